@@ -1,0 +1,33 @@
+// Package filerange names a run of bytes in an open file, so that the layer that stores
+// them and the layer that sends them need not know each other.
+package filerange
+
+import "io"
+
+// File is one counted reference to an open file. The descriptor stays valid until
+// Release, even if the file is deleted meanwhile.
+type File interface {
+	io.ReaderAt
+	// Fd returns the descriptor, for sendfile.
+	Fd() uintptr
+	// Release gives the reference back.
+	Release()
+}
+
+// Range is Length bytes of File, from Offset on. Whoever holds a Range owns its reference
+// and must pass it on or Release it, once. The zero Range is empty and holds nothing.
+type Range struct {
+	File   File
+	Offset int64
+	Length int64
+	// Cold says that the bytes may not be in the page cache, so reading or sending them
+	// can wait for the disk and must not happen on an event loop.
+	Cold bool
+}
+
+// Release gives back the range's reference, if it has one.
+func (r Range) Release() {
+	if r.File != nil {
+		r.File.Release()
+	}
+}
