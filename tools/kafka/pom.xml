@@ -20,5 +20,11 @@
       <artifactId>kafka-tools</artifactId>
       <version>${kafka.version}</version>
     </dependency>
+    <!-- Kafka brings log4j but no slf4j binding, and would log nothing without this one. -->
+    <dependency>
+      <groupId>org.apache.logging.log4j</groupId>
+      <artifactId>log4j-slf4j-impl</artifactId>
+      <version>2.25.5</version>
+    </dependency>
   </dependencies>
 </project>

@@ -1,0 +1,42 @@
+# run and build need only Go. The other targets install or fetch what they lack.
+
+GOLANGCI_VERSION := v2.15.0
+GOLANGCI         := .cache/bin/golangci-lint
+KAFKA            := .cache/kafka/.fetched
+
+.PHONY: build run test test-all lint bench linter
+
+build:
+	CGO_ENABLED=0 go build -o bin/weir ./cmd/weir
+
+# make run ARGS='--listen 127.0.0.1:9093'
+run: build
+	exec bin/weir serve $(ARGS)
+
+# The end-to-end tests run programs that the test cache cannot see, hence -count=1.
+test: TIMEOUT := 20m
+test-all: TIMEOUT := 80m
+test-all: export WEIR_TEST_FULL := 1
+test test-all: $(KAFKA)
+	tools/need.sh cc jdk kcat strace
+	go test -race -tags e2e -count=1 -timeout $(TIMEOUT) ./...
+
+lint: linter
+	$(GOLANGCI) run ./...
+	go vet -tags e2e ./...
+	CGO_ENABLED=0 GOOS=linux go build ./...
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
+
+# make bench ARGS='--row latency'
+bench: build $(KAFKA)
+	tools/need.sh jdk
+	bin/weir bench compare --kafka-libs .cache/kafka --write BENCHMARKS.md $(ARGS)
+
+linter:
+	@$(GOLANGCI) version --short 2>/dev/null | grep -qxF '$(GOLANGCI_VERSION:v%=%)' || \
+		GOBIN='$(CURDIR)/.cache/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+$(KAFKA): tools/kafka/pom.xml
+	tools/need.sh jdk mvn
+	tools/kafka/fetch.sh $(@D)
+	touch $@
