@@ -1,0 +1,163 @@
+package config
+
+import "math"
+
+// brokerTable lists the settings that are fixed while a broker runs.
+var brokerTable = []*setting{
+	{
+		name: "node.id", synonyms: []synonym{{"broker.id", same}}, flag: "broker-id", rule: intFrom(0), def: "1",
+		doc:    "The broker's id. A data folder keeps the id that it was made with.",
+		broker: func(b *Broker) any { return &b.ID },
+	}, {
+		name: "broker.rack", rule: text,
+		doc:    "The rack that the broker reports to clients.",
+		broker: func(b *Broker) any { return &b.Rack },
+	}, {
+		name: "log.dirs", synonyms: []synonym{{"log.dir", same}}, flag: "data-dir", rule: oneFolder, def: "./weir-data",
+		doc:    "The folder for all data. It is made if it is missing.",
+		broker: func(b *Broker) any { return &b.DataDir },
+	}, {
+		name: "listeners", flag: "listen", rule: listener, def: plaintext + "127.0.0.1:9092",
+		doc:    "Where to listen for Kafka clients. Port 0 picks a free port.",
+		broker: func(b *Broker) any { return &b.Listen },
+	}, {
+		name: "advertised.listeners", flag: "advertise", rule: advertisedListener,
+		doc:    "The address that clients are told to use. Unset, it is the listener's, with this host's name in place of a wildcard.",
+		broker: func(b *Broker) any { return &b.Advertise },
+	}, {
+		name: httpSetting, flag: "http", rule: httpListener, def: off,
+		doc:    "Where to listen for HTTP. Unset, it is " + serveHTTP + " under weir serve and off under broker.Start.",
+		broker: func(b *Broker) any { return &b.HTTP },
+	}, {
+		name: "insecure", flag: "insecure", rule: boolean, def: "false",
+		doc:    "Allow listeners that other hosts can reach with no authentication.",
+		broker: func(b *Broker) any { return &b.Insecure },
+	}, {
+		name: diskProfile, flag: "disk-profile", rule: profileRule(diskProfile), def: "ssd",
+		doc:    "Storage defaults for a kind of disk.",
+		broker: func(b *Broker) any { return &b.DiskProfile },
+	}, {
+		name: netProfile, flag: "net-profile", rule: profileRule(netProfile), def: "lan",
+		doc:    "Socket defaults for a kind of network.",
+		broker: func(b *Broker) any { return &b.NetProfile },
+	},
+
+	// Topics.
+	{
+		name: "auto.create.topics.enable", rule: boolean, def: "true",
+		doc:    "Create a topic when a client that allows it asks for one that does not exist.",
+		broker: func(b *Broker) any { return &b.AutoCreateTopics },
+	}, {
+		name: "delete.topic.enable", rule: boolean, def: "true",
+		doc:    "Allow topics to be deleted.",
+		broker: func(b *Broker) any { return &b.DeleteTopicEnable },
+	}, {
+		name: "num.partitions", rule: intFrom(1), def: "1",
+		doc:    "The partitions of a topic whose creator names no number.",
+		broker: func(b *Broker) any { return &b.NumPartitions },
+	}, {
+		name: "default.replication.factor", rule: intBetween(1, math.MaxInt16), def: "1",
+		doc:    "The replicas of a topic whose creator names no number.",
+		broker: func(b *Broker) any { return &b.DefaultReplicationFactor },
+	}, {
+		name: "max.partitions", rule: intFrom(1), def: "200000",
+		doc:    "The most partitions that all topics together may have.",
+		broker: func(b *Broker) any { return &b.MaxPartitions },
+	},
+
+	// Connections and requests.
+	{
+		name: "num.network.threads", rule: intBetween(0, 256), def: "0",
+		doc:    "The number of event loops; 0 gives one per core. Kafka's default is 3.",
+		broker: func(b *Broker) any { return &b.NetworkThreads },
+	}, {
+		name: "max.connections", rule: intFrom(1), def: maxInt,
+		doc:    "The most client connections at a time.",
+		broker: func(b *Broker) any { return &b.MaxConnections },
+	}, {
+		name: "connections.max.idle.ms", rule: longFrom(-1), def: "600000",
+		doc:    "Close a connection that has been idle this long; -1 or 0 never does.",
+		broker: func(b *Broker) any { return &b.ConnectionsMaxIdle },
+	}, {
+		name: "socket.request.max.bytes", rule: intFrom(1), def: "104857600",
+		doc:    "The largest request. A larger one closes its connection.",
+		broker: func(b *Broker) any { return &b.MaxRequestBytes },
+	}, {
+		name: "queued.max.request.bytes", rule: longFrom(-1), def: "536870912",
+		doc:    "Memory for the partly received requests of all connections; -1, Kafka's default, sets no limit.",
+		broker: func(b *Broker) any { return &b.QueuedMaxRequestBytes },
+	}, {
+		name: "socket.send.buffer.bytes", rule: intFrom(-1), def: "-1",
+		doc:    "Each connection's send buffer; -1 lets the kernel size it. Kafka's default is 102400.",
+		broker: func(b *Broker) any { return &b.SendBufferBytes },
+	}, {
+		name: "socket.receive.buffer.bytes", rule: intFrom(-1), def: "-1",
+		doc:    "Each connection's receive buffer; -1 lets the kernel size it. Kafka's default is 102400.",
+		broker: func(b *Broker) any { return &b.ReceiveBufferBytes },
+	}, {
+		name: "fetch.max.bytes", rule: intFrom(1024), def: "57671680",
+		doc:    "The most record bytes in one Fetch reply. A first batch that is larger is still sent whole.",
+		broker: func(b *Broker) any { return &b.FetchMaxBytes },
+	}, {
+		name: "max.incremental.fetch.session.cache.slots", rule: intFrom(0), def: "1000",
+		doc:    "The most fetch sessions at a time.",
+		broker: func(b *Broker) any { return &b.FetchSessionSlots },
+	}, {
+		name: "max.decompressed.batch.bytes", rule: intFrom(1), def: "134217728",
+		doc:    "Refuse a compressed batch that expands to more than this.",
+		broker: func(b *Broker) any { return &b.MaxDecompressedBytes },
+	},
+
+	// Storage.
+	{
+		name: "num.io.threads", rule: intBetween(1, 1024), def: "32",
+		doc:    "The most files that are synced at a time. Kafka's default is 8.",
+		broker: func(b *Broker) any { return &b.Storage.SyncWorkers },
+	}, {
+		name: "log.journal.bytes", rule: intFrom(1 << 20), def: "67108864",
+		doc:    "The size of each of the two journal files, through which small appends share a sync.",
+		broker: func(b *Broker) any { return &b.Storage.JournalBytes },
+	}, {
+		name: "log.journal.max.append.bytes", rule: intFrom(0), def: "65536",
+		doc:    "A larger append skips the journal and syncs its own segment. At most a quarter of log.journal.bytes.",
+		broker: func(b *Broker) any { return &b.Storage.JournalMaxAppendBytes },
+	}, {
+		name: "log.checkpoint.bytes", rule: longFrom(1 << 20), def: "536870912",
+		doc:    "Take a checkpoint after this many appended bytes. A restart reads only what follows the last one.",
+		broker: func(b *Broker) any { return &b.Storage.CheckpointBytes },
+	}, {
+		name: "log.flush.offset.checkpoint.interval.ms", rule: intFrom(1), def: "60000",
+		doc:    "The longest time between checkpoints.",
+		broker: func(b *Broker) any { return &b.Storage.CheckpointInterval },
+	}, {
+		name: "log.retention.check.interval.ms", rule: longFrom(1), def: "300000",
+		doc:    "How often to look for segments that retention may delete.",
+		broker: func(b *Broker) any { return &b.Storage.RetentionCheckInterval },
+	}, {
+		name: "log.max.open.files", rule: intFrom(0), def: "0",
+		doc:    "The most segment files kept open; 0 gives half of the process's descriptor limit.",
+		broker: func(b *Broker) any { return &b.Storage.MaxOpenFiles },
+	}, {
+		name: "log.max.maps", rule: intFrom(1), def: "16384",
+		doc:    "The most index files kept mapped.",
+		broker: func(b *Broker) any { return &b.Storage.MaxMaps },
+	}, {
+		name: "producer.id.expiration.ms", rule: intFrom(1), def: "86400000",
+		doc:    "Forget an idempotent producer that has not written to a partition for this long.",
+		broker: func(b *Broker) any { return &b.Storage.ProducerIDExpiration },
+	}, {
+		name: "max.producers.per.partition", rule: intFrom(1), def: "100000",
+		doc:    "The most idempotent producers that one partition remembers.",
+		broker: func(b *Broker) any { return &b.Storage.MaxProducersPerPartition },
+	},
+}
+
+const (
+	maxInt  = "2147483647"
+	maxLong = "9223372036854775807"
+
+	// A program that embeds a broker opens no port that it did not ask for, so
+	// this default belongs to Load and not to the table.
+	httpSetting = "http.listener"
+	serveHTTP   = "127.0.0.1:9680"
+)

@@ -1,0 +1,180 @@
+// Package config defines every setting of a broker and of a topic.
+//
+// One table (broker_table.go and topic_table.go) gives each setting its names,
+// type, range, default and meaning. Flags, WEIR_* variables, validation,
+// DescribeConfigs and docs/configuration.md are all derived from it, so a new
+// setting is one entry there and one field here.
+//
+// A Broker or Topic is never changed once returned, and Values are only read,
+// so all of them may be shared between goroutines without locks.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"runtime"
+	"time"
+)
+
+// Values holds settings by their Kafka names.
+type Values map[string]string
+
+// Fsync says when a partition's appends are synced to disk.
+type Fsync uint8
+
+// The fsync policies.
+const (
+	FsyncAlways   Fsync = iota // before they are acknowledged
+	FsyncInterval              // within FsyncIntervalMs
+	FsyncNever                 // only at checkpoints, or as flush.ms and flush.messages ask
+)
+
+var fsyncNames = []string{"always", "interval", "never"}
+
+// String returns the policy as it is spelt in settings.
+func (f Fsync) String() string { return fsyncNames[f] }
+
+// Topic holds the settings in force for one topic.
+type Topic struct {
+	SegmentBytes, SegmentMs, SegmentJitterMs  int64
+	SegmentIndexBytes, IndexIntervalBytes     int64
+	RetentionMs, RetentionBytes               int64 // negative: no limit
+	FlushMessages, FlushMs, FsyncIntervalMs   int64
+	MaxMessageBytes                           int64
+	TimestampBeforeMaxMs, TimestampAfterMaxMs int64
+
+	Fsync                 Fsync
+	Delete, Compact       bool // the members of cleanup.policy
+	LogAppendTime         bool
+	UncleanLeaderElection bool
+	Compression           string // "producer", "uncompressed" or a codec's name
+	MinInsyncReplicas     int
+}
+
+// Broker holds the settings that are fixed while a broker runs.
+type Broker struct {
+	ID        int32
+	Rack      string
+	DataDir   string
+	Listen    string // HOST:PORT
+	Advertise string // HOST:PORT, or "" for the bound address; see Advertised
+	HTTP      string // HOST:PORT, or "" when off
+	Insecure  bool
+
+	AutoCreateTopics         bool
+	DeleteTopicEnable        bool
+	NumPartitions            int32
+	DefaultReplicationFactor int16
+	MaxPartitions            int
+
+	NetworkThreads                      int // at least 1
+	MaxRequestBytes, MaxConnections     int
+	SendBufferBytes, ReceiveBufferBytes int // -1: the kernel's
+	FetchMaxBytes, FetchSessionSlots    int
+	MaxDecompressedBytes                int
+	QueuedMaxRequestBytes               int64         // at least MaxRequestBytes
+	ConnectionsMaxIdle                  time.Duration // 0: no limit
+
+	DiskProfile, NetProfile string // already applied to the other fields
+
+	Storage Storage
+
+	static Values // what the broker was started with, its profiles included
+}
+
+// Storage holds the settings that all partitions of a broker share.
+type Storage struct {
+	JournalBytes          int64 // of each of the two files
+	JournalMaxAppendBytes int64 // bigger appends sync their own segment
+	CheckpointBytes       int64
+
+	CheckpointInterval     time.Duration
+	RetentionCheckInterval time.Duration
+	ProducerIDExpiration   time.Duration
+
+	SyncWorkers              int
+	MaxOpenFiles             int // 0: half the descriptor limit
+	MaxMaps                  int
+	MaxProducersPerPartition int
+}
+
+// ParseBroker validates a broker's static settings and fills in the defaults.
+func ParseBroker(static Values) (*Broker, error) {
+	if err := brokerKeys.validate(static); err != nil {
+		return nil, err
+	}
+	b := &Broker{static: Values{}}
+	for _, p := range profilesIn(static) {
+		maps.Copy(b.static, p.values)
+	}
+	maps.Copy(b.static, static)
+	for _, s := range table {
+		if s.broker != nil {
+			assign(s.broker(b), layers{static: b.static}.value(s))
+		}
+	}
+	if b.NetworkThreads == 0 {
+		b.NetworkThreads = runtime.GOMAXPROCS(0)
+	}
+	if b.QueuedMaxRequestBytes <= 0 {
+		b.QueuedMaxRequestBytes = math.MaxInt64
+	}
+	if err := b.checkTogether(); err != nil {
+		return nil, err
+	}
+	if err := b.settleAddresses(); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// checkTogether refuses values that are each valid but contradict one another.
+func (b *Broker) checkTogether() error {
+	if old, ok := b.static["broker.id"]; ok {
+		if id, _ := brokerKeys["broker.id"].canonical(old); id != fmt.Sprint(b.ID) {
+			return errors.New("node.id and broker.id differ: set only one of them")
+		}
+	}
+	if b.QueuedMaxRequestBytes < int64(b.MaxRequestBytes) {
+		return fmt.Errorf("queued.max.request.bytes (%d) cannot hold one request: raise it to socket.request.max.bytes (%d) or more",
+			b.QueuedMaxRequestBytes, b.MaxRequestBytes)
+	}
+	if s := b.Storage; s.JournalMaxAppendBytes > s.JournalBytes/4 {
+		return fmt.Errorf("log.journal.max.append.bytes (%d) is over a quarter of log.journal.bytes (%d): lower the first or raise the second",
+			s.JournalMaxAppendBytes, s.JournalBytes)
+	}
+	return nil
+}
+
+// Topic returns the settings in force for a topic: its own values, then the
+// dynamic broker-level ones, then the static ones, then the defaults. Either
+// argument may be nil.
+func (b *Broker) Topic(dynamicBroker, topic Values) *Topic {
+	t := new(Topic)
+	from := layers{topic: topic, broker: dynamicBroker, static: b.static}
+	for _, s := range table {
+		if s.topic != nil {
+			assign(s.topic(t), from.value(s))
+		}
+	}
+	return t
+}
+
+// ValidateTopic checks the values that a client wants a topic to have.
+func ValidateTopic(values Values) error { return topicKeys.validate(values) }
+
+// ValidateDynamic checks the values that a client wants a running broker, or
+// all brokers, to have. Only the defaults of topic settings may be among them.
+func ValidateDynamic(values Values) error {
+	for _, name := range sortedNames(values) {
+		if k, ok := brokerKeys[name]; ok && !k.dynamic() {
+			if k.setting.topicName != "" && k.setting.name != name {
+				return fmt.Errorf("%s cannot be changed while the broker runs: change %s instead", name, k.setting.name)
+			}
+			return fmt.Errorf("%s cannot be changed while the broker runs: set it at start-up", name)
+		}
+	}
+	return brokerKeys.validate(values)
+}

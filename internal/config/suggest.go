@@ -1,0 +1,46 @@
+package config
+
+import "fmt"
+
+// unknown explains that name is not among the keys, and names the likeliest one.
+func (ks keys) unknown(name string) error {
+	if k, ok := topicKeys[name]; ok && k.setting.name != "" {
+		return fmt.Errorf("%s is a topic's setting: a broker's name for it is %s", name, k.setting.name)
+	}
+	if k, ok := brokerKeys[name]; ok && k.setting.topicName != "" {
+		return fmt.Errorf("%s is a broker's setting: a topic's name for it is %s", name, k.setting.topicName)
+	}
+	closest, _ := nearest(name, sortedNames(ks))
+	return fmt.Errorf("unknown setting %.100q: the nearest is %s", name, closest)
+}
+
+// nearest returns the first of the names that the fewest edits turn word into.
+func nearest(word string, names []string) (closest string, edits int) {
+	const longest = 100 // bounds the work that a client can ask for
+	word = word[:min(len(word), longest)]
+	for i, name := range names {
+		if d := distance(word, name); i == 0 || d < edits {
+			closest, edits = name, d
+		}
+	}
+	return closest, edits
+}
+
+// distance is the Levenshtein distance between the bytes of a and b.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
