@@ -1,0 +1,107 @@
+package record
+
+import (
+	"encoding/binary"
+	"fmt"
+	"iter"
+)
+
+// MaxRecordsBytes bounds the decompressed records of any batch, whatever the Rules say, so
+// that Records can read all that Admit has let in.
+const MaxRecordsBytes = 1 << 30
+
+// Record is one message. A nil Key or Value is null, which is not the same as empty.
+type Record struct {
+	Offset, Timestamp int64
+	Key, Value        []byte
+	Headers           []Header
+}
+
+// Header is one of a record's headers. A nil Value is null.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// Records yields the records of a whole batch; their slices are valid until the next step.
+// A malformed batch yields one error and no record. The CRC is left to CheckCRC.
+func (b Batch) Records() iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		buf := getBuffer()
+		defer buf.release()
+		p, err := b.scannedRecords(buf)
+		if err != nil {
+			yield(Record{}, err)
+			return
+		}
+		for r := range b.parse(p) {
+			if b.IsLogAppendTime() {
+				r.Timestamp = b.MaxTimestamp()
+			}
+			if !yield(r, nil) {
+				return
+			}
+		}
+	}
+}
+
+// scannedRecords returns b's records, decompressed into buf if need be and safe to parse.
+func (b Batch) scannedRecords(buf *buffer) ([]byte, error) {
+	whole, _, err := Split(b)
+	if err != nil {
+		return nil, err
+	}
+	p := []byte(whole[HeaderSize:])
+	// Compaction can leave a header alone, whatever codec it names.
+	if codec := b.Codec(); codec != None && len(p) > 0 {
+		if err := codec.decompress(buf, p, MaxRecordsBytes); err != nil {
+			return nil, fmt.Errorf("decompress %s records: %w", codec, err)
+		}
+		p = buf.bytes
+	}
+	_, err = scan(p, b.Count(), b.FirstTimestamp())
+	return p, err
+}
+
+// parse yields the records in p, which scan has accepted, with the producer's timestamps.
+func (b Batch) parse(p []byte) iter.Seq[Record] {
+	return func(yield func(Record) bool) {
+		var headers []Header
+		for f := fields(p); len(f) > 0; {
+			f.number() // the length
+			f = f[1:]  // the attributes
+			var r Record
+			r.Timestamp = b.FirstTimestamp() + f.number()
+			r.Offset = b.BaseOffset() + f.number()
+			r.Key = f.bytes()
+			r.Value = f.bytes()
+			headers = headers[:0]
+			for range f.number() {
+				headers = append(headers, Header{string(f.bytes()), f.bytes()})
+				r.Headers = headers
+			}
+			if !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// fields is what remains of records that scan has accepted.
+type fields []byte
+
+func (f *fields) number() int64 {
+	v, size := binary.Varint(*f)
+	*f = (*f)[size:]
+	return v
+}
+
+func (f *fields) bytes() []byte {
+	n := f.number()
+	if n < 0 {
+		return nil
+	}
+	b := (*f)[:n:n]
+	*f = (*f)[n:]
+	return b
+}
