@@ -1,0 +1,118 @@
+package netpoll
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// acceptPause keeps an error that repeats from spinning the acceptor.
+const acceptPause = 10 * time.Millisecond
+
+// accept hands new connections to the loops until the listener is closed.
+func (s *Server) accept(spare *spareDescriptor) {
+	defer spare.release()
+	for {
+		nc, err := s.listener.Accept()
+		switch {
+		case err == nil:
+			s.admit(nc, spare)
+		case errors.Is(err, net.ErrClosed):
+			return
+		case spare.file != nil && (errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE)):
+			spare.release()
+		default:
+			s.log.warn("cannot accept connections", "error", err)
+			select {
+			case <-s.closing:
+				return
+			case <-time.After(acceptPause):
+			}
+		}
+	}
+}
+
+// admit moves nc's socket to a loop, or refuses it.
+func (s *Server) admit(nc net.Conn, spare *spareDescriptor) {
+	remote := nc.RemoteAddr()
+	l, open := s.emptiestLoop()
+	fd := -1
+	err := spare.take()
+	if err == nil && s.cfg.MaxConnections > 0 && open >= s.cfg.MaxConnections {
+		err = fmt.Errorf("the limit of %d connections is reached", s.cfg.MaxConnections)
+	}
+	if err == nil {
+		fd, err = s.detach(nc)
+	}
+	_ = nc.Close() // Nothing was written; an admitted socket lives on in fd.
+	if err != nil {
+		_ = spare.take() // Before anything else gets the slot. The next connection tries again.
+		s.log.warn("refused a connection", "remote", remote, "error", err)
+		return
+	}
+	l.load.Add(1)
+	l.submit(func() { l.adopt(fd, remote) })
+}
+
+// emptiestLoop returns the loop with the fewest connections, and the number on all loops.
+func (s *Server) emptiestLoop() (emptiest *loop, open int) {
+	emptiest = s.loops[0]
+	for _, l := range s.loops {
+		n := l.load.Load()
+		open += int(n)
+		if n < emptiest.load.Load() {
+			emptiest = l
+		}
+	}
+	return emptiest, open
+}
+
+// detach sets nc's options and returns a second descriptor for its socket, which is
+// non-blocking like the first but unknown to the Go runtime's poller.
+func (s *Server) detach(nc net.Conn) (fd int, err error) {
+	tc, ok := nc.(*net.TCPConn)
+	if !ok {
+		return -1, fmt.Errorf("%T is not a TCP connection", nc)
+	}
+	err = errors.Join(tc.SetNoDelay(true), tc.SetKeepAlive(true))
+	if n := s.cfg.SendBufferBytes; n > 0 {
+		err = errors.Join(err, tc.SetWriteBuffer(n))
+	}
+	if n := s.cfg.ReceiveBufferBytes; n > 0 {
+		err = errors.Join(err, tc.SetReadBuffer(n))
+	}
+	if err != nil {
+		// macOS refuses options once the peer has reset, but what it sent is still to be served.
+		s.log.warn("cannot set socket options", "remote", nc.RemoteAddr(), "error", err)
+	}
+	raw, err := tc.SyscallConn()
+	if err != nil {
+		return -1, err
+	}
+	var dupErr error
+	err = raw.Control(func(old uintptr) { fd, dupErr = unix.FcntlInt(old, unix.F_DUPFD_CLOEXEC, 0) })
+	return fd, errors.Join(err, os.NewSyscallError("dup", dupErr))
+}
+
+// spareDescriptor holds a slot in the descriptor table. When the table is full, giving the
+// slot up lets the acceptor take a connection and close it, so that the client hears at once
+// and does not hang in the backlog.
+type spareDescriptor struct{ file *os.File }
+
+func (d *spareDescriptor) take() (err error) {
+	if d.file == nil {
+		d.file, err = os.Open(os.DevNull)
+	}
+	return err
+}
+
+func (d *spareDescriptor) release() {
+	if d.file != nil {
+		_ = d.file.Close() // Never read or written.
+		d.file = nil
+	}
+}

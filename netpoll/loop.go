@@ -1,0 +1,198 @@
+package netpoll
+
+import (
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	gneterrors "github.com/panjf2000/gnet/v2/pkg/errors"
+	gnetpoll "github.com/panjf2000/gnet/v2/pkg/netpoll"
+	"github.com/panjf2000/gnet/v2/pkg/queue"
+)
+
+// stepsPerVisit is how often a connection may read, serve and write before others get to.
+const stepsPerVisit = 2
+
+// loop is one event loop and the connections that belong to it.
+//
+// Rare work reaches it through the poller's own task queue (submit). Signals go through ready
+// and the bell instead, because that queue allocates for every task, and runs until it is
+// empty, so that a connection that requeued itself there would keep the loop from polling.
+type loop struct {
+	server   *Server
+	poller   *gnetpoll.Poller
+	load     atomic.Int32 // connections given to the loop and not yet closed
+	sweepDue atomic.Bool  // a sweep is submitted and has not run
+
+	mu     sync.Mutex
+	ready  []*Conn // those with signals; the bell has been rung if there are any
+	bell   bell
+	closed bool
+
+	// The rest belongs to the loop's goroutine.
+	conns    map[int]*Conn
+	visiting []*Conn // the other half of ready's double buffer
+	shared   []byte
+	turn     Turn
+	stopping bool
+	err      error
+}
+
+func newLoop(s *Server) (*loop, error) {
+	poller, err := gnetpoll.OpenPoller()
+	if err != nil {
+		return nil, err
+	}
+	b, err := openBell()
+	if err != nil {
+		return nil, errors.Join(err, poller.Close())
+	}
+	l := &loop{server: s, poller: poller, bell: b, conns: map[int]*Conn{}, shared: make([]byte, sharedBytes)}
+	if err := poller.AddRead(&gnetpoll.PollAttachment{FD: b.fd}, true); err != nil {
+		return nil, errors.Join(err, l.close())
+	}
+	return l, nil
+}
+
+// poll runs the loop until it is stopped and its last connection is closed.
+func (l *loop) poll() {
+	err := l.poller.Polling(func(fd int, event gnetpoll.IOEvent, flags gnetpoll.IOFlags) error {
+		if fd == l.bell.fd {
+			l.visitReady()
+		} else if c := l.conns[fd]; c != nil {
+			l.visit(c, signalsOf(event, flags))
+		}
+		return l.verdict()
+	})
+	if !errors.Is(err, gneterrors.ErrEngineShutdown) {
+		l.server.log.error("an event loop failed", "error", err)
+		l.err = err
+	}
+}
+
+// verdict tells the poller whether to go on.
+func (l *loop) verdict() error {
+	if l.stopping && len(l.conns) == 0 {
+		return gneterrors.ErrEngineShutdown
+	}
+	return nil
+}
+
+// submit runs task on the loop, in order, between two batches of events.
+func (l *loop) submit(task func()) {
+	err := l.poller.Trigger(queue.HighPriority, func(any) error {
+		task()
+		return l.verdict()
+	}, nil)
+	if err != nil {
+		l.server.log.error("cannot wake an event loop", "error", err)
+	}
+}
+
+// enqueue has c visited soon. Any goroutine may call it, even after the loop is closed.
+func (l *loop) enqueue(c *Conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return
+	}
+	l.ready = append(l.ready, c)
+	if len(l.ready) == 1 {
+		if err := l.bell.ring(); err != nil {
+			l.server.log.error("cannot wake an event loop", "error", err)
+		}
+	}
+}
+
+func (l *loop) visitReady() {
+	l.bell.silence()
+	l.mu.Lock()
+	l.ready, l.visiting = l.visiting[:0], l.ready
+	l.mu.Unlock()
+	for _, c := range l.visiting {
+		l.visit(c, signal(c.posted.Swap(0)))
+	}
+	clear(l.visiting)
+}
+
+// adopt makes a connection of fd. It runs between batches of events, so none that was meant
+// for an earlier socket with the same number can reach it.
+func (l *loop) adopt(fd int, remote net.Addr) {
+	s := l.server
+	c := &Conn{loop: l, fd: fd, remote: remote, transport: socket(fd), writable: true}
+	c.in = input{budget: &s.budget, maxFrameBytes: s.cfg.MaxFrameBytes, account: account{conn: c}}
+	l.conns[fd] = c
+	if err := l.poller.AddReadWrite(&gnetpoll.PollAttachment{FD: fd}, true); err != nil {
+		s.log.warn("refused a connection", "remote", remote, "error", err)
+		l.drop(c)
+		return
+	}
+	c.openSession()
+	if c.failed {
+		l.drop(c)
+	}
+}
+
+// visit acts on what has happened to c, and gives it a bounded share of the loop's time.
+func (l *loop) visit(c *Conn, news signal) {
+	c.pending |= news
+	if news&sigReturned != 0 {
+		c.lent = false
+	}
+	if c.lent || c.closed {
+		return
+	}
+	if l.stopping {
+		l.drop(c)
+		return
+	}
+	c.apply(c.pending)
+	c.pending = 0
+	for range stepsPerVisit {
+		c.step(l.shared, &l.turn)
+		switch {
+		case c.finished():
+			l.drop(c)
+			return
+		case c.mustBlock():
+			c.lent = true
+			l.server.owners.Go(c.stepBlocking)
+			return
+		case !c.canRead() && !c.canServe() && !c.canSend():
+			return
+		}
+	}
+	c.post(sigRequeued)
+}
+
+// drop closes c, which must not be lent. The socket goes last, so that a client that sees
+// it close finds its place free.
+func (l *loop) drop(c *Conn) {
+	c.closed = true
+	delete(l.conns, c.fd)
+	c.in.release()
+	c.out.discard()
+	c.closeSession()
+	l.load.Add(-1)
+	// Closing alone would leave the socket polled while a child process holds a copy.
+	if err := errors.Join(l.poller.Delete(c.fd), c.transport.close()); err != nil {
+		l.server.log.warn("cannot close a connection", "remote", c.remote, "error", err)
+	}
+}
+
+// stop closes every connection now, or when it comes back if it is lent.
+func (l *loop) stop() {
+	l.stopping = true
+	for _, c := range l.conns {
+		l.visit(c, 0)
+	}
+}
+
+// close frees the loop's descriptors, once poll has returned.
+func (l *loop) close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed, l.ready = true, nil
+	return errors.Join(l.err, l.bell.close(), l.poller.Close())
+}

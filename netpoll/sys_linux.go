@@ -1,0 +1,47 @@
+package netpoll
+
+import (
+	"encoding/binary"
+	"os"
+
+	gnetpoll "github.com/panjf2000/gnet/v2/pkg/netpoll"
+	"golang.org/x/sys/unix"
+)
+
+const msgMore = unix.MSG_MORE
+
+func signalsOf(event gnetpoll.IOEvent, _ gnetpoll.IOFlags) (s signal) {
+	if event&unix.EPOLLIN != 0 {
+		s |= sigReadable
+	}
+	if event&unix.EPOLLOUT != 0 {
+		s |= sigWritable
+	}
+	if event&unix.EPOLLRDHUP != 0 {
+		s |= sigHangUp
+	}
+	if event&(unix.EPOLLERR|unix.EPOLLHUP) != 0 {
+		s |= sigReset
+	}
+	return s
+}
+
+// bell makes fd raise an event. It is an eventfd.
+type bell struct{ fd int }
+
+func openBell() (bell, error) {
+	fd, err := unix.Eventfd(0, unix.EFD_NONBLOCK|unix.EFD_CLOEXEC)
+	return bell{fd}, os.NewSyscallError("eventfd", err)
+}
+
+func (b bell) ring() error {
+	var one [8]byte
+	binary.NativeEndian.PutUint64(one[:], 1)
+	_, err := unix.Write(b.fd, one[:])
+	return os.NewSyscallError("write", err)
+}
+
+// silence has nothing to do: every write is a new edge, and the counter has 64 bits.
+func (bell) silence() {}
+
+func (b bell) close() error { return os.NewSyscallError("close", unix.Close(b.fd)) }
