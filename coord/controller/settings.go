@@ -1,0 +1,72 @@
+package controller
+
+import (
+	"maps"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/refusal"
+)
+
+// Bounds on one topic's or broker's settings. The sum fits in a metadata node however it is escaped,
+// and a value fits in a string of the protocol's older versions.
+const (
+	maxSettingsBytes = 64 << 10
+	maxValueBytes    = 1<<15 - 1
+)
+
+// An Edit returns the settings that are to replace old, which it must not change.
+type Edit func(old config.Values) (config.Values, error)
+
+// AlterTopicSettings edits a topic's own settings.
+func AlterTopicSettings(d *meta.Draft, name string, edit Edit) error {
+	t, err := FindTopic(&d.Image, name)
+	if err != nil {
+		return err
+	}
+	next := *t
+	if next.Settings, err = edit(t.Settings); err != nil {
+		return err
+	}
+	if err := checkSettings(next.Settings, config.ValidateTopic); err != nil {
+		return err
+	}
+	if !maps.Equal(next.Settings, t.Settings) {
+		d.PutTopic(&next)
+	}
+	return nil
+}
+
+// AlterBrokerSettings edits the dynamic settings of one broker, or of meta.AllBrokers.
+func AlterBrokerSettings(d *meta.Draft, id int32, edit Edit) error {
+	if id != meta.AllBrokers && d.Brokers[id] == nil {
+		return refusal.New(kerr.InvalidRequest, "broker %d is not registered", id)
+	}
+	values, err := edit(d.Settings[id])
+	if err != nil {
+		return err
+	}
+	if err := checkSettings(values, config.ValidateDynamic); err != nil {
+		return err
+	}
+	if len(values) == 0 {
+		delete(d.Settings, id)
+	} else {
+		d.Settings[id] = values
+	}
+	return nil
+}
+
+func checkSettings(values config.Values, validate func(config.Values) error) error {
+	var total, longest int
+	for name, value := range values {
+		total += len(name) + len(value)
+		longest = max(longest, len(value))
+	}
+	if total > maxSettingsBytes || longest > maxValueBytes {
+		return refusal.New(kerr.InvalidConfig, "settings may take %d bytes each, and %d together", maxValueBytes, maxSettingsBytes)
+	}
+	return validate(values)
+}

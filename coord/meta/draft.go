@@ -1,0 +1,68 @@
+package meta
+
+import "strings"
+
+// Draft is an image that is being changed. Reads see the changes so far.
+//
+// Assign to NextProducerID and to the entries of Brokers, Removals and Settings directly: the maps
+// are the draft's own. What the entries point to is shared with older images, as are topics, so
+// replace them and never write through them.
+type Draft struct {
+	Image
+	base    *Image
+	touched map[TopicID]bool // nil while the topic indexes are still those of base
+}
+
+// Draft starts a change. A draft that is dropped has no effect.
+func (im *Image) Draft() *Draft {
+	d := &Draft{Image: *im, base: im}
+	d.Brokers = overlay(im.Brokers, nil)
+	d.Removals = overlay(im.Removals, nil)
+	d.Settings = overlay(im.Settings, nil)
+	return d
+}
+
+// Finish returns the draft as an image. The draft must not be changed afterwards.
+func (d *Draft) Finish() *Image {
+	im := d.Image // a copy, so that it does not keep the chain of its bases alive
+	return &im
+}
+
+// PutTopic adds t, or replaces the topic with its id. A topic never loses partitions. It is safe to
+// replace topics while ranging over Topics.
+func (d *Draft) PutTopic(t *Topic) {
+	d.unindex(t.ID)
+	d.byID[t.ID] = t
+	d.byName[t.Name] = t
+	if strings.ContainsAny(t.Name, "._") {
+		d.byFolded[foldName(t.Name)] = t
+	}
+	d.partitions += len(t.Partitions)
+}
+
+// DropTopic takes a topic out of the draft, if it is there.
+func (d *Draft) DropTopic(id TopicID) {
+	d.unindex(id)
+	delete(d.byID, id)
+}
+
+// unindex takes a topic out of everything but byID.
+func (d *Draft) unindex(id TopicID) {
+	if d.touched == nil {
+		d.touched = map[TopicID]bool{}
+		d.byID, d.byName, d.byFolded = overlay(d.byID, nil), overlay(d.byName, nil), overlay(d.byFolded, nil)
+	}
+	d.touched[id] = true
+	old := d.byID[id]
+	if old == nil {
+		return
+	}
+	d.partitions -= len(old.Partitions)
+	// Load may meet a topic's successor before it learns that the topic is gone.
+	if d.byName[old.Name] == old {
+		delete(d.byName, old.Name)
+	}
+	if folded := foldName(old.Name); d.byFolded[folded] == old {
+		delete(d.byFolded, folded)
+	}
+}

@@ -1,0 +1,226 @@
+package meta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"go.etcd.io/bbolt"
+)
+
+// Embedded keeps a tree of nodes in one local file, which is synced at every commit.
+type Embedded struct {
+	db *bbolt.DB
+
+	mu       sync.Mutex // held through every call of every session
+	sessions map[uint64]*session
+	lastID   uint64
+	// failure is the error of a sync. From then on the file may show what the disk does not have, so
+	// reads fail as well.
+	failure error
+}
+
+// OpenEmbedded opens or creates the store in file, and locks it against other processes.
+func OpenEmbedded(file string) (*Embedded, error) {
+	db, err := bbolt.Open(file, 0o600, &bbolt.Options{Timeout: time.Second})
+	if err != nil {
+		return nil, fmt.Errorf("open metadata store %s: %w", file, err)
+	}
+	e := &Embedded{db: db, sessions: map[uint64]*session{}}
+	// The second step deletes the ephemeral nodes of a process that was killed.
+	if err := errors.Join(syncFolder(filepath.Dir(file)), e.dropOrphans()); err != nil {
+		return nil, errors.Join(fmt.Errorf("open metadata store %s: %w", file, err), db.Close())
+	}
+	return e, nil
+}
+
+func syncFolder(name string) error {
+	folder, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// Connect starts a session.
+func (e *Embedded) Connect() Store {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.lastID++
+	s := &session{store: e, id: e.lastID, watches: map[event]chan struct{}{}}
+	e.sessions[s.id] = s
+	return s
+}
+
+// Close ends every session and closes the file.
+func (e *Embedded) Close() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, s := range e.sessions {
+		s.end()
+	}
+	return e.db.Close()
+}
+
+// dropOrphans deletes the ephemeral nodes whose session has ended.
+func (e *Embedded) dropOrphans() error {
+	return e.write(0, func(t tree) []Op {
+		return t.deletions(func(owner uint64) bool { return owner != 0 && e.sessions[owner] == nil })
+	})
+}
+
+// write commits the operations that plan returns, and fires their watches.
+func (e *Embedded) write(owner uint64, plan func(tree) []Op) error {
+	if e.failure != nil {
+		return e.failure
+	}
+	tx, err := e.db.Begin(true)
+	if err != nil {
+		return err
+	}
+	bucket, err := tx.CreateBucketIfNotExists(bucketName)
+	if err != nil {
+		return errors.Join(err, tx.Rollback())
+	}
+	ops := plan(tree{bucket})
+	for _, op := range ops {
+		if err := (tree{bucket}).apply(op, owner); err != nil {
+			return errors.Join(fmt.Errorf("%s: %w", op.Path, err), tx.Rollback())
+		}
+	}
+	if err := tx.Commit(); err != nil {
+		err = fmt.Errorf("write metadata store %s: %w", e.db.Path(), err)
+		// A refused write, as on a full disk, leaves the previous transaction in force.
+		if refused, ok := errors.AsType[*fs.PathError](err); !ok || refused.Op != "write" {
+			e.failure = err
+		}
+		return err
+	}
+	for _, s := range e.sessions {
+		s.notify(ops)
+	}
+	return nil
+}
+
+// An event is what a watch waits for.
+type event struct {
+	path     string
+	children bool
+}
+
+type session struct {
+	store   *Embedded
+	id      uint64
+	watches map[event]chan struct{} // shared by all who wait for the event
+}
+
+// do runs f under the store's lock, if the session is still usable.
+func (s *session) do(ctx context.Context, f func() error) error {
+	s.store.mu.Lock()
+	defer s.store.mu.Unlock()
+	switch {
+	case s.store.sessions[s.id] == nil:
+		return ErrClosed
+	case s.store.failure != nil:
+		return s.store.failure
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	return f()
+}
+
+func (s *session) view(ctx context.Context, f func(tree) error) error {
+	return s.do(ctx, func() error {
+		return s.store.db.View(func(tx *bbolt.Tx) error { return f(tree{tx.Bucket(bucketName)}) })
+	})
+}
+
+func (s *session) Read(ctx context.Context, paths ...string) ([]Node, error) {
+	nodes := make([]Node, len(paths))
+	return nodes, s.view(ctx, func(t tree) error {
+		for i, p := range paths {
+			nodes[i], _ = t.get(p)
+		}
+		return nil
+	})
+}
+
+func (s *session) Children(ctx context.Context, path string) (names []string, err error) {
+	err = s.view(ctx, func(t tree) error {
+		for name := range t.children(path) {
+			names = append(names, name)
+		}
+		return t.mustExist(path)
+	})
+	return names, err
+}
+
+func (s *session) Commit(ctx context.Context, ops ...Op) error {
+	return s.do(ctx, func() error { return s.store.write(s.id, func(tree) []Op { return ops }) })
+}
+
+func (s *session) WatchNode(ctx context.Context, path string) (<-chan struct{}, error) {
+	return s.watch(ctx, event{path: path})
+}
+
+func (s *session) WatchChildren(ctx context.Context, path string) (<-chan struct{}, error) {
+	return s.watch(ctx, event{path: path, children: true})
+}
+
+func (s *session) watch(ctx context.Context, ev event) (fired chan struct{}, err error) {
+	err = s.view(ctx, func(t tree) error {
+		if err := t.mustExist(ev.path); err != nil && ev.children {
+			return err
+		}
+		if fired = s.watches[ev]; fired == nil {
+			fired = make(chan struct{})
+			s.watches[ev] = fired
+		}
+		return nil
+	})
+	return fired, err
+}
+
+func (s *session) notify(ops []Op) {
+	for _, op := range ops {
+		switch op.Kind {
+		case OpCheck:
+		case OpSet:
+			s.fire(event{path: op.Path})
+		case OpCreate, OpCreateEphemeral, OpDelete:
+			s.fire(event{path: op.Path})
+			s.fire(event{path: op.Path, children: true})
+			s.fire(event{path: path.Dir(op.Path), children: true})
+		}
+	}
+}
+
+func (s *session) fire(ev event) {
+	if fired := s.watches[ev]; fired != nil {
+		close(fired)
+		delete(s.watches, ev)
+	}
+}
+
+func (s *session) end() {
+	delete(s.store.sessions, s.id)
+	for ev := range s.watches {
+		s.fire(ev)
+	}
+}
+
+func (s *session) Close() error {
+	s.store.mu.Lock()
+	defer s.store.mu.Unlock()
+	if s.store.sessions[s.id] == nil {
+		return nil
+	}
+	s.end()
+	return s.store.dropOrphans()
+}

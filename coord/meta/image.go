@@ -1,0 +1,122 @@
+package meta
+
+import (
+	"encoding/base64"
+	"iter"
+	"maps"
+	"strings"
+
+	"github.com/weir-mq/weir/internal/config"
+)
+
+// AllBrokers stands for a broker id in the settings that apply to the whole cluster.
+const AllBrokers int32 = -1
+
+// NoLeader is the Leader of a partition that has none.
+const NoLeader int32 = -1
+
+// Image is the cluster's metadata at one revision. It is immutable; the zero value is empty.
+type Image struct {
+	Revision        int64
+	ClusterID       string
+	ControllerID    int32
+	ControllerEpoch int64
+	NextProducerID  int64 // no id from here on has been given out
+	Brokers         map[int32]*Broker
+	Removals        map[TopicID]*Removal
+	Settings        map[int32]config.Values // dynamic broker settings, by broker id or AllBrokers
+
+	byName     map[string]*Topic
+	byID       map[TopicID]*Topic
+	byFolded   map[string]*Topic // the topics with '.' or '_' in their name, by foldName
+	partitions int
+}
+
+// TopicID tells a topic from an earlier one of the same name.
+type TopicID = [16]byte
+
+// FormatID writes an id as Kafka's tools print it.
+func FormatID(id TopicID) string { return base64.RawURLEncoding.EncodeToString(id[:]) }
+
+// Topic is a topic and its partitions, of which it has at least one. A topic that did not change
+// keeps its pointer from image to image.
+type Topic struct {
+	ID         TopicID
+	Name       string
+	Settings   config.Values // its own only
+	Partitions []Partition
+}
+
+// Partition says where a partition's replicas are, and which one leads.
+type Partition struct {
+	Replicas    []int32 `json:"replicas"` // the preferred leader first
+	ISR         []int32 `json:"isr"`
+	Leader      int32   `json:"leader"`
+	LeaderEpoch int32   `json:"leader_epoch"`
+	Version     int32   `json:"version"` // rises with every change to the partition
+}
+
+// Broker is the controller's record of a broker.
+type Broker struct {
+	ID       int32  `json:"-"`
+	Epoch    int64  `json:"epoch"` // rises with every registration
+	Host     string `json:"host"`
+	Port     int32  `json:"port"`
+	Rack     string `json:"rack,omitempty"`
+	FolderID string `json:"folder_id"`
+	Fenced   bool   `json:"fenced"` // it gets no new replicas, and clients are not sent to it
+}
+
+// Removal is the order to delete the data of a deleted topic.
+type Removal struct {
+	ID      TopicID `json:"-"`
+	Name    string  `json:"name"`
+	Brokers []int32 `json:"brokers"` // those that have yet to confirm
+}
+
+// Topic returns the topic of that name, or nil.
+func (im *Image) Topic(name string) *Topic { return im.byName[name] }
+
+// TopicByID returns the topic with that id, or nil.
+func (im *Image) TopicByID(id TopicID) *Topic { return im.byID[id] }
+
+// Topics yields every topic, in no particular order.
+func (im *Image) Topics() iter.Seq[*Topic] { return maps.Values(im.byID) }
+
+// TopicCount returns the number of topics.
+func (im *Image) TopicCount() int { return len(im.byID) }
+
+// PartitionCount returns the number of partitions of all topics together.
+func (im *Image) PartitionCount() int { return im.partitions }
+
+// Lookalike returns the topic whose name equals name once '.' and '_' count as the same, or nil.
+// Metric names cannot tell such topics apart.
+func (im *Image) Lookalike(name string) *Topic {
+	if t := im.byFolded[foldName(name)]; t != nil {
+		return t
+	}
+	return im.byName[name]
+}
+
+func foldName(name string) string { return strings.ReplaceAll(name, ".", "_") }
+
+// Live reports whether the broker is registered and not fenced.
+func (im *Image) Live(id int32) bool {
+	b := im.Brokers[id]
+	return b != nil && !b.Fenced
+}
+
+// BrokerSettings returns the dynamic settings in force on a broker: its own over the cluster's.
+func (im *Image) BrokerSettings(id int32) config.Values {
+	return overlay(im.Settings[AllBrokers], im.Settings[id])
+}
+
+// overlay returns a new map, never nil, with the entries of over in place of those of base.
+func overlay[M ~map[K]V, K comparable, V any](base, over M) M {
+	m := maps.Clone(base)
+	if m == nil {
+		m = M{}
+	}
+	maps.Copy(m, over)
+	return m
+}
