@@ -70,10 +70,8 @@ func decompressZstd(dst *buffer, src []byte, limit int) error {
 		case h.HasFCS && h.FrameContentSize != uint64(len(out)):
 			return zstd.ErrFrameSizeMismatch
 		}
-		if len(out) > 0 && &out[0] != &dst.spare(1)[0] {
-			copy(dst.spare(len(out)), out) // near the end of its room, the decoder moves
-		}
-		dst.advance(len(out))
+		// This copies only if the decoder moved, as it may near the end of its room.
+		dst.bytes = append(dst.bytes, out...)
 		return nil
 	}
 }
