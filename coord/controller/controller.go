@@ -103,6 +103,28 @@ func (c *Controller) Update(ctx context.Context, rule func(*meta.Draft) error) e
 	return nil
 }
 
+// UpdateEach runs rule for each of a request's n items in one update, and returns each item's
+// outcome. With validateOnly, nothing is stored.
+func (c *Controller) UpdateEach(ctx context.Context, n int, validateOnly bool, rule func(d *meta.Draft, i int) error) []error {
+	errs := make([]error, n)
+	each := func(d *meta.Draft) error {
+		for i := range errs {
+			errs[i] = rule(d, i)
+		}
+		return nil
+	}
+	var err error
+	if validateOnly {
+		err = each(c.Image().Draft())
+	} else {
+		err = c.Update(ctx, each)
+	}
+	for i := range errs {
+		errs[i] = cmp.Or(errs[i], err)
+	}
+	return errs
+}
+
 func (c *Controller) publish() {
 	im := c.writer.Image()
 	if c.image.Swap(im) != im && c.cfg.OnImage != nil {
@@ -154,20 +176,14 @@ func (c *Controller) AllocateProducerIDs(ctx context.Context) (ProducerIDBlock, 
 // AutoCreateTopics creates topics with the default shape, and returns the outcome for each name.
 // A topic that exists already counts as a success.
 func (c *Controller) AutoCreateTopics(ctx context.Context, names []string) []error {
-	errs := make([]error, len(names))
-	err := c.Update(ctx, func(d *meta.Draft) error {
-		for i, name := range names {
-			if d.Topic(name) == nil {
-				spec := TopicSpec{ID: NewTopicID(), Name: name, Partitions: UseDefault, ReplicationFactor: UseDefault}
-				_, errs[i] = CreateTopic(d, c.cfg.Settings, spec)
-			}
+	return c.UpdateEach(ctx, len(names), false, func(d *meta.Draft, i int) error {
+		if d.Topic(names[i]) != nil {
+			return nil
 		}
-		return nil
+		spec := TopicSpec{ID: NewTopicID(), Name: names[i], Partitions: UseDefault, ReplicationFactor: UseDefault}
+		_, err := CreateTopic(d, c.cfg.Settings, spec)
+		return err
 	})
-	for i := range errs {
-		errs[i] = cmp.Or(errs[i], err)
-	}
-	return errs
 }
 
 // NewTopicID returns a random id. Its text never starts with '-', which a command line would take

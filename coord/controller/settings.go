@@ -30,7 +30,7 @@ func AlterTopicSettings(d *meta.Draft, name string, edit Edit) error {
 	if next.Settings, err = edit(t.Settings); err != nil {
 		return err
 	}
-	if err := checkSettings(next.Settings, config.ValidateTopic); err != nil {
+	if err := checkTopicSettings(next.Settings); err != nil {
 		return err
 	}
 	if !maps.Equal(next.Settings, t.Settings) {
@@ -48,7 +48,7 @@ func AlterBrokerSettings(d *meta.Draft, id int32, edit Edit) error {
 	if err != nil {
 		return err
 	}
-	if err := checkSettings(values, config.ValidateDynamic); err != nil {
+	if err := checkSettings(values, config.ValidateDynamic, kerr.InvalidRequest); err != nil {
 		return err
 	}
 	if len(values) == 0 {
@@ -59,14 +59,22 @@ func AlterBrokerSettings(d *meta.Draft, id int32, edit Edit) error {
 	return nil
 }
 
-func checkSettings(values config.Values, validate func(config.Values) error) error {
+func checkTopicSettings(values config.Values) error {
+	return checkSettings(values, config.ValidateTopic, kerr.InvalidConfig)
+}
+
+// checkSettings refuses bad values with code, which in Kafka differs between topics and brokers.
+func checkSettings(values config.Values, validate func(config.Values) error, code *kerr.Error) error {
 	var total, longest int
 	for name, value := range values {
 		total += len(name) + len(value)
 		longest = max(longest, len(value))
 	}
 	if total > maxSettingsBytes || longest > maxValueBytes {
-		return refusal.New(kerr.InvalidConfig, "settings may take %d bytes each, and %d together", maxValueBytes, maxSettingsBytes)
+		return refusal.New(code, "settings may take %d bytes each, and %d together", maxValueBytes, maxSettingsBytes)
 	}
-	return validate(values)
+	if err := validate(values); err != nil {
+		return refusal.New(code, "%v", err)
+	}
+	return nil
 }

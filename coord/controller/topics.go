@@ -30,7 +30,7 @@ func CreateTopic(d *meta.Draft, settings *config.Broker, spec TopicSpec) (*meta.
 	if err := checkNewName(&d.Image, spec.Name); err != nil {
 		return nil, err
 	}
-	if err := checkSettings(spec.Settings, config.ValidateTopic); err != nil {
+	if err := checkTopicSettings(spec.Settings); err != nil {
 		return nil, err
 	}
 	count, factor, err := spec.shape(settings)

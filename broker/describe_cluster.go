@@ -1,0 +1,55 @@
+package broker
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/coord/meta"
+)
+
+// The kinds of endpoint that DescribeCluster may ask about.
+const (
+	endpointTypeBroker     = 1
+	endpointTypeController = 2
+)
+
+// clusterOperations has a bit for each operation on the cluster. Every client may do them all.
+const clusterOperations int32 = 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationDescribe |
+	1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs |
+	1<<kmsg.ACLOperationIdempotentWrite
+
+// describeCluster answers DescribeCluster v0-2.
+func (b *Broker) describeCluster(_ *request, req *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
+	resp := req.ResponseKind().(*kmsg.DescribeClusterResponse)
+	if req.EndpointType != endpointTypeBroker {
+		code := kerr.UnsupportedEndpointType
+		if req.EndpointType == endpointTypeController {
+			code = kerr.MismatchedEndpointType
+		}
+		resp.ErrorCode, resp.ErrorMessage = code.Code, new("this endpoint is a broker's, and there is no other kind")
+		return resp
+	}
+	im := b.image()
+	resp.ClusterID, resp.ControllerID = im.ClusterID, im.ControllerID
+	for _, id := range slices.Sorted(maps.Keys(im.Brokers)) {
+		if n := im.Brokers[id]; !n.Fenced || req.IncludeFencedBrokers {
+			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{
+				NodeID: id, Host: n.Host, Port: n.Port, Rack: nullableRack(n), IsFenced: n.Fenced,
+			})
+		}
+	}
+	if req.IncludeClusterAuthorizedOperations {
+		resp.ClusterAuthorizedOperations = clusterOperations
+	}
+	return resp
+}
+
+func nullableRack(n *meta.Broker) *string {
+	if n.Rack == "" {
+		return nil
+	}
+	return &n.Rack
+}

@@ -1,0 +1,53 @@
+package broker
+
+import (
+	"context"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/coord/controller"
+)
+
+// initProducerID answers InitProducerId v0-5. An idempotent producer always gets a new id at epoch 0,
+// also when it names the one that it had. No broker coordinates a transactional id.
+func (b *Broker) initProducerID(r *request, req *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
+	resp := req.ResponseKind().(*kmsg.InitProducerIDResponse)
+	resp.ProducerID, resp.ProducerEpoch = -1, -1
+	switch txn := req.TransactionalID; {
+	case (req.ProducerID == -1) != (req.ProducerEpoch == -1), txn != nil && *txn == "":
+		resp.ErrorCode = kerr.InvalidRequest.Code
+	case txn != nil:
+		// This sends the client to FindCoordinator, whose answer has room for a message.
+		resp.ErrorCode = kerr.NotCoordinator.Code
+	default:
+		if id, err := b.producerIDs.take(r.ctx, b.controller.AllocateProducerIDs); err != nil {
+			resp.ErrorCode = kerr.CoordinatorLoadInProgress.Code // the code on which every client asks again
+		} else {
+			resp.ProducerID, resp.ProducerEpoch = id, 0
+		}
+	}
+	return resp
+}
+
+// producerIDs hands out the ids of this broker's current block. What is left of it at a restart is
+// never used. The zero value is ready.
+type producerIDs struct {
+	mu   sync.Mutex // held while a block is fetched, so that a burst of producers fetches one
+	left controller.ProducerIDBlock
+}
+
+func (p *producerIDs) take(ctx context.Context, allocate func(context.Context) (controller.ProducerIDBlock, error)) (int64, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.left.First == p.left.End {
+		block, err := allocate(ctx)
+		if err != nil {
+			return 0, err
+		}
+		p.left = block
+	}
+	p.left.First++
+	return p.left.First - 1, nil
+}
