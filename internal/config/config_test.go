@@ -1,0 +1,200 @@
+package config
+
+import (
+	"math"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func mustParse(t *testing.T, static Values) *Broker {
+	t.Helper()
+	b, err := ParseBroker(static)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return b
+}
+
+func wantError(t *testing.T, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Errorf("got error %v, want one with %q", err, part)
+	}
+}
+
+func wantEqual[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestTableIsSound(t *testing.T) {
+	seen := map[string]bool{}
+	for _, s := range table {
+		if got, err := s.rule.check(s.def); err != nil || got != s.def || s.doc == "" {
+			t.Errorf("%s%s needs a doc and a canonical default: %q, %v", s.name, s.topicName, got, err)
+		}
+		for _, k := range s.brokerKeys() {
+			if seen[variable(k.name)] {
+				t.Errorf("%s is defined twice", k.name)
+			}
+			seen[variable(k.name)] = true
+		}
+	}
+}
+
+func TestDefaults(t *testing.T) {
+	b := mustParse(t, nil)
+	wantEqual(t, []any{b.ID, b.Listen, b.HTTP, b.AutoCreateTopics, b.ConnectionsMaxIdle, b.NetworkThreads > 0},
+		[]any{int32(1), "127.0.0.1:9092", "", true, 10 * time.Minute, true})
+	wantEqual(t, *b.Topic(nil, nil), Topic{
+		SegmentBytes: 1 << 30, SegmentMs: 168 * hours, SegmentIndexBytes: 10 << 20, IndexIntervalBytes: 4096,
+		RetentionMs: 168 * hours, RetentionBytes: -1, FlushMessages: math.MaxInt64, FlushMs: math.MaxInt64,
+		FsyncIntervalMs: 1000, MaxMessageBytes: 1048588, TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: hours,
+		Fsync: FsyncAlways, Delete: true, Compression: "producer", MinInsyncReplicas: 1,
+	})
+}
+
+func TestTopicPrecedence(t *testing.T) {
+	for _, c := range []struct {
+		static, dynamic, topic Values
+		want                   int64
+	}{
+		{static: Values{"log.retention.hours": "2"}, want: 2 * hours},
+		{static: Values{"log.retention.hours": "-1"}, want: -1},
+		{static: Values{"log.retention.hours": "2", "log.retention.minutes": "3"}, want: 3 * minutes},
+		{static: Values{"log.retention.minutes": "3", "log.retention.ms": " 4 "}, want: 4},
+		{Values{"log.retention.ms": "4"}, Values{"log.retention.ms": "5"}, nil, 5},
+		{Values{"log.retention.ms": "4"}, Values{"log.retention.ms": "5"}, Values{"retention.ms": "6"}, 6},
+	} {
+		wantEqual(t, mustParse(t, c.static).Topic(c.dynamic, c.topic).RetentionMs, c.want)
+	}
+}
+
+func TestNamedValues(t *testing.T) {
+	got := mustParse(t, Values{"log.fsync": "never"}).Topic(nil, Values{
+		"cleanup.policy": "compact , delete", "message.timestamp.type": "LogAppendTime", "unclean.leader.election.enable": "TRUE",
+	})
+	wantEqual(t, []any{got.Fsync.String(), got.Compact, got.Delete, got.LogAppendTime, got.UncleanLeaderElection},
+		[]any{"never", true, true, true, true})
+	wantEqual(t, mustParse(t, nil).Topic(nil, Values{"cleanup.policy": ""}).Delete, false)
+}
+
+func TestHugeDurationDoesNotWrap(t *testing.T) {
+	if got := mustParse(t, Values{"connections.max.idle.ms": maxLong}).ConnectionsMaxIdle; got < 1e6*time.Hour {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestBrokerRefusals(t *testing.T) {
+	for want, static := range map[string]Values{
+		"the nearest is num.partitions":       {"num.partitons": "3"},
+		"name for it is log.retention.ms":     {"retention.ms": "3"},
+		"from 1 to 2147483647":                {"num.partitions": "2147483648"},
+		"for log.roll.hours":                  {"log.roll.hours": "0"},
+		"must be a whole number up to":        {"log.retention.hours": maxLong},
+		"one folder":                          {"log.dirs": "/a,/b"},
+		"node.id and broker.id differ":        {"node.id": "1", "broker.id": "2"},
+		"one listener":                        {"listeners": "PLAINTEXT://:9092,CONTROLLER://:9093"},
+		"only PLAINTEXT":                      {"listeners": "SSL://127.0.0.1:9092"},
+		"must be HOST:PORT":                   {"listeners": "127.0.0.1:99999"},
+		"could reach :9092":                   {"listeners": "PLAINTEXT://:9092"},
+		"could reach [::]:1":                  {"listeners": "[::]:1"},
+		"could reach broker.example:1":        {"listeners": "broker.example:1"},
+		"could reach 0.0.0.0:80":              {"http.listener": "0.0.0.0:80"},
+		"cannot connect to a wildcard":        {"advertised.listeners": "0.0.0.0:9092", "insecure": "true"},
+		"cannot hold one request":             {"queued.max.request.bytes": "1000"},
+		"over a quarter of log.journal.bytes": {"log.journal.bytes": "1048576", "disk.profile": "hdd"},
+	} {
+		_, err := ParseBroker(static)
+		wantError(t, err, want)
+	}
+}
+
+func TestAdvertised(t *testing.T) {
+	hostname, err := os.Hostname()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		static Values
+		host   string
+		port   int32
+	}{
+		{Values{"listeners": "localhost:0"}, "localhost", 77},
+		{Values{"listeners": "plaintext://[::1]:77"}, "::1", 77},
+		{Values{"listeners": "0.0.0.0:0", "insecure": "true"}, hostname, 77},
+		{Values{"listeners": ":77", "insecure": "true", "advertised.listeners": "PLAINTEXT://a.example:5"}, "a.example", 5},
+	} {
+		host, port := mustParse(t, c.static).Advertised(77)
+		wantEqual(t, []any{host, port}, []any{c.host, c.port})
+	}
+}
+
+func TestRunTimeRefusals(t *testing.T) {
+	wantError(t, ValidateTopic(Values{"retention.sm": "1"}), "the nearest is retention.ms")
+	wantError(t, ValidateTopic(Values{"message.max.bytes": "1"}), "a topic's name for it is max.message.bytes")
+	wantError(t, ValidateTopic(Values{"segment.bytes": "1000"}), "from 1048576")
+	wantError(t, ValidateTopic(Values{"cleanup.policy": "delete,Compact"}), "a list of delete and compact")
+	wantError(t, ValidateTopic(Values{"min.cleanable.dirty.ratio": "NaN"}), "from 0 to 1")
+	wantError(t, ValidateTopic(Values{"remote.storage.enable": "True"}), "no remote storage")
+	wantError(t, ValidateDynamic(Values{"num.partitions": "2"}), "set it at start-up")
+	wantError(t, ValidateDynamic(Values{"log.retention.hours": "2"}), "change log.retention.ms instead")
+	wantError(t, ValidateDynamic(Values{"log.fsync": "sometimes"}), "one of always, interval, never")
+}
+
+func TestDescribedValuesAreAcceptedBack(t *testing.T) {
+	b := mustParse(t, nil)
+	for _, d := range b.DescribeTopic(Dynamic{}, nil) {
+		wantEqual(t, ValidateTopic(Values{d.Name: d.Value}), nil)
+	}
+	all := Values{}
+	for _, d := range b.DescribeBroker(Dynamic{}) {
+		all[d.Name] = d.Value
+		if err := ValidateDynamic(Values{d.Name: d.Value}); (err != nil) != d.ReadOnly {
+			t.Errorf("%s: read-only is %v, but a change gives %v", d.Name, d.ReadOnly, err)
+		}
+	}
+	wantEqual(t, mustParse(t, all).Topic(nil, nil), b.Topic(nil, nil))
+}
+
+func TestDescribe(t *testing.T) {
+	find := func(all []Description, name string) Description {
+		return all[slices.IndexFunc(all, func(d Description) bool { return d.Name == name })]
+	}
+	b := mustParse(t, Values{"log.retention.hours": "1", "broker.id": "7"})
+	dynamic := Dynamic{Broker: Values{"log.retention.ms": "2"}, Cluster: Values{"log.retention.ms": "3"}}
+	wantEqual(t, find(b.DescribeTopic(dynamic, Values{"retention.ms": "1"}), "retention.ms").Synonyms, []Synonym{
+		{"retention.ms", "1", kmsg.ConfigSourceDynamicTopicConfig},
+		{"log.retention.ms", "2", kmsg.ConfigSourceDynamicBrokerConfig},
+		{"log.retention.ms", "3", kmsg.ConfigSourceDynamicDefaultBrokerConfig},
+		{"log.retention.hours", "1", kmsg.ConfigSourceStaticBrokerConfig},
+		{"log.retention.ms", "604800000", kmsg.ConfigSourceDefaultConfig},
+	})
+	inherited := find(b.DescribeTopic(Dynamic{}, nil), "retention.ms")
+	wantEqual(t, []any{inherited.Value, inherited.Source, inherited.Type},
+		[]any{"3600000", kmsg.ConfigSourceStaticBrokerConfig, kmsg.ConfigTypeLong})
+	for name, want := range map[string]string{"log.retention.hours": "1", "log.roll.hours": "168", "log.retention.ms": "2", "node.id": "7"} {
+		wantEqual(t, find(b.DescribeBroker(dynamic), name).Value, want)
+	}
+	cluster := DescribeCluster(dynamic.Cluster)
+	wantEqual(t, []any{len(cluster), cluster[0].Value}, []any{1, "3"})
+}
+
+func TestProfiles(t *testing.T) {
+	plain := mustParse(t, nil)
+	for _, p := range profiles {
+		wantEqual(t, brokerKeys.validate(p.values), nil)
+		// Durability is decided by topic settings alone.
+		wantEqual(t, mustParse(t, Values{p.setting: p.name}).Topic(nil, nil), plain.Topic(nil, nil))
+	}
+	b := mustParse(t, Values{"disk.profile": "hdd", "net.profile": "wan", "num.io.threads": "9"})
+	wantEqual(t, []any{b.Storage.JournalMaxAppendBytes, b.SendBufferBytes, b.Storage.SyncWorkers}, []any{int64(1 << 20), 8 << 20, 9})
+}

@@ -1,0 +1,154 @@
+package config
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/magiconair/properties"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// A Flag is a command-line flag that stands for one setting.
+type Flag struct {
+	Name    string
+	Default string
+	Usage   string
+	Switch  bool // it needs no value: given alone, it means true
+}
+
+// Flags lists the settings that have a flag of their own.
+func Flags() []Flag {
+	var flags []Flag
+	for _, s := range table {
+		if s.flag == "" {
+			continue
+		}
+		f := Flag{Name: s.flag, Default: strings.TrimPrefix(s.def, plaintext), Switch: s.rule.kind == kmsg.ConfigTypeBoolean}
+		if value, ok := serveDefaults[s.name]; ok {
+			f.Default = value
+		}
+		summary, _, _ := strings.Cut(strings.TrimSuffix(s.doc, "."), ". ")
+		f.Usage = summary + ": " + s.rule.allows
+		flags = append(flags, f)
+	}
+	return flags
+}
+
+// Sources are the places that weir serve takes settings from, in rising precedence.
+type Sources struct {
+	File    string            // a properties file, or ""
+	Environ []string          // as from os.Environ
+	Set     Values            // from --set
+	Flags   map[string]string // by Flag.Name, only those that were given
+}
+
+// Loaded holds the valid settings that some Sources add up to.
+type Loaded struct {
+	Values   Values
+	Warnings []string // about variables that look like misspelt settings
+
+	origins map[string]string // by the names in Values
+}
+
+const defaultOrigin = "default"
+
+var serveDefaults = Values{httpSetting: serveHTTP}
+
+// Load merges the sources and validates the result. An error about one value
+// starts with where that value came from.
+func Load(from Sources) (*Loaded, error) {
+	l := &Loaded{Values: Values{}, origins: map[string]string{}}
+	l.override(serveDefaults, func(string) string { return defaultOrigin })
+	if from.File != "" {
+		file, err := readFile(from.File)
+		if err != nil {
+			return nil, err
+		}
+		l.override(file, func(string) string { return from.File })
+	}
+	l.addVariables(from.Environ)
+	l.override(from.Set, func(string) string { return "--set" })
+	for _, s := range table {
+		if value, ok := from.Flags[s.flag]; ok {
+			l.override(Values{s.name: value}, func(string) string { return "--" + s.flag })
+		}
+	}
+	for _, name := range sortedNames(l.Values) {
+		if err := brokerKeys.validate(Values{name: l.Values[name]}); err != nil {
+			return nil, fmt.Errorf("%s: %w", l.origins[name], err)
+		}
+	}
+	if _, err := ParseBroker(l.Values); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// override lays values over those loaded so far. A setting is replaced under
+// all its names, so log.retention.hours in a flag beats log.retention.ms in the file.
+func (l *Loaded) override(values Values, origin func(name string) string) {
+	for name := range values {
+		if k, ok := brokerKeys[name]; ok {
+			for _, other := range k.setting.brokerKeys() {
+				delete(l.Values, other.name)
+			}
+		}
+	}
+	for name, value := range values {
+		l.Values[name], l.origins[name] = value, origin(name)
+	}
+}
+
+func readFile(path string) (Values, error) {
+	raw, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the settings file: %w", err)
+	}
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	// The parser does not continue a line that ends in a backslash and CRLF.
+	file, err := loader.LoadBytes(bytes.ReplaceAll(decoded, []byte("\r\n"), []byte("\n")))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return file.Map(), nil
+}
+
+// An Effective value is what a setting comes to, and why.
+type Effective struct {
+	Name   string `json:"name"`
+	Value  string `json:"value"`
+	Origin string `json:"origin"`
+}
+
+// Effective lists every broker-level setting once, in the order of their names.
+func (l *Loaded) Effective() []Effective {
+	var all []Effective
+	for _, name := range sortedNames(brokerKeys) {
+		s := brokerKeys[name].setting
+		if name != s.name {
+			continue
+		}
+		winner := layers{static: l.Values}.candidates(s)[0]
+		e := Effective{name, winner.canonical, l.origins[winner.Name]}
+		if winner.Source == kmsg.ConfigSourceDefaultConfig {
+			e.Origin = defaultOrigin
+			for _, p := range profilesIn(l.Values) {
+				if value, ok := p.values[name]; ok {
+					e.Value, e.Origin = value, p.setting+"="+p.name
+				}
+			}
+		} else if winner.Name != name {
+			e.Origin += " (" + winner.Name + ")"
+		}
+		all = append(all, e)
+	}
+	return all
+}

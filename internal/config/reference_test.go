@@ -1,0 +1,91 @@
+package config
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+)
+
+var update = flag.Bool("update", false, "rewrite the generated part of docs/configuration.md")
+
+const (
+	referencePath = "../../docs/configuration.md"
+	marker        = "<!-- The rest is generated from the settings table: go test ./internal/config -update -->\n"
+)
+
+func TestReferenceIsCurrent(t *testing.T) {
+	page, err := os.ReadFile(referencePath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	prose, _, _ := strings.Cut(string(page), marker)
+	want := prose + marker + reference()
+	if *update {
+		if err := os.WriteFile(referencePath, []byte(want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	} else if string(page) != want {
+		t.Fatal("docs/configuration.md is stale: run go test ./internal/config -update")
+	}
+}
+
+func reference() string {
+	var page strings.Builder
+	row := func(cells ...string) { page.WriteString("| " + strings.Join(cells, " | ") + " |\n") }
+	section := func(title, intro string, columns ...string) {
+		fmt.Fprintf(&page, "\n## %s\n\n%s\n\n", title, intro)
+		row(columns...)
+		page.WriteString(strings.Repeat("|---", len(columns)) + "|\n")
+	}
+
+	section("Broker settings", "These are fixed while the broker runs.", "Name", "Default", "Values", "Meaning")
+	for _, s := range brokerTable {
+		row(brokerNames(s), code(s.def), s.rule.allows, s.doc)
+	}
+	topicRows := func(inert bool) {
+		for _, s := range topicTable {
+			if s.inert() == inert {
+				row(code(s.topicName), brokerNames(s), code(s.def), s.rule.allows, s.doc)
+			}
+		}
+	}
+	section("Topic settings", "The first broker-level name can be changed while the broker runs. The names after it are read only at start-up.",
+		"On a topic", "On the broker", "Default", "Values", "Meaning")
+	topicRows(false)
+	section("Topic settings with no effect", "Tools send these, so Weir checks, stores and describes them. They change nothing.",
+		"On a topic", "On the broker", "Default", "Values", "Why")
+	topicRows(true)
+
+	section("Profiles", "A profile changes the defaults of the settings listed here, and nothing else.", "Profile", "Sets")
+	for _, p := range profiles {
+		var sets []string
+		for _, name := range sortedNames(p.values) {
+			sets = append(sets, code(name+"="+p.values[name]))
+		}
+		if sets == nil {
+			sets = []string{"nothing: the defaults above"}
+		}
+		row(code("--"+brokerKeys[p.setting].setting.flag+" "+p.name), strings.Join(sets, ", "))
+	}
+	return page.String()
+}
+
+func brokerNames(s *setting) string {
+	var names []string
+	for _, k := range s.brokerKeys() {
+		names = append(names, code(k.name))
+	}
+	if s.flag != "" {
+		names = append(names, code("--"+s.flag))
+	}
+	return strings.Join(names, ", ")
+}
+
+func code(s string) string {
+	if s == "" {
+		return ""
+	}
+	return "`" + s + "`"
+}
