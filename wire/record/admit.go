@@ -224,8 +224,8 @@ func refuseRecords(b Batch, plain []byte, requireKeys bool, earliest, latest int
 	return e
 }
 
-// reencode returns an unsealed copy of b under codec. Like Kafka with a compressed batch, it
-// mends wrong offset deltas, which old clients send, instead of refusing them.
+// reencode returns an unsealed copy of b under codec. Wrong offset deltas are mended, not
+// refused: Kafka lets them into uncompressed batches, so clients that send them exist.
 func reencode(b Batch, plain []byte, codec Codec, renumber bool) Batch {
 	if !renumber {
 		return assemble(b, codec, plain)

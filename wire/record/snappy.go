@@ -24,8 +24,8 @@ func decompressSnappy(dst *buffer, src []byte, limit int) error {
 	if !bytes.HasPrefix(src, []byte(xerialMagic)) {
 		return decompressSnappyBlock(dst, src, limit)
 	}
-	if len(src) < len(xerialHeader) || int32(binary.BigEndian.Uint32(src[len(xerialMagic):])) < 1 {
-		return snappy.ErrCorrupt
+	if len(src) < len(xerialHeader) {
+		return io.ErrUnexpectedEOF
 	}
 	for src = src[len(xerialHeader):]; len(src) > 0; {
 		if len(src) < 4 || uint64(binary.BigEndian.Uint32(src)) > uint64(len(src)-4) {

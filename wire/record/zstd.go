@@ -14,6 +14,9 @@ const (
 	zstdMagic        = "\x28\xb5\x2f\xfd"
 	zstdChecksumFlag = 0x04
 	zstdFirstTry     = 256 << 10
+	// The decoder reports a block that does not fit as damage, so it gets this much spare room:
+	// the largest block, and some for its copying in strides.
+	zstdSlack = 129 << 10
 )
 
 // Only DecodeAll and EncodeAll are used, which run on the caller's goroutine and keep no
@@ -46,7 +49,7 @@ func decompressZstd(dst *buffer, src []byte, limit int) error {
 	if h.HasFCS && h.FrameContentSize > uint64(limit) {
 		return errTooLarge
 	}
-	room := min(limit, len(dst.spare(zstdFirstTry)))
+	room := min(limit, len(dst.spare(zstdFirstTry+zstdSlack))-zstdSlack)
 	if h.HasFCS && h.FrameContentSize > uint64(room) {
 		// The decoder would want all of the claimed room before it produced a byte.
 		frame := getBuffer()
@@ -58,19 +61,18 @@ func decompressZstd(dst *buffer, src []byte, limit int) error {
 	d := zstdDecoders.Get().(*zstd.Decoder)
 	defer zstdDecoders.Put(d)
 	for ; ; room = min(limit, 4*room) {
-		out, err := d.DecodeAll(src, dst.spare(room)[:0:room])
-		overflow := errors.Is(err, zstd.ErrDecoderSizeExceeded) || len(out) > room
+		out, err := d.DecodeAll(src, dst.spare(room + zstdSlack)[:0:room+zstdSlack])
 		switch {
-		case overflow && room == limit:
+		case len(out) > room && room == limit:
 			return errTooLarge
-		case overflow:
+		case len(out) > room:
 			continue
 		case err != nil:
 			return err
 		case h.HasFCS && h.FrameContentSize != uint64(len(out)):
 			return zstd.ErrFrameSizeMismatch
 		}
-		// This copies only if the decoder moved, as it may near the end of its room.
+		// out is in place already, unless the decoder chose to move it.
 		dst.bytes = append(dst.bytes, out...)
 		return nil
 	}
