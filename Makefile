@@ -30,7 +30,7 @@ lint: linter
 # make bench ARGS='--row latency'
 bench: build $(KAFKA)
 	tools/need.sh jdk
-	bin/weir bench compare --kafka-libs .cache/kafka --write BENCHMARKS.md $(ARGS)
+	bin/weir bench compare --dir .cache --write BENCHMARKS.md $(ARGS)
 
 linter:
 	@$(GOLANGCI) version --short 2>/dev/null | grep -qxF '$(GOLANGCI_VERSION:v%=%)' || \

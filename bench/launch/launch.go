@@ -1,0 +1,190 @@
+// Package launch runs Weir and Apache Kafka as child processes on loopback, for the benchmark and
+// the end-to-end tests.
+//
+// A Broker owns one folder, which holds its data and its output, and keeps its address across
+// restarts. A cluster is several Brokers, each with a folder and flags of its own.
+// A Broker is not safe for concurrent use.
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	startTimeout = 2 * time.Minute
+	stopTimeout  = time.Minute
+	pollInterval = 10 * time.Millisecond
+	outputTail   = 8 << 10 // bytes of a broker's output that errors quote
+)
+
+// Broker is a broker process that can be started, stopped and started again.
+type Broker struct {
+	Addr    string // where clients connect
+	DataDir string
+	Argv    []string // the command line, which may be changed before any Start
+
+	name       string
+	outputPath string
+	cleanExit  int // the exit code after SIGTERM
+
+	cmd    *exec.Cmd
+	exited chan struct{} // closed once cmd.ProcessState is set
+}
+
+func newBroker(name, dir string) (*Broker, error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	addr, err := FreeAddr()
+	if err != nil {
+		return nil, err
+	}
+	return &Broker{Addr: addr, DataDir: filepath.Join(dir, "data"), name: name, outputPath: filepath.Join(dir, "output")}, nil
+}
+
+// Weir prepares "weir serve" in dir, on default settings but for flags.
+func Weir(binary, dir string, flags ...string) (*Broker, error) {
+	b, err := newBroker("Weir", dir)
+	if err != nil {
+		return nil, err
+	}
+	b.Argv = append([]string{binary, "serve", "--data-dir", b.DataDir, "--listen", b.Addr, "--http", "off"}, flags...)
+	return b, nil
+}
+
+// FreeAddr returns a loopback address that nothing listens on.
+func FreeAddr() (string, error) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return l.Addr().String(), l.Close()
+}
+
+// Environ is this process's environment without the variables that would change Weir's settings.
+func Environ() []string {
+	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WEIR_") })
+}
+
+// Start runs the broker and waits until it lists itself in Metadata. On failure no process is left.
+func (b *Broker) Start(ctx context.Context) error {
+	if err := b.spawn(); err != nil {
+		return fmt.Errorf("start %s: %w", b.name, err)
+	}
+	if err := b.awaitServing(ctx); err != nil {
+		b.Kill()
+		return fmt.Errorf("start %s: %w\n%s", b.name, err, b.Output())
+	}
+	return nil
+}
+
+func (b *Broker) spawn() error {
+	output, err := os.OpenFile(b.outputPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(b.Argv[0], b.Argv[1:]...)
+	cmd.Env = Environ()
+	cmd.Stdout, cmd.Stderr = output, output
+	cmd.SysProcAttr = dieWithParent()
+
+	started, exited := make(chan error), make(chan struct{})
+	go func() {
+		// Linux takes the thread that forked for the parent, so it must outlive the child.
+		runtime.LockOSThread()
+		defer close(exited)
+		err := cmd.Start()
+		_ = output.Close() // only the child writes to it
+		started <- err
+		if err == nil {
+			_ = cmd.Wait() // ProcessState tells how it ended
+		}
+	}()
+	if err := <-started; err != nil {
+		return err
+	}
+	b.cmd, b.exited = cmd, exited
+	return nil
+}
+
+func (b *Broker) awaitServing(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+
+	isSelf := func(m kmsg.MetadataResponseBroker) bool { return fmt.Sprintf("%s:%d", m.Host, m.Port) == b.Addr }
+	for {
+		resp, err := client.SeedBrokers()[0].Request(ctx, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}})
+		if err == nil && slices.ContainsFunc(resp.(*kmsg.MetadataResponse).Brokers, isSelf) {
+			return nil
+		}
+		select {
+		case <-b.exited:
+			return fmt.Errorf("it ended with %v", b.cmd.ProcessState)
+		case <-ctx.Done():
+			return errors.Join(ctx.Err(), err)
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+// PID is the id of the process that Start last made.
+func (b *Broker) PID() int { return b.cmd.Process.Pid }
+
+// Stop sends SIGTERM and waits. It fails unless the broker ends cleanly and in time, and does
+// nothing to a broker that was not started or was stopped or killed since.
+func (b *Broker) Stop() error {
+	if b.cmd == nil {
+		return nil
+	}
+	defer b.Kill()
+	if err := b.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+		return fmt.Errorf("stop %s: %w\n%s", b.name, err, b.Output())
+	}
+	select {
+	case <-b.exited:
+	case <-time.After(stopTimeout):
+		return fmt.Errorf("%s still ran %v after SIGTERM\n%s", b.name, stopTimeout, b.Output())
+	}
+	if state := b.cmd.ProcessState; state.ExitCode() != b.cleanExit {
+		return fmt.Errorf("%s ended with %v\n%s", b.name, state, b.Output())
+	}
+	return nil
+}
+
+// Kill sends SIGKILL and waits for the process to be gone.
+func (b *Broker) Kill() {
+	if b.cmd == nil {
+		return
+	}
+	_ = b.cmd.Process.Kill() // fails only if it has ended already
+	<-b.exited
+	b.cmd = nil
+}
+
+// Output returns the end of what the broker has printed, over all its runs.
+func (b *Broker) Output() string {
+	output, err := os.ReadFile(b.outputPath)
+	if err != nil {
+		return err.Error()
+	}
+	return string(output[max(0, len(output)-outputTail):])
+}
