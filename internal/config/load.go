@@ -31,8 +31,10 @@ func Flags() []Flag {
 		if value, ok := serveDefaults[s.name]; ok {
 			f.Default = value
 		}
-		summary, _, _ := strings.Cut(strings.TrimSuffix(s.doc, "."), ". ")
-		f.Usage = summary + ": " + s.rule.allows
+		f.Usage, _, _ = strings.Cut(strings.TrimSuffix(s.doc, "."), ". ")
+		if !f.Switch {
+			f.Usage += ": " + s.rule.allows
+		}
 		flags = append(flags, f)
 	}
 	return flags
