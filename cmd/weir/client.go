@@ -1,0 +1,123 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	defaultBroker  = "127.0.0.1:9092"
+	connectTimeout = 5 * time.Second
+)
+
+// clientFlags are the flags that the client commands share.
+type clientFlags struct {
+	brokers []string
+	timeout time.Duration
+	json    bool
+}
+
+func (f *clientFlags) register(cmd *cobra.Command) {
+	flags := cmd.PersistentFlags()
+	flags.StringSliceVarP(&f.brokers, "brokers", "b", []string{defaultBroker}, "The broker's `HOST:PORT`, or several with commas")
+	flags.DurationVar(&f.timeout, "timeout", 30*time.Second, "How long to wait for a broker's answer")
+}
+
+func (f *clientFlags) registerJSON(cmd *cobra.Command) {
+	cmd.PersistentFlags().BoolVar(&f.json, "json", false, "Print JSON")
+}
+
+// connect returns a client that has had an answer from a broker. Without that
+// first, single attempt, a wrong address would be retried until the timeout.
+func (f *clientFlags) connect(ctx context.Context, opts ...kgo.Opt) (*kgo.Client, error) {
+	if f.timeout < time.Second {
+		return nil, errors.New("--timeout must be at least 1s")
+	}
+	client, err := kgo.NewClient(append(opts,
+		kgo.SeedBrokers(f.brokers...), kgo.ClientID("weir"), kgo.DisableClientMetrics(),
+		kgo.DialTimeout(connectTimeout), kgo.RetryTimeout(f.timeout))...)
+	if err != nil {
+		return nil, fmt.Errorf("%w: give the broker as -b HOST:PORT", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(f.timeout, connectTimeout))
+	defer cancel()
+	if err := client.Ping(ctx); err != nil {
+		client.Close()
+		if dial, ok := errors.AsType[*net.OpError](err); ok {
+			err = dial.Err
+		}
+		return nil, fmt.Errorf("no broker answers at %s (%w): start one with weir serve, or name another with -b HOST:PORT",
+			strings.Join(f.brokers, ","), err)
+	}
+	return client, nil
+}
+
+// admin connects, and gives work one timeout for all of its requests.
+func (f *clientFlags) admin(ctx context.Context, work func(context.Context, *kgo.Client, *kadm.Client) error) error {
+	client, err := f.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, f.timeout)
+	defer cancel()
+	err = work(ctx, client, kadm.NewClient(client))
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("no answer within %v: check that the broker runs and that its advertised address works from here", f.timeout)
+	}
+	return err
+}
+
+// topicError words a broker's refusal of a request about one topic.
+func topicError(topic string, err error) error {
+	switch {
+	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.UnknownTopicID):
+		return fmt.Errorf("topic %q does not exist: weir topic list shows those that do", topic)
+	case errors.Is(err, kerr.InvalidTopicException), topic == "":
+		return fmt.Errorf("%q is not a topic name: use up to 249 letters, digits, dots, hyphens and underscores", topic)
+	}
+	return fmt.Errorf("topic %q: %w", topic, err)
+}
+
+// A span is a partition's offsets, from its first to the one after its last.
+type span struct{ start, end int64 }
+
+// listSpans returns the span of each of a topic's partitions.
+func listSpans(ctx context.Context, admin *kadm.Client, topic string) (map[int32]span, error) {
+	starts, err := admin.ListStartOffsets(ctx, topic)
+	if err = cmp.Or(err, starts.Error()); err != nil {
+		return nil, topicError(topic, err)
+	}
+	ends, err := admin.ListEndOffsets(ctx, topic)
+	if err = cmp.Or(err, ends.Error()); err != nil {
+		return nil, topicError(topic, err)
+	}
+	spans := map[int32]span{}
+	for partition, end := range ends[topic] {
+		spans[partition] = span{starts[topic][partition].Offset, end.Offset}
+	}
+	return spans, nil
+}
+
+// topicSettings returns all of a topic's settings.
+func topicSettings(ctx context.Context, admin *kadm.Client, topic string) ([]kadm.Config, error) {
+	all, err := admin.DescribeTopicConfigs(ctx, topic)
+	if err != nil {
+		return nil, topicError(topic, err)
+	}
+	described, err := all.On(topic, nil)
+	if err = cmp.Or(err, described.Err); err != nil {
+		return nil, topicError(topic, err)
+	}
+	return described.Configs, nil
+}

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir-mq/weir/engine"
+)
+
+func dumpCommand() *cobra.Command {
+	var opts engine.DumpOptions
+	cmd := &cobra.Command{
+		Use:   "dump PATH...",
+		Short: "Print and check stored files, or the files of a partition's folder",
+		Args:  withUsage(cobra.MinimumNArgs(1)),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			out := bufio.NewWriter(cmd.OutOrStdout())
+			var failures []error
+			for _, path := range paths {
+				failures = append(failures, engine.Dump(out, path, opts))
+			}
+			return cmp.Or(out.Flush(), errors.Join(failures...))
+		},
+	}
+	cmd.Flags().BoolVar(&opts.Records, "records", false, "Print each record, not only each batch")
+	cmd.Flags().BoolVar(&opts.JSON, "json", false, "Print JSON")
+	return cmd
+}

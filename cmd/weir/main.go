@@ -1,0 +1,64 @@
+// Command weir runs a broker, and is a client and a set of tools for one.
+//
+// Commands only parse arguments and print: results go to standard output, and
+// a failure is one line on standard error and exit status 1.
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	if err := rootCommand().Execute(); err != nil {
+		fmt.Fprintln(os.Stderr, "weir:", printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
+		os.Exit(1)
+	}
+}
+
+func rootCommand() *cobra.Command {
+	root := group("weir", "A message broker that speaks the Apache Kafka protocol")
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		serveCommand(),
+		produceCommand(),
+		consumeCommand(),
+		topicCommand(),
+		dumpCommand(),
+		benchCommand(),
+	)
+	return root
+}
+
+// group makes a command that only holds others. Left to itself, cobra would
+// answer a misspelt subcommand with help and success.
+func group(use, short string) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return cmd.Help()
+			}
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				return fmt.Errorf("unknown command %q: did you mean %s %s?", args[0], cmd.CommandPath(), near[0])
+			}
+			return fmt.Errorf("unknown command %q: see %s --help", args[0], cmd.CommandPath())
+		},
+	}
+}
+
+// withUsage answers the wrong number of arguments with the command's usage line.
+func withUsage(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if check(cmd, args) != nil {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}

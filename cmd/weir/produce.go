@@ -1,0 +1,168 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	// maxBufferedBytes bounds the lines in flight, and so also one line. It keeps
+	// requests under a broker's default socket.request.max.bytes.
+	maxBufferedBytes = 64 << 20
+	// batchOverhead is the most that a batch of one record adds to its value.
+	batchOverhead = 80
+	// minBatchBytes is the lowest batch limit that kgo accepts.
+	minBatchBytes = 512
+)
+
+// errAllAcknowledged is the one cause for produce to finish that is no failure.
+var errAllAcknowledged = errors.New("every line was acknowledged")
+
+func produceCommand() *cobra.Command {
+	var flags clientFlags
+	cmd := &cobra.Command{
+		Use:   "produce TOPIC",
+		Short: "Send each line of standard input as one record",
+		Args:  withUsage(cobra.ExactArgs(1)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return produce(cmd.Context(), &flags, args[0], cmd.InOrStdin())
+		},
+	}
+	flags.register(cmd)
+	return cmd
+}
+
+func produce(ctx context.Context, flags *clientFlags, topic string, in io.Reader) error {
+	var limit int
+	err := flags.admin(ctx, func(ctx context.Context, client *kgo.Client, admin *kadm.Client) (err error) {
+		if err = ensureTopic(ctx, client, topic); err == nil {
+			limit, err = batchLimit(ctx, admin, topic)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	inFlight := 100_000
+	if limit < minBatchBytes {
+		inFlight = 1 // so that no batch holds two records
+	}
+	client, err := flags.connect(ctx,
+		kgo.DefaultProduceTopic(topic), kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ProducerBatchMaxBytes(int32(max(limit, minBatchBytes))), kgo.ProducerLinger(2*time.Millisecond),
+		kgo.MaxBufferedRecords(inFlight), kgo.MaxBufferedBytes(maxBufferedBytes),
+		kgo.RecordDeliveryTimeout(flags.timeout), kgo.AllowIdempotentProduceCancellation())
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+
+	// The input is read aside, so that a failure is reported without waiting for more of it.
+	ctx, finish := context.WithCancelCause(ctx)
+	defer finish(nil)
+	var acknowledged atomic.Int64
+	go func() {
+		err := eachLine(in, max(limit-batchOverhead, 0), func(number int64, line []byte) bool {
+			client.Produce(ctx, &kgo.Record{Value: bytes.Clone(line)}, func(_ *kgo.Record, err error) {
+				if err != nil {
+					finish(fmt.Errorf("line %d was not acknowledged: %w", number, err))
+					return
+				}
+				acknowledged.Add(1)
+			})
+			return ctx.Err() == nil
+		})
+		finish(cmp.Or(client.Flush(ctx), err, errAllAcknowledged))
+	}()
+	<-ctx.Done()
+	if err := context.Cause(ctx); !errors.Is(err, errAllAcknowledged) {
+		return fmt.Errorf("%w (lines acknowledged: %d)", err, acknowledged.Load())
+	}
+	return nil
+}
+
+// eachLine calls send with each line until it returns false. A line keeps every
+// byte but its \n, and is valid only during the call.
+func eachLine(in io.Reader, maxBytes int, send func(number int64, line []byte) bool) error {
+	lines := bufio.NewScanner(in)
+	lines.Buffer(make([]byte, min(maxBytes+1, 256<<10)), maxBytes+1)
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if i := bytes.IndexByte(data, '\n'); i >= 0 {
+			return i + 1, data[:i], nil
+		}
+		if atEOF && len(data) > 0 {
+			return len(data), data, nil
+		}
+		return 0, nil, nil
+	})
+	number := int64(1)
+	for lines.Scan() && send(number, lines.Bytes()) {
+		number++
+	}
+	switch err := lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return fmt.Errorf("line %d is over %d bytes, so it and the rest were not sent: split it, or raise the topic's max.message.bytes",
+			number, maxBytes)
+	case err != nil:
+		return fmt.Errorf("reading line %d: %w", number, err)
+	}
+	return nil
+}
+
+// ensureTopic has the broker create the topic if it is missing and the broker allows that.
+func ensureTopic(ctx context.Context, client *kgo.Client, topic string) error {
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
+	req.AllowAutoTopicCreation = true
+	// Kafka creates in the background, and says "unknown" both meanwhile and when it will not.
+	const attempts, pause = 10, 100 * time.Millisecond
+	for attempt := 1; ; attempt++ {
+		resp, err := req.RequestWith(ctx, client)
+		if err != nil {
+			return err
+		}
+		for _, t := range resp.Topics {
+			err = kerr.ErrorForCode(t.ErrorCode)
+		}
+		if err == nil {
+			return nil
+		}
+		if !kerr.IsRetriable(err) || attempt == attempts {
+			return topicError(topic, err)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// batchLimit returns the size of the largest batch to send to the topic.
+func batchLimit(ctx context.Context, admin *kadm.Client, topic string) (int, error) {
+	settings, err := topicSettings(ctx, admin, topic)
+	if err != nil {
+		return 0, err
+	}
+	limit := maxBufferedBytes
+	for _, s := range settings {
+		if s.Key == "max.message.bytes" || s.Key == "segment.bytes" {
+			n, err := strconv.Atoi(s.MaybeValue())
+			if err != nil {
+				return 0, fmt.Errorf("%s of topic %q: %w", s.Key, topic, err)
+			}
+			limit = min(limit, n)
+		}
+	}
+	return limit, nil
+}

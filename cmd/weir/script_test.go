@@ -1,0 +1,85 @@
+package main
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"weir": main})
+}
+
+// TestScripts runs testdata/script, with two commands beyond testscript's own:
+//
+//	serve [FLAG...]     starts weir serve on ./data and a free port, prints its start message and sets $ADDR
+//	stop TERM|INT|KILL  signals it, prints its log, and expects status 0 unless negated
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:                 filepath.Join("testdata", "script"),
+		RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			env.Values[server{}] = new(server)
+			env.Setenv("WEIR_LISTEN", "127.0.0.1:0")
+			env.Setenv("WEIR_HTTP", "off")
+			env.Setenv("WEIR_LOG_JOURNAL_BYTES", "4194304")
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"serve": startServer, "stop": stopServer},
+	})
+}
+
+type server struct{ process *exec.Cmd }
+
+func startServer(ts *testscript.TestScript, _ bool, args []string) {
+	process := exec.Command("weir", append([]string{"serve", "--data-dir", ts.MkAbs("data")}, args...)...)
+	for _, name := range []string{"WEIR_LISTEN", "WEIR_HTTP", "WEIR_LOG_JOURNAL_BYTES", "GORACE", "GOCOVERDIR"} {
+		process.Env = append(process.Env, name+"="+ts.Getenv(name))
+	}
+	log, err := os.Create(ts.MkAbs("serve.log"))
+	ts.Check(err)
+	process.Stderr = log
+	stdout, err := process.StdoutPipe()
+	ts.Check(err)
+	ts.Check(process.Start())
+	ts.Check(log.Close())
+	ts.Defer(func() {
+		if process.ProcessState == nil {
+			ts.Logf("ending the broker: %v, %v", process.Process.Kill(), process.Wait())
+		}
+	})
+	ts.Value(server{}).(*server).process = process
+
+	var message string
+	for lines := bufio.NewReader(stdout); !strings.Contains(message, "consume"); {
+		line, err := lines.ReadString('\n')
+		if err != nil {
+			ts.Fatalf("weir serve did not start: %s", ts.ReadFile("serve.log"))
+		}
+		message += line
+	}
+	first, _, _ := strings.Cut(message, "\n")
+	ts.Setenv("ADDR", first[strings.LastIndex(first, " ")+1:])
+	_, err = io.WriteString(ts.Stdout(), message)
+	ts.Check(err)
+}
+
+func stopServer(ts *testscript.TestScript, negated bool, args []string) {
+	process := ts.Value(server{}).(*server).process
+	signals := map[string]syscall.Signal{"TERM": syscall.SIGTERM, "INT": syscall.SIGINT, "KILL": syscall.SIGKILL}
+	ts.Check(process.Process.Signal(signals[args[0]]))
+	outcome := process.Wait()
+	_, err := io.WriteString(ts.Stderr(), ts.ReadFile("serve.log"))
+	ts.Check(err)
+	if (outcome != nil) != negated {
+		ts.Fatalf("weir serve ended with %v", process.ProcessState)
+	}
+}

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+func topicCommand() *cobra.Command {
+	flags := new(clientFlags)
+	cmd := group("topic", "Create, list, describe and delete topics")
+	flags.register(cmd)
+	flags.registerJSON(cmd)
+	cmd.AddCommand(topicCreateCommand(flags), topicListCommand(flags), topicDescribeCommand(flags), topicDeleteCommand(flags))
+	return cmd
+}
+
+func topicCreateCommand(flags *clientFlags) *cobra.Command {
+	var (
+		partitions int32
+		replicas   int16
+		pairs      []string
+	)
+	cmd := &cobra.Command{
+		Use:   "create TOPIC...",
+		Short: "Create topics",
+		Args:  withUsage(cobra.MinimumNArgs(1)),
+		RunE: func(cmd *cobra.Command, topics []string) error {
+			values, err := parsePairs(pairs)
+			if err != nil {
+				return err
+			}
+			settings := map[string]*string{}
+			for name, value := range values {
+				settings[name] = &value
+			}
+			return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
+				topics = distinct(topics)
+				results, err := admin.CreateTopics(ctx, partitions, replicas, settings, topics...)
+				if err != nil {
+					return err
+				}
+				return printStatuses(cmd.OutOrStdout(), flags.json, "created", topics, func(topic string) error {
+					r, err := results.On(topic, nil)
+					return refused(topic, cmp.Or(err, r.Err), r.ErrMessage)
+				})
+			})
+		},
+	}
+	cmd.Flags().Int32VarP(&partitions, "partitions", "p", -1, "The number of partitions; -1 takes the broker's default")
+	cmd.Flags().Int16VarP(&replicas, "replicas", "r", -1, "The number of replicas; -1 takes the broker's default")
+	cmd.Flags().StringArrayVar(&pairs, "set", nil, "Give the topics a setting as `key=value`; may be repeated")
+	return cmd
+}
+
+func topicDeleteCommand(flags *clientFlags) *cobra.Command {
+	return &cobra.Command{
+		Use:   "delete TOPIC...",
+		Short: "Delete topics and all their records",
+		Args:  withUsage(cobra.MinimumNArgs(1)),
+		RunE: func(cmd *cobra.Command, topics []string) error {
+			return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
+				topics = distinct(topics)
+				results, err := admin.DeleteTopics(ctx, topics...)
+				if err != nil {
+					return err
+				}
+				return printStatuses(cmd.OutOrStdout(), flags.json, "deleted", topics, func(topic string) error {
+					r, err := results.On(topic, nil)
+					return refused(topic, cmp.Or(err, r.Err), r.ErrMessage)
+				})
+			})
+		},
+	}
+}
+
+func topicListCommand(flags *clientFlags) *cobra.Command {
+	type entry struct {
+		Topic      string `json:"topic"`
+		Partitions int    `json:"partitions"`
+		Replicas   int    `json:"replicas"`
+	}
+	return &cobra.Command{
+		Use:   "list",
+		Short: "List topics",
+		Args:  withUsage(cobra.NoArgs),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
+				topics, err := admin.ListTopics(ctx)
+				if err != nil {
+					return err
+				}
+				entries, rows := []entry{}, [][]string{{"TOPIC", "PARTITIONS", "REPLICAS"}}
+				for _, t := range topics.Sorted() {
+					e := entry{t.Topic, len(t.Partitions), t.Partitions.NumReplicas()}
+					entries = append(entries, e)
+					rows = append(rows, []string{e.Topic, strconv.Itoa(e.Partitions), strconv.Itoa(e.Replicas)})
+				}
+				return printResult(cmd.OutOrStdout(), flags.json, entries, rows)
+			})
+		},
+	}
+}
+
+// distinct drops repeats, for which a broker would refuse the name altogether.
+func distinct(names []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(names, func(name string) bool {
+		repeat := seen[name]
+		seen[name] = true
+		return repeat
+	})
+}
+
+// refused prefers the broker's own words for err, which may be nil.
+func refused(topic string, err error, message string) error {
+	switch {
+	case err == nil:
+		return nil
+	case message != "" && !errors.Is(err, kerr.UnknownTopicOrPartition):
+		return errors.New(message)
+	}
+	return topicError(topic, err)
+}
+
+// printStatuses prints each topic's outcome, and fails if any of them did.
+func printStatuses(w io.Writer, asJSON bool, success string, topics []string, outcome func(string) error) error {
+	type status struct {
+		Topic  string `json:"topic"`
+		Status string `json:"status"`
+		Error  string `json:"error,omitempty"`
+	}
+	var statuses []status
+	rows, failed := [][]string{{"TOPIC", "STATUS"}}, 0
+	for _, topic := range topics {
+		s, text := status{Topic: topic, Status: success}, success
+		if err := outcome(topic); err != nil {
+			s.Status, s.Error, text = "failed", err.Error(), "failed: "+err.Error()
+			failed++
+		}
+		statuses, rows = append(statuses, s), append(rows, []string{topic, text})
+	}
+	if err := printResult(w, asJSON, statuses, rows); err != nil || failed == 0 {
+		return err
+	}
+	return fmt.Errorf("%d of %d topics could not be %s", failed, len(topics), success)
+}
