@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -24,7 +25,9 @@ func (s *Server) accept(spare *spareDescriptor) {
 		case errors.Is(err, net.ErrClosed):
 			return
 		case spare.file != nil && (errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE)):
-			spare.release()
+			if s.clientWaits() {
+				spare.release()
+			}
 		default:
 			s.log.warn("cannot accept connections", "error", err)
 			select {
@@ -34,6 +37,25 @@ func (s *Server) accept(spare *spareDescriptor) {
 			}
 		}
 	}
+}
+
+// clientWaits waits a little for the backlog to hold a connection. Linux fails an accept for
+// want of a descriptor even if it holds none, and to give up the spare then would lose it to
+// the next file that the process opens. When it cannot tell, it says yes.
+func (s *Server) clientWaits() bool {
+	sc, ok := s.listener.(syscall.Conn)
+	if !ok {
+		return true
+	}
+	ready := 0
+	raw, err := sc.SyscallConn()
+	if err == nil {
+		err = raw.Control(func(fd uintptr) {
+			backlog := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+			ready, _ = unix.Poll(backlog, int(acceptPause.Milliseconds())) // If interrupted, the caller comes back.
+		})
+	}
+	return err != nil || ready > 0
 }
 
 // admit moves nc's socket to a loop, or refuses it.

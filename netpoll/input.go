@@ -155,7 +155,8 @@ func (in *input) keep() {
 }
 
 func (in *input) moveTo(capacity int) {
-	own := append(byteslice.Get(capacity)[:0], in.data...)
+	own := byteslice.Get(capacity)[:len(in.data)]
+	copy(own, in.data)
 	byteslice.Put(in.own)
 	in.data, in.own, in.borrowed = own, own, false
 }

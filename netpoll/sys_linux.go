@@ -34,10 +34,10 @@ func openBell() (bell, error) {
 	return bell{fd}, os.NewSyscallError("eventfd", err)
 }
 
+var eventfdOne = binary.NativeEndian.AppendUint64(nil, 1)
+
 func (b bell) ring() error {
-	var one [8]byte
-	binary.NativeEndian.PutUint64(one[:], 1)
-	_, err := unix.Write(b.fd, one[:])
+	_, err := unix.Write(b.fd, eventfdOne)
 	return os.NewSyscallError("write", err)
 }
 

@@ -26,14 +26,17 @@ func signalsOf(event gnetpoll.IOEvent, flags gnetpoll.IOFlags) signal {
 
 // bell makes fd raise an event. It is a pipe, which holds a byte or two at most: a loop's bell
 // is rung once between two visits, and each visit silences it.
-type bell struct{ fd, writeFd int }
+type bell struct {
+	fd, writeFd int
+	rings       []byte // where silence reads to
+}
 
 func openBell() (bell, error) {
 	var ends [2]int
 	if err := unix.Pipe(ends[:]); err != nil {
 		return bell{}, os.NewSyscallError("pipe", err)
 	}
-	b := bell{fd: ends[0], writeFd: ends[1]}
+	b := bell{fd: ends[0], writeFd: ends[1], rings: make([]byte, 16)}
 	unix.CloseOnExec(b.fd)
 	unix.CloseOnExec(b.writeFd)
 	if err := unix.SetNonblock(b.fd, true); err != nil {
@@ -42,14 +45,15 @@ func openBell() (bell, error) {
 	return b, nil
 }
 
+var oneByte = []byte{1}
+
 func (b bell) ring() error {
-	_, err := unix.Write(b.writeFd, []byte{1})
+	_, err := unix.Write(b.writeFd, oneByte)
 	return os.NewSyscallError("write", err)
 }
 
 func (b bell) silence() {
-	var rings [16]byte
-	_, _ = unix.Read(b.fd, rings[:]) // It can fail only by being empty.
+	_, _ = unix.Read(b.fd, b.rings) // It can fail only by being empty.
 }
 
 func (b bell) close() error {
