@@ -191,9 +191,9 @@ func FuzzAdmit(f *testing.F) {
 		rules := defaultRules()
 		rules.RequireKeys, rules.LogAppendTime, rules.Recompress = choice&1 != 0, choice&2 != 0, choice&4 != 0
 		rules.Codec = codecs[int(choice>>3)%len(codecs)]
-		checkAdmission(t, data, rules)
+		_ = checkAdmission(t, data, rules)
 		if len(data) >= HeaderSize {
-			checkAdmission(t, edit(data, func(Batch) {}), rules)
+			_ = checkAdmission(t, edit(data, func(Batch) {}), rules)
 		}
 	})
 }
@@ -223,4 +223,18 @@ func FuzzScan(f *testing.F) {
 			t.Fatalf("scan gives %+v, the records %+v", got, want)
 		}
 	})
+}
+
+func TestEveryVarintWidth(t *testing.T) {
+	records := make([]Record, 9000) // offset deltas of up to three bytes
+	for i := range records {
+		records[i] = Record{Offset: int64(i), Timestamp: now - 1<<(i%63) + 1, Key: make([]byte, i%70)}
+	}
+	records[1].Value, records[2].Value = prose(9000), prose(1<<20)
+	rules := defaultRules()
+	rules.MaxBatchBytes = 2 << 20
+	data := Build(BuildOptions{}, records...)
+	if got, err := admit(data, rules); err != nil || &got[0] != &data[0] || !reflect.DeepEqual(collect(t, got), records) {
+		t.Errorf("the batch was not stored as it came: %v", err)
+	}
 }

@@ -25,38 +25,46 @@ func scan(p []byte, count int32, firstTimestamp int64) (summary, error) {
 	s := summary{minTimestamp: math.MaxInt64, maxTimestamp: noTimestamp}
 	var at uint64
 	for i := range count {
-		var n uint64
-		n, at = uvarint(p, at)
-		end := at + n>>1
-		if n&1 != 0 || end > uint64(len(p)) {
+		// Nearly always the first three numbers take two bytes or fewer each, and come out of
+		// one load. The attributes byte among them has no meaning yet.
+		word := uint64(math.MaxUint64)
+		if at+8 <= uint64(len(p)) {
+			word = binary.LittleEndian.Uint64(p[at : at+8])
+		}
+		length, word, lengthSize := shortUvarint(word)
+		timeDelta, word, timeSize := shortUvarint(word >> 8)
+		offsetDelta, _, offsetSize := shortUvarint(word)
+		body := at + lengthSize
+		if lengthSize+timeSize+offsetSize <= 6 {
+			at = body + 1 + timeSize + offsetSize
+		} else {
+			length, body = uvarint(p, at)
+			timeDelta, at = uvarlong(p, body+1)
+			offsetDelta, at = uvarint(p, at)
+		}
+		end := body + length>>1
+		if length&1 != 0 || end > uint64(len(p)) {
 			return s, fmt.Errorf("record %d of %d is missing or has a false length", i, count)
 		}
 
-		// The attributes byte has no meaning yet. Only the timestamp may exceed five bytes.
-		start := at + 1
-		if n, at = uvarint(p, start); at == beyond {
-			n, at = uvarlong(p, start)
-		}
-		timestamp := firstTimestamp + unzigzag(n)
+		timestamp := firstTimestamp + unzigzag(timeDelta)
 		s.maxTimestamp = max(s.maxTimestamp, timestamp)
 		if timestamp < s.minTimestamp && timestamp != noTimestamp {
 			s.minTimestamp = timestamp
 		}
-
-		if n, at = uvarint(p, at); n != uint64(i)<<1 {
+		if offsetDelta != uint64(i)<<1 {
 			s.misnumbered = true
 		}
+		var n uint64
 		if n, at = uvarint(p, at); n == null {
 			s.keyless = true
 		}
 		n, at = uvarint(p, skipNullable(n, at))
-		n, at = uvarint(p, skipNullable(n, at))
-		if n != 0 {
-			at = skipHeaders(p[:end], n, at)
-		}
-		if at != end {
+		at = skipNullable(n, at)
+		if noHeaders := at+1 == end && p[at] == 0; !noHeaders && skipHeaders(p[:end], at) != end {
 			return s, fmt.Errorf("the fields of record %d do not add up to its length", i)
 		}
+		at = end
 	}
 	if extra := uint64(len(p)) - at; extra != 0 {
 		return s, fmt.Errorf("%d bytes follow the last of %d records", extra, count)
@@ -71,8 +79,9 @@ const (
 	null = 1
 )
 
-// skipHeaders returns the position after the headers at p[at:], given their zigzag count.
-func skipHeaders(p []byte, count, at uint64) uint64 {
+// skipHeaders returns the position after the header count and headers at p[at:].
+func skipHeaders(p []byte, at uint64) uint64 {
+	count, at := uvarint(p, at)
 	if count&1 != 0 {
 		return beyond
 	}
@@ -96,19 +105,29 @@ func skipNullable(n, at uint64) uint64 {
 	return at + n>>1
 }
 
+// shortUvarint takes a number of one or two bytes from the low end of word. For a longer one
+// it returns a size that no three short ones add up to.
+func shortUvarint(word uint64) (v, rest, size uint64) {
+	if word&0x80 == 0 {
+		return word & 0x7f, word >> 8, 1
+	}
+	if word&0x8000 == 0 {
+		return word&0x7f | word>>1&0x3f80, word >> 16, 2
+	}
+	return 0, 0, 7
+}
+
 // uvarint reads up to five bytes at p[at:] and returns the position after them, or beyond.
 // It is written to fit the compiler's inlining budget.
 func uvarint(p []byte, at uint64) (v, next uint64) {
-	for shift := 0; at < uint64(len(p)); shift += 7 {
-		b := uint64(p[at])
-		at++
-		if b < 0x80 {
-			return v | b<<(shift&63), at
+	if at < uint64(len(p)) && p[at] < 0x80 {
+		return uint64(p[at]), at + 1
+	}
+	for shift := 0; shift < 35 && at < uint64(len(p)); shift += 7 {
+		v |= uint64(p[at]&0x7f) << (shift & 63)
+		if at++; p[at-1] < 0x80 {
+			return v, at
 		}
-		if shift == 28 {
-			break
-		}
-		v |= (b & 0x7f) << (shift & 63)
 	}
 	return 0, beyond
 }
