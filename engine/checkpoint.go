@@ -1,0 +1,173 @@
+package engine
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir-mq/weir/engine/disk"
+)
+
+const (
+	checkpointFile  = "checkpoint"
+	checkpointMagic = "weir checkpoint\n"
+	// countStep keeps the store-wide count of appended bytes off the path of most appends.
+	countStep = 64 << 10
+)
+
+// checkpoint is the content of the checkpoint file.
+type checkpoint struct {
+	// Generation is the first of the journal that recovery has to read.
+	Generation int64
+	Salt       uint32
+	// Clean says that the store was closed, and nothing follows.
+	Clean  bool
+	States [][]byte `json:"-"`
+}
+
+func (p *checkpoint) code(c *coder) {
+	number(c, &p.Generation)
+	number(c, &p.Salt)
+	c.flag(&p.Clean)
+	list(c, &p.States, func(state *[]byte, c *coder) { c.bytes(state) })
+}
+
+func readCheckpoint(files disk.FS, path string) (*checkpoint, error) {
+	data, err := disk.ReadFile(files, path)
+	if err != nil {
+		return nil, err
+	}
+	end := len(data) - crc32.Size
+	if end < len(checkpointMagic) || !bytes.HasPrefix(data, []byte(checkpointMagic)) ||
+		crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
+		return nil, damage(path, 0, "the file fails its checksum")
+	}
+	p, c := new(checkpoint), decoder(data[len(checkpointMagic):end])
+	if p.code(c); c.err != nil {
+		return nil, &DamageError{path, 0, c.err}
+	}
+	return p, nil
+}
+
+func (s *Store) writeCheckpoint(p *checkpoint) error {
+	c := coder{data: []byte(checkpointMagic)}
+	p.code(&c)
+	return s.replaceFile(checkpointFile, binary.BigEndian.AppendUint32(c.data, crc32.Checksum(c.data, castagnoli)))
+}
+
+// replaceFile gives a file in the data folder new content, all at once and durably.
+func (s *Store) replaceFile(name string, data []byte) error {
+	path := filepath.Join(s.dir, name)
+	draft := path + ".new"
+	if err := s.fs.RemoveAll(draft); err != nil {
+		return err
+	}
+	file, err := s.fs.Create(draft)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err = file.WriteAt(0, data); err == nil {
+		err = file.Sync()
+	}
+	if err == nil {
+		err = s.fs.Rename(draft, path)
+	}
+	if err == nil {
+		err = s.fs.SyncDir(s.dir)
+	}
+	return s.check(err)
+}
+
+// Checkpoint syncs every log and records its state, so that a restart reads only what
+// follows and the journal's space can be used again. The store also does this by itself.
+func (s *Store) Checkpoint() error {
+	s.checkpointMu.Lock()
+	defer s.checkpointMu.Unlock()
+	if err := s.Err(); err != nil {
+		return err
+	}
+	if s.revision.Load() == s.checkpointedRevision && !slices.ContainsFunc(s.Logs(), (*Log).isStale) {
+		return nil
+	}
+	return s.checkpoint(s.journal.advance(s.checkpointedGeneration), false)
+}
+
+// checkpoint records every log, for a journal that has just started the given generation.
+// Each entry of an earlier one was queued before the logs are looked at here, so what they
+// save covers it.
+func (s *Store) checkpoint(generation int64, clean bool) error {
+	s.uncheckpointedBytes.Store(0)
+	logs := s.Logs()
+	err := s.eachLog(slices.DeleteFunc(slices.Clone(logs), func(l *Log) bool { return l.isSettled() }), func(l *Log) error {
+		l.maintainMu.Lock()
+		defer l.maintainMu.Unlock()
+		return l.flush()
+	})
+	if err = errors.Join(err, s.failure()); err != nil {
+		return err
+	}
+
+	revision := s.revision.Load()
+	p := checkpoint{Generation: generation, Salt: s.journal.salt, Clean: clean}
+	for _, l := range logs {
+		l.mu.Lock()
+		if l.saved != nil {
+			p.States = append(p.States, l.saved)
+		}
+		l.mu.Unlock()
+	}
+	if err := s.writeCheckpoint(&p); err != nil {
+		return err
+	}
+	s.checkpointedGeneration, s.checkpointedRevision = generation, revision
+	return nil
+}
+
+func (l *Log) isStale() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.stale()
+}
+
+// isSettled says that the saved state is up to date, and not merely about to be.
+func (l *Log) isSettled() bool {
+	if !l.maintainMu.TryLock() {
+		return false
+	}
+	defer l.maintainMu.Unlock()
+	return !l.isStale()
+}
+
+// eachLog runs work on the logs, as many at a time as there are sync workers.
+func (s *Store) eachLog(logs []*Log, work func(*Log) error) error {
+	var group errgroup.Group
+	group.SetLimit(s.settings.SyncWorkers)
+	for _, l := range logs {
+		group.Go(func() error { return work(l) })
+	}
+	return group.Wait()
+}
+
+// countBytes asks for a checkpoint when a restart would have too much to read.
+func (l *Log) countBytes(bytes int64) {
+	if l.uncountedBytes += bytes; l.uncountedBytes >= countStep {
+		if l.store.uncheckpointedBytes.Add(l.uncountedBytes) >= l.store.settings.CheckpointBytes {
+			l.store.requestCheckpoint()
+		}
+		l.uncountedBytes = 0
+	}
+}
+
+// requestCheckpoint has a checkpoint made soon. It never blocks.
+func (s *Store) requestCheckpoint() {
+	select {
+	case s.checkpointWanted <- struct{}{}:
+	default:
+	}
+}

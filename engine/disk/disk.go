@@ -1,0 +1,83 @@
+// Package disk is the one way from the engine to files, so that tests can put a disk in
+// its place that loses what was not synced.
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"io"
+)
+
+// ErrLocked says that another process holds a folder's lock.
+var ErrLocked = errors.New("locked by another process")
+
+// ErrSync marks the failure of a sync itself, as opposed to a failure to get as far as
+// trying. What was to be synced is then lost, whatever a later sync returns.
+var ErrSync = errors.New("the disk failed to sync")
+
+func syncError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrSync, err)
+}
+
+// FS is a file system. A new, renamed or removed name is durable only after SyncDir on
+// the folder that holds it.
+type FS interface {
+	// Open opens an existing file for reading and writing.
+	Open(path string) (File, error)
+	// Create is like Open, but makes the file if it is missing.
+	Create(path string) (File, error)
+	// MkdirAll makes a folder and any missing parents.
+	MkdirAll(path string) error
+	// List returns the names in a folder, sorted.
+	List(path string) ([]string, error)
+	Rename(from, to string) error
+	// RemoveAll removes a file or a tree. A missing path is no error.
+	RemoveAll(path string) error
+	SyncDir(path string) error
+	// Lock takes a folder for this process, without changing it, or returns ErrLocked.
+	Lock(path string) (io.Closer, error)
+	// Space returns the size of the volume that holds path, and how much of it is free.
+	Space(path string) (totalBytes, freeBytes int64, err error)
+}
+
+// File is an open file. Its bytes and size are durable only after Sync.
+type File interface {
+	io.ReaderAt
+	io.Closer
+	// WriteAt writes all of the pieces, back to back.
+	WriteAt(position int64, pieces ...[]byte) error
+	Size() (int64, error)
+	Truncate(size int64) error
+	// Allocate reserves space, and grows the file with zeros to at least size.
+	Allocate(size int64) error
+	// Sync makes the file durable, or returns ErrSync.
+	Sync() error
+	// Map maps the first size bytes for reading. The mapping outlives the file's Close.
+	Map(size int64) (Mapping, error)
+	Fd() uintptr
+}
+
+// Mapping is a read-only view of a file. Its bytes must not be touched after Close.
+type Mapping interface {
+	io.Closer
+	Bytes() []byte
+}
+
+// ReadFile returns a whole file.
+func ReadFile(fs FS, path string) ([]byte, error) {
+	file, err := fs.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	size, err := file.Size()
+	if err != nil {
+		return nil, err
+	}
+	data := make([]byte, size)
+	_, err = io.ReadFull(io.NewSectionReader(file, 0, size), data)
+	return data, err
+}

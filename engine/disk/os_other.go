@@ -1,0 +1,8 @@
+//go:build !linux
+
+package disk
+
+// Sync uses os.File's, which on macOS also empties the drive's own cache.
+func (f *osFile) Sync() error { return syncError(f.File.Sync()) }
+
+func (f *osFile) Allocate(size int64) error { return f.grow(size) }

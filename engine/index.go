@@ -1,0 +1,153 @@
+package engine
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"runtime/debug"
+	"sort"
+	"sync/atomic"
+
+	"github.com/weir-mq/weir/engine/disk"
+)
+
+// errBadIndex says that an index file is missing, or is not what was written.
+var errBadIndex = errors.New("the index does not match its checksum")
+
+// The two indexes of a segment.
+const (
+	offsetIndex = iota
+	timeIndex
+)
+
+var indexFormats = [...]struct {
+	suffix     string
+	entryBytes int
+}{
+	offsetIndex: {".index", 8},
+	timeIndex:   {".timeindex", 12},
+}
+
+// An indexEntry is one entry of either index, in Kafka's format.
+type indexEntry []byte
+
+func (e indexEntry) relativeOffset() int64 { return int64(binary.BigEndian.Uint32(e)) }
+func (e indexEntry) position() int64       { return int64(binary.BigEndian.Uint32(e[4:])) }
+
+func (e indexEntry) timestamp() int64          { return int64(binary.BigEndian.Uint64(e)) }
+func (e indexEntry) timeRelativeOffset() int64 { return int64(binary.BigEndian.Uint32(e[8:])) }
+
+// indexState describes the entries in an index file.
+type indexState struct {
+	Bytes int64
+	CRC   uint32
+}
+
+// An index is the entries in a file, followed by those still in memory. New entries wait
+// there for the next flush, which spares each append two more writes. Both parts only grow,
+// so a copy of an index is a consistent view of it.
+type index struct {
+	stored indexState
+	tail   []byte
+	mapped *indexMap // of exactly stored.Bytes; nil if that is none
+	exists bool      // the file does, empty or not
+}
+
+type indexMap struct {
+	slot[disk.Mapping]
+	verified atomic.Bool
+}
+
+func storedIndex(stored indexState) index {
+	x := index{stored: stored, exists: true}
+	if stored.Bytes > 0 {
+		x.mapped = new(indexMap)
+	}
+	return x
+}
+
+func (x *index) size() int64 { return x.stored.Bytes + int64(len(x.tail)) }
+
+// split takes a test that holds for a prefix of the entries, and returns the length of
+// that prefix in bytes.
+func split(entries []byte, kind int, before func(indexEntry) bool) int {
+	width := indexFormats[kind].entryBytes
+	return width * sort.Search(len(entries)/width, func(i int) bool { return !before(entries[i*width:]) })
+}
+
+// readStored calls use with the entries in one of the segment's index files. They are
+// valid only during the call.
+func (l *Log) readStored(s *segment, kind int, use func(entries []byte)) (err error) {
+	x := &s.indexes[kind]
+	if x.mapped == nil {
+		use(nil)
+		return nil
+	}
+	mapping, err := l.store.maps.acquire(&x.mapped.slot, func() (disk.Mapping, error) {
+		return mapIndex(l.store.fs, s.indexPath(kind), x.stored.Bytes)
+	})
+	if err != nil {
+		return err
+	}
+	defer mapping.Release()
+
+	// A read error under a map is a memory fault, which must not end the process.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		switch fault := recover().(type) {
+		case nil:
+		case interface{ Addr() uintptr }:
+			err = fmt.Errorf("%w: %v", errBadIndex, fault)
+		default:
+			panic(fault)
+		}
+	}()
+	entries := mapping.value.Bytes()
+	if !x.mapped.verified.Load() {
+		if crc32.Checksum(entries, castagnoli) != x.stored.CRC {
+			return errBadIndex
+		}
+		x.mapped.verified.Store(true)
+	}
+	use(entries)
+	return nil
+}
+
+func mapIndex(files disk.FS, path string, size int64) (disk.Mapping, error) {
+	file, err := files.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errBadIndex
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if actual, err := file.Size(); err != nil {
+		return nil, err
+	} else if actual < size {
+		return nil, errBadIndex
+	}
+	return file.Map(size)
+}
+
+// write moves the tail to the file, and returns the file's new state.
+func (x *index) write(files disk.FS, path string) (indexState, error) {
+	if !x.exists {
+		// Whatever has the name may still be mapped, so it is replaced and not overwritten.
+		if err := files.RemoveAll(path); err != nil {
+			return indexState{}, err
+		}
+	}
+	file, err := files.Create(path)
+	if err != nil {
+		return indexState{}, err
+	}
+	defer file.Close()
+	if len(x.tail) > 0 {
+		if err = errors.Join(file.WriteAt(x.stored.Bytes, x.tail), file.Truncate(x.size())); err == nil {
+			err = file.Sync()
+		}
+	}
+	return indexState{x.size(), crc32.Update(x.stored.CRC, castagnoli, x.tail)}, err
+}

@@ -1,0 +1,256 @@
+package engine
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weir-mq/weir/engine/disk"
+)
+
+const (
+	// blockAlign starts every block on a page of its own, so that a torn write cannot touch
+	// a block that was synced before.
+	blockAlign = 4096
+	// A block's header is its CRC, the length of its entries, and its generation.
+	blockHeaderBytes = 16
+	// maxBlockBytes bounds what waits in memory. Past it, appends sync their own segments.
+	maxBlockBytes = 8 << 20
+	// markDelay is the longest that the news of a segment's sync waits for a journal write.
+	markDelay = 100 * time.Millisecond
+)
+
+// A journalEntry is one of three things. With Stream zero, Data is a logState. Otherwise it
+// says that the stream is on disk up to Synced, and Data, if any, is batches that belong at
+// Position of a Segment and end at offset End.
+type journalEntry struct {
+	Stream, Segment, Position, End, Synced int64
+	Data                                   []byte `json:"-"`
+}
+
+func (e *journalEntry) codeHead(c *coder) {
+	c.numbers(&e.Stream, &e.Segment, &e.Position, &e.End, &e.Synced)
+}
+
+// A block is the entries of one journal write.
+type block struct {
+	coder
+	appends []journaledRun
+	marks   map[int64]int64 // synced offsets by stream
+	waiters []chan<- error
+}
+
+type journaledRun struct {
+	log         *Log
+	stream, end int64
+}
+
+// The journal makes small appends to any number of logs durable with one write and one
+// sync. Generation g lives in file g%2; a checkpoint moves to the next and frees the last.
+type journal struct {
+	store *Store
+	files [2]disk.File
+	// salt keeps record bytes from an older generation from passing for a block.
+	salt uint32
+	wake chan struct{}
+	done chan struct{}
+
+	mu         sync.Mutex
+	generation int64
+	position   int64 // of the next block
+	filling    *block
+	markTimer  *time.Timer
+	closed     bool
+}
+
+func journalPath(dir string, generation int64) string {
+	return filepath.Join(dir, fmt.Sprintf("journal.%d", generation%2))
+}
+
+func newBlock() *block {
+	return &block{coder: coder{data: make([]byte, blockHeaderBytes)}, marks: map[int64]int64{}}
+}
+
+func openJournal(s *Store) (*journal, error) {
+	j := &journal{store: s, wake: make(chan struct{}, 1), done: make(chan struct{}), filling: newBlock()}
+	for i := range j.files {
+		file, err := s.fs.Create(journalPath(s.dir, int64(i)))
+		if err == nil {
+			j.files[i] = file
+			err = file.Allocate(s.settings.JournalBytes)
+		}
+		if err != nil {
+			return nil, errors.Join(err, j.closeFiles())
+		}
+	}
+	return j, nil
+}
+
+// addRun queues a copy of a run, and has the log told when it is synced. It returns false
+// if the run is too large, or there is no room.
+func (j *journal) addRun(l *Log, entry journalEntry, r *run) bool {
+	if r.bytes > j.store.settings.JournalMaxAppendBytes {
+		return false
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	b, capacity := j.filling, j.store.settings.JournalBytes
+	size := int64(len(b.data)) + r.bytes
+	if j.position+size > capacity/4*3 {
+		j.store.requestCheckpoint()
+	}
+	if j.position+size > capacity || size > maxBlockBytes {
+		return false
+	}
+	entry.codeHead(&b.coder)
+	b.length(int(r.bytes))
+	for _, batch := range r.batches {
+		b.data = append(b.data, batch...)
+	}
+	if b.appends = append(b.appends, journaledRun{l, entry.Stream, entry.End}); len(b.appends) == 1 {
+		j.signal()
+	}
+	return true
+}
+
+// addState queues a log's state. States and marks always have room: the file grows for them.
+func (j *journal) addState(state []byte) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.filling.add(journalEntry{Data: state})
+}
+
+// addMark queues the news that a stream is synced up to an offset, so that recovery can
+// tell damage before it from a torn tail.
+func (j *journal) addMark(stream, synced int64) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.filling.marks[stream] = synced
+	if j.markTimer == nil && !j.closed {
+		j.markTimer = time.AfterFunc(markDelay, j.signal)
+	}
+}
+
+func (b *block) add(entry journalEntry) {
+	entry.codeHead(&b.coder)
+	b.bytes(&entry.Data)
+}
+
+// commit waits until everything queued so far is synced.
+func (j *journal) commit() error {
+	result := make(chan error, 1)
+	j.mu.Lock()
+	if j.closed {
+		result <- ErrClosed
+	} else {
+		j.filling.waiters = append(j.filling.waiters, result)
+	}
+	j.mu.Unlock()
+	j.signal()
+	return <-result
+}
+
+func (j *journal) signal() {
+	select {
+	case j.wake <- struct{}{}:
+	default:
+	}
+}
+
+// advance starts the generation after the given one, unless it has begun, and returns it.
+func (j *journal) advance(checkpointed int64) int64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.generation == checkpointed {
+		j.generation, j.position = checkpointed+1, 0
+	}
+	return j.generation
+}
+
+// run writes one block at a time. Whatever is queued during a sync goes into the next.
+func (j *journal) run() {
+	defer close(j.done)
+	b := newBlock()
+	for closed := false; !closed; {
+		<-j.wake
+		j.mu.Lock()
+		b, j.filling = j.filling, b
+		for stream, synced := range b.marks {
+			b.add(journalEntry{Stream: stream, Synced: synced})
+		}
+		if j.markTimer != nil {
+			j.markTimer.Stop()
+			j.markTimer = nil
+		}
+		generation, position := j.generation, j.position
+		empty := len(b.data) == blockHeaderBytes
+		if !empty {
+			j.position += aligned(int64(len(b.data)))
+		}
+		closed = j.closed
+		j.mu.Unlock()
+
+		err := j.store.failure()
+		if err == nil && !empty {
+			if err = j.write(b, generation, position); err != nil {
+				j.store.fail(err)
+			}
+		}
+		b.finish(err)
+	}
+}
+
+func aligned(size int64) int64 { return (size + blockAlign - 1) / blockAlign * blockAlign }
+
+func (j *journal) write(b *block, generation, position int64) error {
+	size := len(b.data)
+	binary.BigEndian.PutUint32(b.data[4:], uint32(size-blockHeaderBytes))
+	binary.BigEndian.PutUint64(b.data[8:], uint64(generation))
+	binary.BigEndian.PutUint32(b.data, crc32.Update(j.salt, castagnoli, b.data[4:]))
+	// Whole pages spare the kernel from reading the rest of the last one.
+	b.data = append(b.data, make([]byte, int(aligned(int64(size)))-size)...)
+	file := j.files[generation%2]
+	if err := file.WriteAt(position, b.data); err != nil {
+		return err
+	}
+	return file.Sync()
+}
+
+// finish tells everyone in the block how its write went, and empties it.
+func (b *block) finish(err error) {
+	if err == nil {
+		// Newest first, so that a log's observer hears once and not for each append.
+		for _, a := range slices.Backward(b.appends) {
+			a.log.journalSynced(a.stream, a.end)
+		}
+	}
+	for _, waiter := range b.waiters {
+		waiter <- err
+	}
+	clear(b.appends)
+	clear(b.marks)
+	b.data, b.appends, b.waiters = b.data[:blockHeaderBytes], b.appends[:0], nil
+}
+
+func (j *journal) close() error {
+	j.mu.Lock()
+	j.closed = true
+	j.mu.Unlock()
+	j.signal()
+	<-j.done
+	return j.closeFiles()
+}
+
+func (j *journal) closeFiles() (err error) {
+	for _, file := range j.files {
+		if file != nil {
+			err = errors.Join(err, file.Close())
+		}
+	}
+	return err
+}

@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io"
+
+	"github.com/weir-mq/weir/engine/disk"
+)
+
+// journalReader reads one generation of the journal.
+type journalReader struct {
+	file       disk.File
+	path       string
+	size       int64
+	generation int64
+	salt       uint32
+}
+
+// readJournal calls use with each entry of a generation, in order. Their Data stays valid.
+func readJournal(file disk.File, path string, generation int64, salt uint32, use func(journalEntry) error) error {
+	size, err := file.Size()
+	if err != nil {
+		return err
+	}
+	r := journalReader{file, path, size, generation, salt}
+	for position := int64(0); ; {
+		entries, err := r.block(position)
+		if err != nil {
+			return err
+		}
+		if entries == nil {
+			return r.checkEnd(position)
+		}
+		for c := decoder(entries); len(c.data) > 0; {
+			var entry journalEntry
+			entry.codeHead(c)
+			c.bytes(&entry.Data)
+			if c.err == nil {
+				c.err = use(entry)
+			}
+			if c.err != nil {
+				return &DamageError{path, position, c.err}
+			}
+		}
+		position += aligned(int64(blockHeaderBytes + len(entries)))
+	}
+}
+
+// block returns the entries of the block at position, or nil if no sound block of this
+// generation is there.
+func (r *journalReader) block(position int64) ([]byte, error) {
+	var header [blockHeaderBytes]byte
+	if position+blockHeaderBytes > r.size {
+		return nil, nil
+	}
+	if _, err := r.file.ReadAt(header[:], position); err != nil {
+		return nil, err
+	}
+	length := int64(binary.BigEndian.Uint32(header[4:]))
+	if !r.isOurs(header[:]) || length == 0 || position+blockHeaderBytes+length > r.size {
+		return nil, nil
+	}
+	entries := make([]byte, length)
+	if _, err := r.file.ReadAt(entries, position+blockHeaderBytes); err != nil {
+		return nil, err
+	}
+	crc := crc32.Update(crc32.Update(r.salt, castagnoli, header[4:]), castagnoli, entries)
+	if crc != binary.BigEndian.Uint32(header[:]) {
+		return nil, nil
+	}
+	return entries, nil
+}
+
+func (r *journalReader) isOurs(header []byte) bool {
+	return int64(binary.BigEndian.Uint64(header[8:])) == r.generation
+}
+
+// checkEnd makes sure that the generation ends at position. Each block is synced before
+// the next is written, so a sound one further on proves that this one is damaged, not torn.
+func (r *journalReader) checkEnd(end int64) error {
+	window := make([]byte, bulkWindow)
+	for start := end + blockAlign; start < r.size; start += bulkWindow {
+		n, err := r.file.ReadAt(window, start)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		for at := 0; at+blockHeaderBytes <= n; at += blockAlign {
+			if !r.isOurs(window[at:]) {
+				continue
+			}
+			if entries, err := r.block(start + int64(at)); err != nil {
+				return err
+			} else if entries != nil {
+				return damage(r.path, end, "the block fails its check, but a later one at byte %d is sound", start+int64(at))
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,241 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/weir-mq/weir/engine/disk"
+)
+
+// recover brings a log from its last recorded state up to what its files and the journal
+// hold. A damaged log is reported and taken offline with nothing cut, and is no error here.
+func (l *Log) recover(state *logState, entries []journalEntry) error {
+	l.load(state)
+	for _, entry := range entries {
+		state.Synced = max(state.Synced, entry.Synced)
+	}
+	// Should the log turn out damaged, this stays its state, so that no later recovery can
+	// take the damage for a torn tail.
+	l.saved = state.encode()
+
+	err := l.recoverFolder(state)
+	if err == nil {
+		err = l.replay(entries)
+	}
+	if err == nil {
+		err = l.recoverSegments(state.Synced)
+	}
+	if isDamage(err) {
+		l.store.log.Error("a partition is damaged, and is left as it is and offline", "partition", l.name, "error", err)
+		l.err, l.dirty = err, false
+		return nil
+	}
+	return err
+}
+
+func (l *Log) load(state *logState) {
+	l.start, l.end, l.epochs = state.Start, state.End, state.Epochs
+	l.stream, l.indexInterval = state.Stream, state.IndexInterval
+	l.savedEnd, l.savedCommitted = state.End, state.Committed
+	l.SetCommitted(state.Committed)
+	l.resetDurability()
+	for _, p := range state.Producers {
+		*l.producers.get(p.ID, l.store.settings.MaxProducersPerPartition) = p
+	}
+	for _, saved := range state.Segments {
+		s := newSegment(l.dir, saved.Base)
+		s.segmentSummary, s.syncedSize, s.flushedSize = saved.segmentSummary, saved.Size, saved.Size
+		for kind, stored := range saved.Indexes {
+			s.indexes[kind] = storedIndex(stored)
+		}
+		l.segments = append(l.segments, s)
+	}
+}
+
+// recoverFolder checks that the folder is this log's. One with no recorded segment may
+// never have been synced, and is made again.
+func (l *Log) recoverFolder(state *logState) error {
+	l.newFolder = len(state.Segments) == 0
+	l.dirty = l.newFolder
+	switch id, err := readTopicID(l.store.fs, l.dir); {
+	case errors.Is(err, errNoTopicID) && l.newFolder:
+		return l.writeFolder()
+	case errors.Is(err, errNoTopicID), err == nil && id != l.name.TopicID:
+		return damage(filepath.Join(l.dir, partitionFile), 0, "the file is missing, or does not name topic id %s", l.name.TopicID)
+	default:
+		return err
+	}
+}
+
+// replay writes the journal's appends back to their segments. It syncs them at once, since
+// the journal is about to be dropped even if the log proves damaged.
+func (l *Log) replay(entries []journalEntry) error {
+	entries = slices.DeleteFunc(entries, func(e journalEntry) bool { return e.End <= l.end })
+	if len(entries) == 0 {
+		return nil
+	}
+	for len(entries) > 0 {
+		count := 1
+		for count < len(entries) && entries[count].Segment == entries[0].Segment {
+			count++
+		}
+		if err := l.replaySegment(entries[:count]); err != nil {
+			return err
+		}
+		entries = entries[count:]
+	}
+	return l.store.fs.SyncDir(l.dir)
+}
+
+func (l *Log) replaySegment(entries []journalEntry) error {
+	file, err := l.store.fs.Create(segmentPath(l.dir, entries[0].Segment, logSuffix))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for len(entries) > 0 {
+		start := entries[0].Position
+		var pieces [][]byte
+		for next := start; len(entries) > 0 && entries[0].Position == next; entries = entries[1:] {
+			pieces = append(pieces, entries[0].Data)
+			next += int64(len(entries[0].Data))
+		}
+		if err := file.WriteAt(start, pieces...); err != nil {
+			return err
+		}
+	}
+	return file.Sync()
+}
+
+// recoverSegments takes in the batches that follow the recorded state, as far as they are
+// sound. Short of synced that is damage. Past it, the rest is a torn tail and is cut.
+func (l *Log) recoverSegments(synced int64) error {
+	names, err := l.store.fs.List(l.dir)
+	if err != nil {
+		return err
+	}
+	for _, s := range l.segments {
+		if !holds(names, s.path()) {
+			return damage(s.path(), 0, "the file is missing")
+		}
+	}
+	recorded, first, last := slices.Clone(l.segments), l.end, l.end-1
+	if len(recorded) > 0 {
+		first, last = recorded[0].Base, l.active().Base
+	}
+	bases := segmentBases(names)
+	later := slices.DeleteFunc(slices.Clone(bases), func(base int64) bool { return base <= last })
+
+	var torn error
+	if len(recorded) > 0 {
+		torn = l.scanTail()
+	}
+	for ; torn == nil && len(later) > 0 && later[0] == l.end; later = later[1:] {
+		l.addSegment(newSegment(l.dir, l.end))
+		torn = l.scanTail()
+	}
+	if torn != nil && !isDamage(torn) || errors.Is(torn, errShrunk) {
+		return torn
+	}
+	if l.end < synced {
+		if torn == nil {
+			torn = l.missingTail()
+		}
+		return fmt.Errorf("offsets %d to %d were synced, but: %w", l.end, synced-1, torn)
+	}
+	if err := l.cutTail(torn, later); err != nil {
+		return err
+	}
+
+	for _, base := range bases {
+		if base < first { // retention was cut short
+			if err := l.store.deleteSegment(newSegment(l.dir, base)); err != nil {
+				return err
+			}
+		}
+	}
+	return l.restoreIndexes(recorded, names)
+}
+
+func holds(sortedNames []string, path string) bool {
+	_, found := slices.BinarySearch(sortedNames, filepath.Base(path))
+	return found
+}
+
+var errShrunk = errors.New("the file ends before what was synced")
+
+// scanTail takes in the sound batches that follow the end of the last segment.
+func (l *Log) scanTail() error {
+	active := l.active()
+	file, err := l.store.fs.Open(active.path())
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return l.scanFile(active, file)
+}
+
+func (l *Log) scanFile(active *segment, file disk.File) error {
+	scan := active.scan(file, active.Size)
+	if scan.limit, scan.err = file.Size(); scan.err != nil {
+		return scan.err
+	}
+	if scan.limit < active.Size {
+		return &DamageError{active.path(), scan.limit, errShrunk}
+	}
+	nowMs := time.Now().UnixMilli()
+	for batch := range scan.batches() {
+		if batch.BaseOffset() < l.end {
+			return damage(active.path(), scan.position, "the batch has offset %d, and %d or more is due", batch.BaseOffset(), l.end)
+		}
+		l.note(active, batch, nowMs)
+	}
+	return scan.err
+}
+
+func (l *Log) missingTail() error {
+	if active := l.active(); active != nil {
+		return &DamageError{active.path(), active.Size, errShrunk}
+	}
+	return damage(segmentPath(l.dir, l.end, logSuffix), 0, "the file is missing")
+}
+
+// cutTail durably removes what follows the last sound batch.
+func (l *Log) cutTail(torn error, laterSegments []int64) error {
+	if torn == nil && len(laterSegments) == 0 {
+		return nil
+	}
+	l.store.log.Warn("cutting a torn tail that was never synced",
+		"partition", l.name, "offset", l.end, "cause", torn, "later_segments", len(laterSegments))
+	for _, base := range slices.Backward(laterSegments) {
+		if err := l.store.deleteSegment(newSegment(l.dir, base)); err != nil {
+			return err
+		}
+	}
+	if err := l.store.fs.SyncDir(l.dir); err != nil || torn == nil {
+		return err
+	}
+	return l.store.cutSegment(l.active())
+}
+
+// restoreIndexes rebuilds the index files that are missing. One that is wrong is found, and
+// rebuilt, when it is first used.
+func (l *Log) restoreIndexes(segments []*segment, names []string) error {
+	for _, s := range segments {
+		for kind := range s.indexes {
+			switch x := &s.indexes[kind]; {
+			case holds(names, s.indexPath(kind)):
+			case x.stored.Bytes == 0:
+				x.exists, l.dirty = false, true
+			default:
+				if err := l.repairIndexes(s); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package engine
+
+import (
+	"errors"
+	"io"
+	"iter"
+	"sync"
+
+	"github.com/weir-mq/weir/wire/record"
+)
+
+const (
+	// seekWindow covers the default index interval and the header after it in one read.
+	seekWindow = 4096 + 2*record.HeaderSize
+	// bulkWindow is the read size of a scan that needs every byte.
+	bulkWindow = 1 << 20
+)
+
+var seekBuffers = sync.Pool{New: func() any { return new([seekWindow]byte) }}
+
+// A scanner walks the batches in a part of a segment file. During a walk, position is where
+// the current batch starts. After one, it is where the walk stopped, and err says why if
+// that was neither the limit nor the caller's choice.
+type scanner struct {
+	file            io.ReaderAt
+	path            string
+	position, limit int64
+	err             error
+
+	window      []byte
+	windowStart int64
+}
+
+// headers yields each batch's header, which is valid until the next.
+func (s *scanner) headers() iter.Seq[record.Batch] {
+	return func(yield func(record.Batch) bool) {
+		buffer := seekBuffers.Get().(*[seekWindow]byte)
+		defer seekBuffers.Put(buffer)
+		s.window = buffer[:0]
+		s.walk(yield)
+	}
+}
+
+// batches yields each batch whole, with its CRC checked. It is valid until the next.
+func (s *scanner) batches() iter.Seq[record.Batch] {
+	return func(yield func(record.Batch) bool) {
+		s.window = make([]byte, 0, min(bulkWindow, max(s.limit-s.position, 0)))
+		s.walk(func(header record.Batch) bool {
+			batch := s.whole(header)
+			return batch != nil && yield(batch)
+		})
+	}
+}
+
+func (s *scanner) walk(yield func(record.Batch) bool) {
+	for s.position < s.limit {
+		header := record.Batch(s.read(record.HeaderSize))
+		if header == nil || !s.sound(header.CheckHeader()) {
+			return
+		}
+		size := int64(header.Size())
+		if size > s.limit-s.position {
+			s.sound(io.ErrUnexpectedEOF)
+			return
+		}
+		if !yield(header) {
+			return
+		}
+		s.position += size
+	}
+}
+
+// whole returns the current batch with its CRC checked, or nil. It invalidates the header.
+func (s *scanner) whole(header record.Batch) record.Batch {
+	batch := record.Batch(s.read(header.Size()))
+	if batch == nil || !s.sound(batch.CheckCRC()) {
+		return nil
+	}
+	return batch
+}
+
+// read returns size bytes from the current position, or nil.
+func (s *scanner) read(size int) []byte {
+	at := s.position - s.windowStart
+	if at >= 0 && at+int64(size) <= int64(len(s.window)) {
+		return s.window[at:][:size]
+	}
+	if size > cap(s.window) {
+		s.window = make([]byte, size)
+	}
+	s.window = s.window[:min(int64(cap(s.window)), s.limit-s.position)]
+	n, err := s.file.ReadAt(s.window, s.position)
+	s.window, s.windowStart = s.window[:n], s.position
+	switch {
+	case n >= size:
+		return s.window[:size]
+	case err == nil || errors.Is(err, io.EOF):
+		s.sound(io.ErrUnexpectedEOF)
+	default:
+		s.err = err
+	}
+	return nil
+}
+
+// sound records flaw, if there is one, as damage at the current position.
+func (s *scanner) sound(flaw error) bool {
+	if flaw != nil {
+		s.err = damage(s.path, s.position, "%v", flaw)
+	}
+	return flaw == nil
+}

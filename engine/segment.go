@@ -1,0 +1,163 @@
+package engine
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/weir-mq/weir/engine/disk"
+	"github.com/weir-mq/weir/wire/record"
+)
+
+const (
+	logSuffix   = ".log"
+	noTimestamp = -1
+)
+
+// segmentSummary is what the batches of a segment add up to.
+type segmentSummary struct {
+	Base, Size int64
+	// FirstStampMs starts the segment's age. LastWriteMs stands in for MaxTimestamp when
+	// no record has one.
+	FirstStampMs, LastWriteMs int64
+	// MaxOffset is the last offset of the first batch that has MaxTimestamp.
+	MaxTimestamp, MaxOffset int64
+	// The position and the timestamp in the last entries of the indexes.
+	IndexedPosition, IndexedTimestamp int64
+}
+
+type segmentState struct {
+	segmentSummary
+	Indexes [2]indexState
+}
+
+func (s *segmentState) code(c *coder) {
+	c.numbers(&s.Base, &s.Size, &s.FirstStampMs, &s.LastWriteMs,
+		&s.MaxTimestamp, &s.MaxOffset, &s.IndexedPosition, &s.IndexedTimestamp)
+	for i := range s.Indexes {
+		number(c, &s.Indexes[i].Bytes)
+		number(c, &s.Indexes[i].CRC)
+	}
+}
+
+// A segment is one .log file and its indexes. Its log's lock guards it, and a copy taken
+// under that lock is a view that can be read without.
+type segment struct {
+	segmentSummary
+	indexes [2]index
+	dir     string
+	file    *slot[disk.File]
+	// syncedSize is how much of the file has been synced, and flushedSize how much of it
+	// the index files cover.
+	syncedSize, flushedSize int64
+}
+
+func newSegment(dir string, base int64) *segment {
+	return &segment{
+		segmentSummary: segmentSummary{Base: base, MaxTimestamp: noTimestamp, IndexedTimestamp: noTimestamp},
+		dir:            dir,
+		file:           new(slot[disk.File]),
+	}
+}
+
+func segmentPath(dir string, base int64, suffix string) string {
+	return filepath.Join(dir, fmt.Sprintf("%020d%s", base, suffix))
+}
+
+// parseSegmentName returns the base offset in the name of one of a segment's files.
+func parseSegmentName(name string) (base int64, suffix string, ok bool) {
+	suffix = filepath.Ext(name)
+	digits := strings.TrimSuffix(name, suffix)
+	base, err := strconv.ParseInt(digits, 10, 64)
+	return base, suffix, err == nil && len(digits) == 20 && base >= 0
+}
+
+func (s *segment) path() string { return segmentPath(s.dir, s.Base, logSuffix) }
+
+func (s *segment) indexPath(kind int) string {
+	return segmentPath(s.dir, s.Base, indexFormats[kind].suffix)
+}
+
+// stamp is the time by which a batch ages its segment: its own, if it has one.
+func stamp(b record.Batch, nowMs int64) int64 {
+	if b.MaxTimestamp() < 0 {
+		return nowMs
+	}
+	return b.MaxTimestamp()
+}
+
+// note takes in the batch that was written at the segment's end.
+func (s *segment) note(b record.Batch, indexInterval, nowMs int64) {
+	if s.Size == 0 {
+		s.FirstStampMs = stamp(b, nowMs)
+	}
+	if b.MaxTimestamp() > s.MaxTimestamp {
+		s.MaxTimestamp, s.MaxOffset = b.MaxTimestamp(), b.LastOffset()
+	}
+	if s.Size-s.IndexedPosition > indexInterval {
+		tail := &s.indexes[offsetIndex].tail
+		*tail = binary.BigEndian.AppendUint32(*tail, uint32(b.LastOffset()-s.Base))
+		*tail = binary.BigEndian.AppendUint32(*tail, uint32(s.Size))
+		s.IndexedPosition = s.Size
+		s.indexMaxTimestamp()
+	}
+	s.Size += int64(b.Size())
+	s.LastWriteMs = nowMs
+}
+
+// indexMaxTimestamp adds a time index entry if the highest timestamp has risen. It goes
+// with every offset index entry, and seals a segment.
+func (s *segment) indexMaxTimestamp() {
+	if s.MaxTimestamp > s.IndexedTimestamp && s.MaxOffset-s.Base <= math.MaxInt32 {
+		tail := &s.indexes[timeIndex].tail
+		*tail = binary.BigEndian.AppendUint64(*tail, uint64(s.MaxTimestamp))
+		*tail = binary.BigEndian.AppendUint32(*tail, uint32(s.MaxOffset-s.Base))
+		s.IndexedTimestamp = s.MaxTimestamp
+	}
+}
+
+// lastStampMs is the time by which retention judges the segment.
+func (s *segment) lastStampMs() int64 {
+	if s.MaxTimestamp < 0 {
+		return s.LastWriteMs
+	}
+	return s.MaxTimestamp
+}
+
+// scan returns a scanner over the segment's batches from a position on.
+func (s *segment) scan(file disk.File, from int64) scanner {
+	return scanner{file: file, path: s.path(), position: from, limit: s.Size}
+}
+
+// openSegment returns a reference to the segment's file.
+func (s *Store) openSegment(seg *segment) (*shared[disk.File], error) {
+	return s.files.acquire(seg.file, func() (disk.File, error) { return s.fs.Open(seg.path()) })
+}
+
+// retire closes the segment's file and maps, as soon as nobody uses them.
+func (s *Store) retire(seg *segment) {
+	s.files.retire(seg.file)
+	s.retireMaps(seg.indexes[:]...)
+}
+
+func (s *Store) retireMaps(indexes ...index) {
+	for _, x := range indexes {
+		if x.mapped != nil {
+			s.maps.retire(&x.mapped.slot)
+		}
+	}
+}
+
+// deleteSegment removes the files of a segment that no recorded state includes.
+func (s *Store) deleteSegment(seg *segment) error {
+	s.retire(seg)
+	for _, path := range []string{seg.indexPath(offsetIndex), seg.indexPath(timeIndex), seg.path()} {
+		if err := s.fs.RemoveAll(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}

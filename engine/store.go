@@ -1,0 +1,238 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir-mq/weir/engine/disk"
+	"github.com/weir-mq/weir/internal/config"
+)
+
+// sweepInterval is how long an unused file or map stays open, to within a factor of two.
+const sweepInterval = 30 * time.Second
+
+// Options say where and how a store keeps its logs.
+type Options struct {
+	Dir      string
+	BrokerID int32
+	// Settings must have MaxOpenFiles worked out.
+	Settings config.Storage
+	Logger   *slog.Logger
+	// FS is the real file system if nil.
+	FS disk.FS
+}
+
+// A Store is the logs in one data folder, with the journal and the caches that they share.
+type Store struct {
+	dir      string
+	fs       disk.FS
+	settings config.Storage
+	log      *slog.Logger
+	lock     io.Closer
+
+	journal   *journal
+	files     cache[disk.File]
+	maps      cache[disk.Mapping]
+	syncSlots chan struct{}
+	revision  atomic.Int64
+
+	checkpointMu           sync.Mutex
+	checkpointedGeneration int64
+	checkpointedRevision   int64
+	checkpointWanted       chan struct{}
+	uncheckpointedBytes    atomic.Int64
+
+	failedWith atomic.Pointer[error]
+	failed     chan error
+	closed     atomic.Bool
+	stop       chan struct{}
+	workersMu  sync.RWMutex // orders the start of a worker with Close
+	workers    sync.WaitGroup
+
+	mu       sync.Mutex
+	identity Identity
+	logs     map[Name]*Log
+	folders  map[string]*Log // the logs that have one
+}
+
+// Open locks a data folder, sets it up if it is new, and recovers its logs.
+func Open(options Options) (*Store, error) {
+	dir, err := filepath.Abs(options.Dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		dir:              dir,
+		fs:               cmp.Or[disk.FS](options.FS, disk.OS{}),
+		settings:         options.Settings,
+		log:              options.Logger,
+		syncSlots:        make(chan struct{}, options.Settings.SyncWorkers),
+		checkpointWanted: make(chan struct{}, 1),
+		failed:           make(chan error, 1),
+		stop:             make(chan struct{}),
+		logs:             map[Name]*Log{},
+		folders:          map[string]*Log{},
+	}
+	// A quarter of the descriptors is left for files that were evicted while in use.
+	s.files.limit, s.maps.limit = max(s.settings.MaxOpenFiles*3/4, 1), s.settings.MaxMaps
+
+	if err = s.claim(options.BrokerID); err == nil {
+		s.journal, err = openJournal(s)
+		err = s.unwritable(err)
+	}
+	if err == nil {
+		if err = s.recover(); err != nil {
+			err = errors.Join(err, s.journal.closeFiles())
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.release())
+	}
+
+	go s.journal.run()
+	s.every(s.settings.CheckpointInterval, s.checkpointWanted, "cannot make a checkpoint", s.Checkpoint)
+	s.every(s.settings.RetentionCheckInterval, nil, "cannot apply retention", func() error {
+		return s.Retain(time.Now().UnixMilli())
+	})
+	s.every(sweepInterval, nil, "", func() error { s.sweep(); return nil })
+	return s, nil
+}
+
+// Close makes everything durable and unlocks the folder. No call on a log may be under way.
+func (s *Store) Close() error {
+	s.workersMu.Lock()
+	wasClosed := s.closed.Swap(true)
+	s.workersMu.Unlock()
+	if wasClosed {
+		return nil
+	}
+	close(s.stop)
+	s.workers.Wait()
+
+	err := s.failure()
+	if err == nil {
+		s.checkpointMu.Lock()
+		err = s.checkpoint(s.journal.advance(s.checkpointedGeneration), true)
+		s.checkpointMu.Unlock()
+	}
+	return errors.Join(err, s.journal.close(), s.release())
+}
+
+func (s *Store) release() error {
+	s.sweep()
+	s.sweep()
+	if s.lock == nil {
+		return nil
+	}
+	return s.lock.Close()
+}
+
+func (s *Store) sweep() {
+	s.files.sweep()
+	s.maps.sweep()
+}
+
+// Log returns a partition's log, which is empty if the store has nothing of it. It does not
+// touch the disk.
+func (s *Store) Log(name Name) *Log {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := s.logs[name]
+	if l == nil {
+		l = s.newLog(name)
+		s.logs[name] = l
+	}
+	return l
+}
+
+// Logs returns all logs, whether or not the metadata knows them.
+func (s *Store) Logs() []*Log {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.logs))
+}
+
+// Dir returns the data folder's absolute path.
+func (s *Store) Dir() string { return s.dir }
+
+// Space returns the size of the data folder's volume, and how much of it is free.
+func (s *Store) Space() (totalBytes, freeBytes int64, err error) { return s.fs.Space(s.dir) }
+
+// FilesScarce says that so many files are held open by unsent ranges that readers should
+// copy what they read, and hold on to no more.
+func (s *Store) FilesScarce() bool { return s.files.open.Load() > int64(s.settings.MaxOpenFiles) }
+
+// Failed delivers the error that has made the store unusable, once.
+func (s *Store) Failed() <-chan error { return s.failed }
+
+// Err returns why the store cannot be used, or nil.
+func (s *Store) Err() error {
+	if s.closed.Load() {
+		return ErrClosed
+	}
+	return s.failure()
+}
+
+func (s *Store) failure() error {
+	if err := s.failedWith.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (s *Store) fail(err error) {
+	if s.failedWith.CompareAndSwap(nil, &err) {
+		s.log.Error("storage has failed; nothing more is acknowledged until the broker is restarted", "error", err)
+		s.failed <- err
+	}
+}
+
+func (s *Store) nextRevision() int64 { return s.revision.Add(1) }
+
+// background runs work on a goroutine that Close waits for. It returns false after Close.
+func (s *Store) background(work func()) bool {
+	s.workersMu.RLock()
+	defer s.workersMu.RUnlock()
+	if s.closed.Load() {
+		return false
+	}
+	s.workers.Go(work)
+	return true
+}
+
+// every runs a chore at an interval, and whenever sooner delivers.
+func (s *Store) every(interval time.Duration, sooner <-chan struct{}, complaint string, chore func() error) {
+	s.background(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for trigger := sooner; ; {
+			select {
+			case <-s.stop:
+				return
+			case <-ticker.C:
+			case <-trigger:
+			}
+			// A chore that fails waits for its interval, however often it is asked for.
+			trigger = sooner
+			if err := chore(); err != nil {
+				s.report(complaint, err)
+				trigger = nil
+			}
+		}
+	})
+}
+
+// report logs the error of work that nobody waits for, unless the work was overtaken.
+func (s *Store) report(complaint string, err error, details ...any) {
+	if err != nil && s.Err() == nil && !errors.Is(err, ErrRemoved) {
+		s.log.Error(complaint, append(details, "error", err)...)
+	}
+}

@@ -1,0 +1,165 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/weir-mq/weir/wire/record"
+)
+
+// Truncate removes the batch that holds offset and all that follow, durably. An offset
+// before the log's start empties the log and starts it there. No append may run meanwhile.
+func (l *Log) Truncate(offset int64) error {
+	return l.rewrite(func() error {
+		l.mu.Lock()
+		start, end, indexInterval := l.start, l.end, l.indexInterval
+		var views []view
+		for i := max(l.segmentAt(offset), 0); i < len(l.segments); i++ {
+			views = append(views, l.viewAt(i))
+		}
+		l.mu.Unlock()
+		if offset >= end {
+			return nil
+		}
+		if offset < start {
+			return l.restart(offset)
+		}
+
+		c := cut{end: offset, firstBatches: map[int64]record.Batch{}}
+		for i := range views {
+			if err := c.survey(&views[i], i == 0, indexInterval); err != nil {
+				return err
+			}
+		}
+		return l.replaceTail(c.kept, func() {
+			l.start, l.end, l.epochs = min(l.start, c.end), c.end, l.epochs.before(c.end)
+			for id, first := range c.firstBatches {
+				if p := l.producers[id]; p != nil {
+					p.rewind(first)
+				}
+			}
+		})
+	})
+}
+
+// Restart empties the log and starts it again at offset, durably. No append may run meanwhile.
+func (l *Log) Restart(offset int64) error {
+	return l.rewrite(func() error { return l.restart(offset) })
+}
+
+func (l *Log) restart(offset int64) error {
+	if err := l.ensureFolder(); err != nil {
+		return err
+	}
+	return l.replaceTail(nil, func() { l.start, l.end, l.epochs, l.producers = offset, offset, nil, nil })
+}
+
+// rewrite runs work that takes records back. It syncs first, so that the journal's entries
+// for this log are not needed again.
+func (l *Log) rewrite(work func() error) error {
+	return l.maintain(func() error {
+		l.rollMu.Lock()
+		defer l.rollMu.Unlock()
+		if err := l.syncFiles(); err != nil {
+			return err
+		}
+		return work()
+	})
+}
+
+// A cut is the plan for a truncation.
+type cut struct {
+	end  int64
+	kept *segment // what stays of the segment that is cut
+	// firstBatches has the header of each producer's first batch that goes.
+	firstBatches map[int64]record.Batch
+}
+
+// survey reads the headers that a segment loses.
+func (c *cut) survey(v *view, isFirst bool, indexInterval int64) error {
+	if err := v.acquire(); err != nil {
+		return err
+	}
+	defer v.open.Release()
+	var from int64
+	if isFirst {
+		var err error
+		if from, err = v.positionOf(c.end); errors.Is(err, errBadIndex) {
+			unindexed := *v
+			unindexed.indexes = [2]index{}
+			from, err = unindexed.positionOf(c.end)
+		}
+		if err == nil {
+			c.kept, err = v.prefix(from, indexInterval)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	scan := v.scan(v.open.value, from)
+	for header := range scan.headers() {
+		c.end = min(c.end, header.BaseOffset())
+		if id := header.ProducerID(); id >= 0 && c.firstBatches[id] == nil {
+			c.firstBatches[id] = slices.Clone(header)
+		}
+	}
+	return scan.err
+}
+
+// replaceTail makes last, which may be nil, the log's last segment, and has adjust set the
+// rest of the state. The new state is recorded before any file is cut. If a crash comes in
+// between, recovery finds the old batches after the recorded end and takes them in again.
+func (l *Log) replaceTail(last *segment, adjust func()) error {
+	l.syncMu.Lock()
+	l.mu.Lock()
+	keep := 0
+	if last != nil {
+		keep = l.segmentAt(last.Base)
+	}
+	dropped := slices.Clone(l.segments[keep:])
+	l.segments = slices.Delete(l.segments, keep, len(l.segments))
+	var outdated []index
+	if last != nil {
+		outdated, dropped = dropped[0].indexes[:], dropped[1:]
+		last.syncedSize, last.flushedSize = last.Size, last.Size
+		l.segments = append(l.segments, last)
+	}
+	adjust()
+	l.stream, l.savedEnd, l.recent, l.wantRoll, l.dirty = l.store.nextRevision(), l.end, nil, false, true
+	l.SetCommitted(max(min(l.Committed(), l.end), l.start))
+	l.resetDurability()
+	l.mu.Unlock()
+	l.syncMu.Unlock()
+	l.store.retireMaps(outdated...)
+
+	err := l.save()
+	if err == nil {
+		err = l.deleteSegments(dropped)
+	}
+	if err == nil {
+		err = l.store.fs.SyncDir(l.dir)
+	}
+	if err == nil && last != nil {
+		err = l.store.cutSegment(last)
+	}
+	if err != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.err = fmt.Errorf("%s was left half truncated, and is offline until the broker restarts: %w", l.name, err)
+	}
+	return err
+}
+
+// cutSegment durably cuts a segment's file to the segment's size.
+func (s *Store) cutSegment(seg *segment) error {
+	file, err := s.openSegment(seg)
+	if err != nil {
+		return err
+	}
+	defer file.Release()
+	if err := file.value.Truncate(seg.Size); err != nil {
+		return err
+	}
+	return file.value.Sync()
+}
