@@ -92,9 +92,14 @@ func (r *journalReader) checkEnd(end int64) error {
 			}
 			if entries, err := r.block(start + int64(at)); err != nil {
 				return err
-			} else if entries != nil {
-				return damage(r.path, end, "the block fails its check, but a later one at byte %d is sound", start+int64(at))
+			} else if entries == nil {
+				continue
 			}
+			// A running broker may have written both since the reader looked.
+			if entries, err := r.block(end); err != nil || entries != nil {
+				return err
+			}
+			return damage(r.path, end, "the block fails its check, but a later one at byte %d is sound", start+int64(at))
 		}
 	}
 	return nil

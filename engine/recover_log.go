@@ -188,8 +188,8 @@ func (l *Log) scanFile(active *segment, file disk.File) error {
 	}
 	nowMs := time.Now().UnixMilli()
 	for batch := range scan.batches() {
-		if batch.BaseOffset() < l.end {
-			return damage(active.path(), scan.position, "the batch has offset %d, and %d or more is due", batch.BaseOffset(), l.end)
+		if !scan.follows(batch, l.end) {
+			break
 		}
 		l.note(active, batch, nowMs)
 	}

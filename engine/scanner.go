@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"sync"
@@ -105,7 +106,15 @@ func (s *scanner) read(size int) []byte {
 // sound records flaw, if there is one, as damage at the current position.
 func (s *scanner) sound(flaw error) bool {
 	if flaw != nil {
-		s.err = damage(s.path, s.position, "%v", flaw)
+		s.err = &DamageError{s.path, s.position, flaw}
 	}
 	return flaw == nil
 }
+
+// follows records damage unless the batch starts at end or later. Its CRC leaves that out.
+func (s *scanner) follows(b record.Batch, end int64) bool {
+	return b.BaseOffset() >= end || s.sound(fmt.Errorf("the batch has offset %d, and %d or more is due", b.BaseOffset(), end))
+}
+
+// cutShort says that the walk stopped because the file ends inside a batch.
+func (s *scanner) cutShort() bool { return errors.Is(s.err, io.ErrUnexpectedEOF) }

@@ -25,6 +25,9 @@ type OS struct{}
 // Open implements FS.
 func (OS) Open(path string) (File, error) { return open(path, os.O_RDWR) }
 
+// OpenReadOnly is Open for a file that will not be written, and perhaps cannot be.
+func (OS) OpenReadOnly(path string) (File, error) { return open(path, os.O_RDONLY) }
+
 // Create implements FS.
 func (OS) Create(path string) (File, error) { return open(path, os.O_RDWR|os.O_CREATE) }
 
