@@ -1,0 +1,123 @@
+package broker_test
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// atEveryVersion runs test once for each version of an API that kmsg knows.
+func atEveryVersion(t *testing.T, key kmsg.Key, test func(t *testing.T, version int16)) {
+	for version := range key.Request().MaxVersion() + 1 {
+		t.Run(fmt.Sprintf("v%d", version), func(t *testing.T) { test(t, version) })
+	}
+}
+
+// wantAnswer compares an error code with want, which is nil for success.
+func wantAnswer(t *testing.T, what any, code int16, want *kerr.Error) {
+	t.Helper()
+	if got := kerr.TypedErrorForCode(code); got != want {
+		t.Errorf("%+v: got %v, want %v", what, got, want)
+	}
+}
+
+func metadataFor(version int16, names ...string) *kmsg.MetadataRequest {
+	req := &kmsg.MetadataRequest{Version: version}
+	for _, name := range names {
+		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	return req
+}
+
+// listedTopics gives the topics of a reply as "name:partitions" or "name:ERROR".
+func listedTopics(resp *kmsg.MetadataResponse) string {
+	var list []string
+	for _, t := range resp.Topics {
+		outcome := strconv.Itoa(len(t.Partitions))
+		if err := kerr.TypedErrorForCode(t.ErrorCode); err != nil {
+			outcome = err.Message
+		}
+		list = append(list, *cmp.Or(t.Topic, new("null"))+":"+outcome)
+	}
+	return strings.Join(list, " ")
+}
+
+func wantListed(t *testing.T, resp *kmsg.MetadataResponse, want string) {
+	t.Helper()
+	if got := listedTopics(resp); got != want {
+		t.Errorf("got topics %q, want %q", got, want)
+	}
+}
+
+func TestMetadataDescribesTheCluster(t *testing.T) {
+	b := start(t, "broker.rack=east", "auto.create.topics.enable=false")
+	c := dial(t, b)
+	createTopic(c, "b", 2)
+	createTopic(c, "a", 1)
+	atEveryVersion(t, kmsg.Metadata, func(t *testing.T, v int16) {
+		req := metadataFor(v)
+		req.IncludeTopicAuthorizedOperations, req.IncludeClusterAuthorizedOperations = true, true
+		resp := call[*kmsg.MetadataResponse](c, req)
+		wantListed(t, resp, "a:1 b:2")
+		n, topic, p := resp.Brokers[0], resp.Topics[1], resp.Topics[1].Partitions[1]
+		for what, ok := range map[string]bool{
+			"address":            len(resp.Brokers) == 1 && fmt.Sprintf("%s:%d", n.Host, n.Port) == b.Addr(),
+			"partition":          fmt.Sprint(p.ErrorCode, p.Partition, p.Leader, p.Replicas, p.ISR, p.OfflineReplicas) == "0 1 1 [1] [1] []",
+			"rack, controller":   v < 1 || *n.Rack == "east" && resp.ControllerID == 1,
+			"cluster id":         v < 2 || *resp.ClusterID != "",
+			"leader epoch":       v < 7 || p.LeaderEpoch == 0,
+			"topic operations":   v < 8 || topic.AuthorizedOperations == 3576,
+			"cluster operations": v < 8 || v > 10 || resp.AuthorizedOperations == 8096,
+			"topic id":           v < 10 || topic.TopicID != [16]byte{},
+		} {
+			if !ok {
+				t.Errorf("wrong %s in %+v", what, resp)
+			}
+		}
+
+		req = metadataFor(v, "b", "none", "b", "a/b", "")
+		req.AllowAutoTopicCreation = true
+		resp = call[*kmsg.MetadataResponse](c, req)
+		wantListed(t, resp, "b:2 none:UNKNOWN_TOPIC_OR_PARTITION a/b:INVALID_TOPIC_EXCEPTION :INVALID_TOPIC_EXCEPTION")
+		if resp.Topics[0].AuthorizedOperations != math.MinInt32 {
+			t.Error("operations were given unasked")
+		}
+
+		req.Topics = []kmsg.MetadataRequestTopic{}
+		if got := len(call[*kmsg.MetadataResponse](c, req).Topics); (got == 2) != (v == 0) {
+			t.Errorf("an empty list, which means all only in v0, gave %d topics", got)
+		}
+	})
+}
+
+func TestMetadataByTopicID(t *testing.T) {
+	c := dial(t, start(t))
+	createTopic(c, "a", 1)
+	id := call[*kmsg.MetadataResponse](c, metadataFor(12, "a")).Topics[0].TopicID
+	req := metadataFor(12, "ignored")
+	req.Topics = append(req.Topics, []kmsg.MetadataRequestTopic{{TopicID: id}, {TopicID: [16]byte{9}}, {TopicID: id}}...)
+	wantListed(t, call[*kmsg.MetadataResponse](c, req), "a:1 null:UNKNOWN_TOPIC_ID")
+	req.Version, req.Topics = 11, req.Topics[:2]
+	wantListed(t, call[*kmsg.MetadataResponse](c, req), "ignored:INVALID_REQUEST :INVALID_REQUEST")
+	req.Version, req.Topics = 13, []kmsg.MetadataRequestTopic{{}}
+	wantAnswer(t, "neither name nor id", call[*kmsg.MetadataResponse](c, req).ErrorCode, kerr.InvalidRequest)
+}
+
+func TestMetadataCreatesTopics(t *testing.T) {
+	c := dial(t, start(t, "num.partitions=2", "max.partitions=5"))
+	wantListed(t, call[*kmsg.MetadataResponse](c, metadataFor(3, "old")), "old:2")
+	req := metadataFor(4, "a.b", "a_b", "..", "__consumer_offsets", "over")
+	wantListed(t, call[*kmsg.MetadataResponse](c, metadataFor(4, "a.b")), "a.b:UNKNOWN_TOPIC_OR_PARTITION")
+	req.AllowAutoTopicCreation = true
+	resp := call[*kmsg.MetadataResponse](c, req)
+	wantListed(t, resp, "a.b:2 a_b:INVALID_TOPIC_EXCEPTION ..:INVALID_TOPIC_EXCEPTION __consumer_offsets:UNKNOWN_TOPIC_OR_PARTITION over:POLICY_VIOLATION")
+	if resp.Topics[0].IsInternal || !resp.Topics[3].IsInternal {
+		t.Errorf("wrong internal marks in %+v", resp.Topics)
+	}
+}
