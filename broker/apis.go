@@ -1,0 +1,61 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/wire"
+)
+
+// An api is one row of the table that serves both dispatch and ApiVersions.
+type api struct {
+	key                    kmsg.Key
+	minVersion, maxVersion int16
+	// handle runs on a goroutine of its own, and may block. The session itself serves the
+	// APIs that have none.
+	handle func(*Broker, *request, kmsg.Request) kmsg.Response
+}
+
+// A request is what a handler knows beside the request's body.
+type request struct {
+	ctx    context.Context
+	header wire.Header
+}
+
+// apis returns what the broker serves, in the order of the keys.
+func apis() []api {
+	return []api{
+		// Produce v0-2 are refused, but librdkafka compresses only if they are advertised.
+		{kmsg.Produce, 0, wire.MaxProduceVersion, nil},
+		{kmsg.Fetch, minFetchVersion, wire.MaxFetchVersion, nil},
+		{kmsg.ListOffsets, 0, 11, handler((*Broker).listOffsets)},
+		{kmsg.Metadata, 0, 13, handler((*Broker).metadata)},
+		{kmsg.FindCoordinator, 0, 6, handler((*Broker).findCoordinator)},
+		{kmsg.ApiVersions, 0, 5, handler((*Broker).apiVersions)},
+		{kmsg.CreateTopics, 0, 7, handler((*Broker).createTopics)},
+		{kmsg.DeleteTopics, 0, 6, handler((*Broker).deleteTopics)},
+		{kmsg.DeleteRecords, 0, 2, handler((*Broker).deleteRecords)},
+		{kmsg.InitProducerID, 0, 5, handler((*Broker).initProducerID)},
+		{kmsg.OffsetForLeaderEpoch, 0, 4, handler((*Broker).offsetForLeaderEpoch)},
+		{kmsg.DescribeConfigs, 0, 4, handler((*Broker).describeConfigs)},
+		{kmsg.AlterConfigs, 0, 2, handler((*Broker).alterConfigs)},
+		{kmsg.DescribeLogDirs, 0, 5, handler((*Broker).describeLogDirs)},
+		{kmsg.CreatePartitions, 0, 3, handler((*Broker).createPartitions)},
+		{kmsg.IncrementalAlterConfigs, 0, 1, handler((*Broker).incrementalAlterConfigs)},
+		{kmsg.DescribeCluster, 0, 2, handler((*Broker).describeCluster)},
+	}
+}
+
+func handler[Req kmsg.Request, Resp kmsg.Response](handle func(*Broker, *request, Req) Resp) func(*Broker, *request, kmsg.Request) kmsg.Response {
+	return func(b *Broker, r *request, req kmsg.Request) kmsg.Response { return handle(b, r, req.(Req)) }
+}
+
+// apiByKey indexes the table.
+var apiByKey = func() map[int16]api {
+	byKey := map[int16]api{}
+	for _, a := range apis() {
+		byKey[a.key.Int16()] = a
+	}
+	return byKey
+}()

@@ -1,0 +1,208 @@
+package broker
+
+import (
+	"math"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/replication"
+)
+
+const (
+	// Session epochs that stand for a full request: one that opens a session, or wants none.
+	openingEpoch = 0
+	finalEpoch   = -1
+	// sessionIdle is how long a session is safe from eviction after its last use.
+	sessionIdle = 2 * time.Minute
+	// maxSessionPartitions bounds the partitions that all sessions together remember.
+	maxSessionPartitions = 1 << 20
+)
+
+type partitionKey struct {
+	topic   string
+	topicID meta.TopicID
+	index   int32
+}
+
+// A fetchEntry is what a reader wants of one partition, and what it was last told.
+type fetchEntry struct {
+	partitionKey
+	want                   replication.Fetch
+	toldWatermark, toldLow int64
+	watch                  replication.Watch
+	active, forgotten      bool
+}
+
+// A fetchSession is the partitions of one reader. Only the active ones are looked at by a
+// fetch; the others have nothing new, and wait for their watch. So a fetch costs as much as
+// has changed, however many partitions the session has. A request without a session gets
+// one that lasts as long as it does.
+type fetchSession struct {
+	id      int32 // 0 if it is not kept
+	byID    bool  // topics go by id
+	usedAt  atomic.Int64
+	counted *atomic.Int64 // the partitions of all kept sessions
+
+	// mu is held during reads, which may block, so event loops only try it.
+	mu      sync.Mutex
+	epoch   int32 // of the next request
+	closed  bool
+	entries map[partitionKey]*fetchEntry
+	active  []*fetchEntry
+
+	newsMu sync.Mutex
+	news   []*fetchEntry // whose watch has fired
+	wake   func()        // of the connection whose fetch is waiting
+}
+
+// update takes in the partitions that a request adds, changes or forgets.
+func (s *fetchSession) update(req *kmsg.FetchRequest) {
+	before := len(s.entries)
+	for _, t := range req.Topics {
+		for _, p := range t.Partitions {
+			key := partitionKey{t.Topic, t.TopicID, p.Partition}
+			e := s.entries[key]
+			if e == nil {
+				e = &fetchEntry{partitionKey: key, toldWatermark: -1, toldLow: -1}
+				e.watch.Notify = func() { s.report(e) }
+				s.entries[key] = e
+			}
+			e.want = replication.Fetch{
+				Offset: p.FetchOffset, KnownEpoch: p.CurrentLeaderEpoch, LastEpoch: p.LastFetchedEpoch, MaxBytes: int64(p.PartitionMaxBytes),
+			}
+			s.activate(e)
+		}
+	}
+	for _, t := range req.ForgottenTopics {
+		for _, index := range t.Partitions {
+			if e := s.entries[partitionKey{t.Topic, t.TopicID, index}]; e != nil && req.SessionEpoch > openingEpoch {
+				e.forgotten = true
+				e.watch.Cancel()
+				delete(s.entries, e.partitionKey)
+			}
+		}
+	}
+	if s.id != 0 {
+		s.counted.Add(int64(len(s.entries) - before))
+	}
+}
+
+func (s *fetchSession) activate(e *fetchEntry) {
+	if !e.active {
+		e.active, s.active = true, append(s.active, e)
+	}
+}
+
+func (s *fetchSession) report(e *fetchEntry) {
+	s.newsMu.Lock()
+	defer s.newsMu.Unlock()
+	if s.news = append(s.news, e); len(s.news) == 1 && s.wake != nil {
+		s.wake()
+	}
+}
+
+// listen activates the entries that have news, and has wake called when there is more.
+func (s *fetchSession) listen(wake func()) {
+	s.newsMu.Lock()
+	defer s.newsMu.Unlock()
+	for _, e := range s.news {
+		s.activate(e)
+	}
+	clear(s.news)
+	s.news, s.wake = s.news[:0], wake
+}
+
+// close releases the session's watches. It does not block.
+func (s *fetchSession) close() {
+	if s.mu.TryLock() {
+		s.closeAndUnlock()
+		return
+	}
+	go func() {
+		s.mu.Lock()
+		s.closeAndUnlock()
+	}()
+}
+
+func (s *fetchSession) closeAndUnlock() {
+	defer s.mu.Unlock()
+	for _, e := range s.entries {
+		e.watch.Cancel()
+	}
+	if s.id != 0 {
+		s.counted.Add(-int64(len(s.entries)))
+	}
+	s.closed, s.entries, s.active = true, nil, nil
+}
+
+// fetchSessions is the sessions that a broker keeps between requests.
+type fetchSessions struct {
+	slots      int
+	partitions atomic.Int64
+
+	mu   sync.RWMutex
+	byID map[int32]*fetchSession
+}
+
+// find returns the session that a request continues, or a new one for a full request.
+func (c *fetchSessions) find(req *kmsg.FetchRequest, now time.Time) (*fetchSession, error) {
+	if req.SessionEpoch != openingEpoch && req.SessionEpoch != finalEpoch {
+		c.mu.RLock()
+		defer c.mu.RUnlock()
+		if s := c.byID[req.SessionID]; s != nil {
+			s.usedAt.Store(now.UnixMilli())
+			return s, nil
+		}
+		return nil, kerr.FetchSessionIDNotFound
+	}
+
+	s := &fetchSession{byID: req.Version >= 13, counted: &c.partitions, epoch: req.SessionEpoch, entries: map[partitionKey]*fetchEntry{}}
+	s.usedAt.Store(now.UnixMilli())
+	c.remove(req.SessionID)
+	if req.SessionEpoch == openingEpoch && len(req.Topics) > 0 {
+		c.add(s, now)
+	}
+	return s, nil
+}
+
+func (c *fetchSessions) overfull() bool { return c.partitions.Load() > maxSessionPartitions }
+
+// add keeps a session and gives it its id, if there is room or idle ones can make some.
+func (c *fetchSessions) add(s *fetchSession, now time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	full := func() bool { return len(c.byID) >= c.slots || c.overfull() }
+	if full() {
+		for id, old := range c.byID {
+			if now.Sub(time.UnixMilli(old.usedAt.Load())) > sessionIdle {
+				delete(c.byID, id)
+				old.close()
+			}
+		}
+	}
+	if full() {
+		return
+	}
+	for s.id == 0 || c.byID[s.id] != nil {
+		s.id = rand.Int32N(math.MaxInt32)
+	}
+	c.byID[s.id] = s
+}
+
+func (c *fetchSessions) remove(id int32) {
+	if id == 0 {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s := c.byID[id]; s != nil {
+		delete(c.byID, id)
+		s.close()
+	}
+}

@@ -1,0 +1,57 @@
+// Package httpapi serves a broker's HTTP port.
+package httpapi
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+)
+
+const clientTimeout = 10 * time.Second
+
+// A Server answers health probes.
+type Server struct {
+	http.Server
+	done chan struct{}
+}
+
+// Serve answers on l until Close. /healthz says that the process is alive. /readyz says that
+// it can serve clients, or gives the error from ready.
+func Serve(l net.Listener, ready func() error, log *slog.Logger) *Server {
+	mux := http.NewServeMux()
+	mux.Handle("GET /healthz", probe(func() error { return nil }))
+	mux.Handle("GET /readyz", probe(ready))
+	s := &Server{done: make(chan struct{}), Server: http.Server{
+		Handler:      mux,
+		ReadTimeout:  clientTimeout,
+		WriteTimeout: clientTimeout,
+		ErrorLog:     slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}}
+	go func() {
+		defer close(s.done)
+		if err := s.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("the HTTP port has stopped", "error", err)
+		}
+	}()
+	return s
+}
+
+// Close closes the listener and every connection.
+func (s *Server) Close() error {
+	err := s.Server.Close()
+	<-s.done
+	return err
+}
+
+func probe(check func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if err := check(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n") // a prober that has left needs no answer
+	}
+}

@@ -1,0 +1,52 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"syscall"
+
+	"github.com/weir-mq/weir/internal/config"
+)
+
+// listen binds an address until the broker closes. flag is the one that sets it.
+func (b *Broker) listen(address, flag string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(b.ctx, "tcp", address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%s is already in use: stop what listens there, or choose another address with %s", address, flag)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s (%w): choose another address with %s", address, err, flag)
+	}
+	b.onClose(func() error {
+		_ = listener.Close() // its server has closed it, if one was started
+		return nil
+	})
+	return listener, nil
+}
+
+func joinHostPort(host string, port int32) string {
+	return net.JoinHostPort(host, strconv.Itoa(int(port)))
+}
+
+// shareDescriptors divides the process's descriptors between files and connections, so that
+// no number of clients can leave the logs without one.
+func shareDescriptors(settings *config.Broker) error {
+	var rlimit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &rlimit); err != nil {
+		return fmt.Errorf("cannot read the descriptor limit: %w", err)
+	}
+	limit, storage := int(min(rlimit.Cur, 1<<30)), &settings.Storage
+	if storage.MaxOpenFiles == 0 {
+		storage.MaxOpenFiles = limit / 2
+	}
+	// The reserve is for listeners, pollers, the journal, and what each sync opens briefly.
+	storage.SyncWorkers = max(min(storage.SyncWorkers, limit/32), 1)
+	reserve := 16 + 2*settings.NetworkThreads + 3*storage.SyncWorkers
+	left := limit - storage.MaxOpenFiles - reserve
+	if left < 1 {
+		return fmt.Errorf("the limit of %d open files leaves none for clients: raise it with ulimit -n", limit)
+	}
+	settings.MaxConnections = min(settings.MaxConnections, left)
+	return nil
+}

@@ -1,0 +1,185 @@
+package broker
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weir-mq/weir/engine"
+	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/refusal"
+	"github.com/weir-mq/weir/replication"
+	"github.com/weir-mq/weir/wire"
+	"github.com/weir-mq/weir/wire/record"
+)
+
+// What one turn may do on an event loop: bytes to decompress, and bytes to append.
+const (
+	loopCodecBytes  = 2 << 20
+	loopAppendBytes = 8 << 20
+)
+
+// incoming is one partition's batch of one Produce request.
+type incoming struct {
+	req       *produceRequest
+	result    *wire.ProduceResult
+	partition *replication.Partition
+	data      []byte
+	admitted  bool // data has been checked, and is what is to be stored
+	next      int  // the place of the next batch for this partition, or 0
+}
+
+// An appender checks and stores the batches of one turn, partition by partition.
+type appender struct {
+	broker   *Broker
+	mayBlock bool
+	nowMs    int64
+	batches  []incoming
+
+	codecBudget, appendBudget int
+	checker                   record.Checker
+	rules                     record.Rules
+	last                      map[*replication.Partition]int // the place of its last batch
+	firsts                    []int
+	entries                   []engine.Entry
+	sources                   []*incoming // of entries
+	deferred                  []incoming
+}
+
+var appenders = sync.Pool{New: func() any { return &appender{last: map[*replication.Partition]int{}} }}
+
+func newAppender(b *Broker, mayBlock bool, now time.Time) *appender {
+	a := appenders.Get().(*appender)
+	a.broker, a.mayBlock, a.nowMs = b, mayBlock, now.UnixMilli()
+	a.codecBudget, a.appendBudget = loopCodecBytes, loopAppendBytes
+	return a
+}
+
+// run stores the batches, and returns copies of those that need a turn that may block. The
+// appender cannot be used afterwards.
+func (a *appender) run() (deferred []incoming) {
+	for i := range a.batches {
+		partition := a.batches[i].partition
+		if last, seen := a.last[partition]; seen {
+			a.batches[last].next = i
+		} else {
+			a.firsts = append(a.firsts, i)
+		}
+		a.last[partition], a.batches[i].next = i, 0
+	}
+	for _, first := range a.firsts {
+		a.appendPartition(&a.batches[first])
+		delete(a.last, a.batches[first].partition)
+	}
+
+	deferred = a.deferred
+	clear(a.batches)
+	a.broker, a.batches, a.firsts, a.deferred = nil, a.batches[:0], a.firsts[:0], nil
+	appenders.Put(a)
+	return deferred
+}
+
+func (a *appender) following(in *incoming) *incoming {
+	if in.next == 0 {
+		return nil
+	}
+	return &a.batches[in.next]
+}
+
+// appendPartition stores one partition's batches, from in on.
+func (a *appender) appendPartition(in *incoming) {
+	partition := in.partition
+	settings := partition.Settings()
+	for ; in != nil; in = a.following(in) {
+		err := a.admit(in, settings)
+		if errors.Is(err, record.ErrBudget) {
+			break
+		} else if err != nil {
+			in.req.refuse(in.result, err)
+			continue
+		}
+		a.entries, a.sources = append(a.entries, engine.Entry{Batch: in.data}), append(a.sources, in)
+	}
+
+	if len(a.entries) > 0 {
+		receipt, err := partition.Append(a.entries, a.nowMs, a.mayBlock)
+		for i, source := range a.sources {
+			switch {
+			case i < receipt.Settled:
+				source.settle(&a.entries[i], receipt, settings)
+			case errors.Is(err, engine.ErrWouldBlock):
+				a.postpone(source)
+			default:
+				source.req.refuse(source.result, err)
+			}
+		}
+		clear(a.entries)
+		a.entries, a.sources = a.entries[:0], a.sources[:0]
+	}
+	for ; in != nil; in = a.following(in) {
+		a.postpone(in)
+	}
+}
+
+func (a *appender) postpone(in *incoming) {
+	in.data = slices.Clone(in.data)
+	a.deferred = append(a.deferred, *in)
+}
+
+// admit checks a batch, and leaves what is to be stored in its data.
+func (a *appender) admit(in *incoming, settings *config.Topic) error {
+	if a.appendBudget -= len(in.data); a.appendBudget < 0 && !a.mayBlock {
+		return record.ErrBudget
+	}
+	if in.admitted {
+		return nil
+	}
+	a.rules = record.Rules{
+		MaxBatchBytes:        int(settings.MaxMessageBytes),
+		MaxDecompressedBytes: a.broker.settings.MaxDecompressedBytes,
+		LogAppendTime:        settings.LogAppendTime,
+		RequireKeys:          settings.Compact,
+		AllowZstd:            in.req.version >= 7,
+		MaxBeforeMs:          settings.TimestampBeforeMaxMs,
+		MaxAfterMs:           settings.TimestampAfterMaxMs,
+	}
+	a.rules.Codec, a.rules.Recompress = record.ParseCodec(settings.Compression)
+	batch, err := a.checker.Admit(in.data, &a.rules, a.nowMs, &a.codecBudget)
+	if a.mayBlock && errors.Is(err, record.ErrBudget) {
+		a.broker.checkSlots <- struct{}{}
+		batch, err = a.checker.Admit(in.data, &a.rules, a.nowMs, nil)
+		<-a.broker.checkSlots
+	}
+	switch {
+	case err != nil:
+		return err
+	case int64(len(batch)) > settings.SegmentBytes:
+		return refusal.New(kerr.RecordListTooLarge, "the batch has %d bytes, and segment.bytes is %d", len(batch), settings.SegmentBytes)
+	case batch.IsTransactional() && in.req.TransactionalID == nil:
+		return refusal.New(kerr.TransactionalIDAuthorizationFailed, "the batch is transactional, but the request has no transactional id")
+	case batch.IsTransactional():
+		return refusal.New(kerr.InvalidTxnState, "the batch is transactional, but no transaction is open")
+	}
+	in.data, in.admitted = batch, true
+	return nil
+}
+
+// settle records what the log made of the batch.
+func (in *incoming) settle(entry *engine.Entry, receipt replication.Receipt, settings *config.Topic) {
+	in.result.LogStartOffset = receipt.LogStart
+	if entry.Err != nil {
+		in.req.refuse(in.result, entry.Err)
+		return
+	}
+	in.result.BaseOffset = entry.Base
+	if settings.LogAppendTime {
+		in.result.LogAppendTime = entry.Timestamp
+	}
+	if in.req.Acks != 0 {
+		commit := replication.Commit{End: entry.End, LeaderEpoch: receipt.LeaderEpoch, All: in.req.Acks == -1}
+		in.req.commits = append(in.req.commits, pendingCommit{commit, in.partition, in.result})
+	}
+}

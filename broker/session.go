@@ -1,0 +1,150 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/netpoll"
+	"github.com/weir-mq/weir/wire"
+)
+
+// Decoded, a request other than Produce can take a hundred times its size. So one has a
+// limit of its own, and the large ones take turns.
+const (
+	maxDecodedBytes   = 8 << 20
+	largeRequestBytes = 64 << 10
+)
+
+// errBlock says that the turn has to go on off the event loop.
+var errBlock = errors.New("the request would block")
+
+// A session serves one connection. Produce requests overlap: each is appended as it arrives,
+// while earlier ones wait for their commit. Any other request waits for those before it and
+// holds up those after, so replies leave in order.
+type session struct {
+	broker *Broker
+	conn   *netpoll.Conn
+	wake   func() // conn.Wake
+
+	producing producing
+	fetching  *fetch // the fetch that is waiting for records, or nil
+
+	timer   *time.Timer
+	timerAt time.Time
+}
+
+func (b *Broker) openSession(conn *netpoll.Conn) netpoll.Session {
+	s := &session{broker: b, conn: conn, wake: conn.Wake}
+	s.producing.watch.Notify = s.wake
+	return s
+}
+
+// Serve implements netpoll.Session.
+func (s *session) Serve(t *netpoll.Turn) (int, netpoll.Next) {
+	taken, err := s.serve(t, time.Now())
+	switch {
+	case errors.Is(err, errBlock):
+		return taken, netpoll.Block
+	case err != nil:
+		s.broker.complaints.Do(func() {
+			s.broker.log.Warn("closing a connection", "client", s.conn.RemoteAddr(), "cause", err)
+		})
+		return taken, netpoll.Close
+	case s.owesReplies():
+		return taken, netpoll.Waiting
+	}
+	return taken, netpoll.Idle
+}
+
+func (s *session) owesReplies() bool { return s.fetching != nil || s.producing.pending() > 0 }
+
+func (s *session) serve(t *netpoll.Turn, now time.Time) (taken int, err error) {
+	for {
+		if s.fetching != nil {
+			if err := s.continueFetch(t, now); err != nil || s.fetching != nil {
+				return taken, err
+			}
+		}
+		produced, err := s.produce(t, t.Frames[taken:], now)
+		if taken += produced; err != nil || taken == len(t.Frames) || s.owesReplies() || t.Out.Full() {
+			return taken, err
+		}
+		if isProduce(t.Frames[taken]) {
+			continue
+		}
+		if err := s.dispatch(t, t.Frames[taken], now); err != nil {
+			return taken, err
+		}
+		taken++
+		now = time.Now()
+	}
+}
+
+// dispatch serves a request other than Produce.
+func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
+	header, body, err := wire.ParseHeader(frame)
+	if err != nil {
+		return err
+	}
+	a, known := apiByKey[header.Key]
+	switch {
+	case known && a.key == kmsg.ApiVersions && header.Version > a.maxVersion:
+		t.Out.Commit(wire.AppendResponse(t.Out.Buffer(), header.CorrelationID, tooNewAPIVersions(a)))
+		return nil
+	case !known || header.Version < 0 || header.Version > a.maxVersion:
+		return unsupported(header)
+	case len(frame) > maxDecodedBytes:
+		return fmt.Errorf("a %s request may have %d bytes, not %d", a.key.Name(), maxDecodedBytes, len(frame))
+	case !t.MayBlock && (a.handle != nil || len(frame) > largeRequestBytes):
+		return errBlock
+	case len(frame) > largeRequestBytes:
+		if err := s.broker.largeRequests.Acquire(s.broker.ctx, int64(len(frame))); err != nil {
+			return err
+		}
+		defer s.broker.largeRequests.Release(int64(len(frame)))
+	}
+
+	req := a.key.Request()
+	if err := wire.Decode(req, header.Version, body); err != nil {
+		return err
+	}
+	if a.key == kmsg.Fetch {
+		s.startFetch(t, header, req.(*kmsg.FetchRequest), now)
+		return nil
+	}
+	resp := a.handle(s.broker, &request{ctx: s.broker.ctx, header: header}, req)
+	t.Out.Commit(wire.AppendResponse(t.Out.Buffer(), header.CorrelationID, resp))
+	return nil
+}
+
+func unsupported(header wire.Header) error {
+	return fmt.Errorf("version %d of API %d (%s) is not served", header.Version, header.Key, kmsg.NameForKey(header.Key))
+}
+
+// wakeBy has the session served again no later than deadline. A timer that is due sooner is
+// left alone, so a busy connection hardly ever sets one.
+func (s *session) wakeBy(deadline, now time.Time) {
+	if s.timerAt.After(now) && !s.timerAt.After(deadline) {
+		return
+	}
+	s.timerAt = deadline
+	if s.timer == nil {
+		s.timer = time.AfterFunc(deadline.Sub(now), s.wake)
+	} else {
+		s.timer.Reset(deadline.Sub(now))
+	}
+}
+
+// Close implements netpoll.Session.
+func (s *session) Close() {
+	if s.timer != nil {
+		s.timer.Stop()
+	}
+	s.producing.watch.Cancel()
+	if s.fetching != nil {
+		s.fetching.finish()
+	}
+}

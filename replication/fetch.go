@@ -1,0 +1,78 @@
+package replication
+
+import "github.com/weir-mq/weir/engine"
+
+// A Fetch asks a partition's leader for records.
+type Fetch struct {
+	Offset int64
+	// KnownEpoch is the leader epoch that the reader believes in, and LastEpoch that of the
+	// last batch that it has. Either may be engine.NoEpoch.
+	KnownEpoch, LastEpoch int32
+	MaxBytes              int64
+	AtLeastOne, MayBlock  bool
+}
+
+// Fetched is the answer to a Fetch. Its holder must release the Slice.
+type Fetched struct {
+	engine.Slice
+	HighWatermark, LogStart int64
+	// Diverging, if set, says that the reader's log parts from the leader's.
+	Diverging *EpochEnd
+}
+
+// EpochEnd is a leader epoch, and the offset where it ends.
+type EpochEnd struct {
+	Epoch int32
+	End   int64
+}
+
+// Fetch reads committed records, and arms the watch for when there are more.
+func (p *Partition) Fetch(f Fetch, w *Watch) (Fetched, error) {
+	fetched, limit, err := p.startFetch(f, w)
+	if err == nil && fetched.Diverging == nil {
+		fetched.Slice, err = p.log.Read(engine.Query{
+			Offset: f.Offset, Limit: limit, MaxBytes: f.MaxBytes, AtLeastOne: f.AtLeastOne, MayBlock: f.MayBlock,
+		})
+	}
+	return fetched, p.storageRefusal(err)
+}
+
+func (p *Partition) startFetch(f Fetch, w *Watch) (fetched Fetched, limit int64, err error) {
+	w.leave(p)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.checkLeader(f.KnownEpoch); err != nil {
+		return fetched, 0, err
+	}
+	offsets, err := p.log.Offsets()
+	if err != nil {
+		return fetched, 0, err
+	}
+	fetched.HighWatermark, fetched.LogStart = p.log.Committed(), offsets.Start
+	if f.LastEpoch != engine.NoEpoch {
+		switch end := p.epochEnd(f.LastEpoch, offsets.End); {
+		case end.Epoch == engine.NoEpoch, f.Offset < offsets.Start:
+			return fetched, 0, engine.ErrOutOfRange
+		case end.Epoch < f.LastEpoch, end.End < f.Offset:
+			fetched.Diverging = new(end)
+		}
+	}
+	p.watches[markCommitted].add(w)
+	return fetched, fetched.HighWatermark, nil
+}
+
+// epochEnd answers as Kafka does: the current epoch counts though it may have no record
+// yet, and an epoch from before the log ends where the log's first begins.
+func (p *Partition) epochEnd(epoch int32, logEnd int64) EpochEnd {
+	switch {
+	case epoch == p.state.LeaderEpoch:
+		return EpochEnd{epoch, logEnd}
+	case epoch < 0, epoch > p.state.LeaderEpoch:
+		return EpochEnd{engine.NoEpoch, -1}
+	}
+	found, end := p.log.EpochEnd(epoch)
+	if found == engine.NoEpoch {
+		found = epoch
+	}
+	return EpochEnd{found, end}
+}

@@ -1,0 +1,78 @@
+package replication
+
+import (
+	"slices"
+	"sync/atomic"
+)
+
+// A mark is one of the offsets that requests wait for.
+type mark int
+
+const (
+	markEnd       mark = iota // followers read up to it
+	markDurable               // acks=1 waits for it
+	markCommitted             // acks=all waits for it, and consumers read up to it
+	markCount
+)
+
+// A Watch is a request's interest in one partition. A call that has to wait arms it, and it
+// fires once, when that partition has moved on or changed its role. One goroutine at a time
+// may arm or cancel it.
+type Watch struct {
+	// Notify is called under the partition's lock, so it must only pass the news on.
+	Notify func()
+	list   atomic.Pointer[watchList]
+}
+
+// A watchList is guarded by its partition's lock.
+type watchList struct {
+	partition *Partition
+	watches   []*Watch
+}
+
+// Cancel disarms the watch.
+func (w *Watch) Cancel() {
+	list := w.list.Load()
+	if list == nil {
+		return
+	}
+	list.partition.mu.Lock()
+	defer list.partition.mu.Unlock()
+	list.remove(w)
+}
+
+// leave cancels the watch unless it is on the given partition.
+func (w *Watch) leave(except *Partition) {
+	if list := w.list.Load(); list != nil && list.partition != except {
+		w.Cancel()
+	}
+}
+
+// add arms a watch that is on no other partition.
+func (l *watchList) add(w *Watch) {
+	current := w.list.Load()
+	if current == l {
+		return
+	}
+	if current != nil {
+		current.remove(w)
+	}
+	w.list.Store(l)
+	l.watches = append(l.watches, w)
+}
+
+func (l *watchList) remove(w *Watch) {
+	if w.list.CompareAndSwap(l, nil) {
+		i := slices.Index(l.watches, w)
+		l.watches = slices.Delete(l.watches, i, i+1)
+	}
+}
+
+func (l *watchList) fire() {
+	for _, w := range l.watches {
+		w.list.Store(nil)
+		w.Notify()
+	}
+	clear(l.watches)
+	l.watches = l.watches[:0]
+}
