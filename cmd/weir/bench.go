@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir-mq/weir/bench"
+	"github.com/weir-mq/weir/bench/compare"
+	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/wire/record"
+)
+
+func benchCommand() *cobra.Command {
+	cmd := group("bench", "Measure any broker that speaks the Kafka protocol")
+
+	produceLoad := bench.Load{Connections: 4, Partitions: 4, BatchBytes: 16 << 10, MaxBytes: 16 << 30}
+	produce := loadCommand("produce", "Write as fast as the broker acknowledges", bench.Produce, &produceLoad)
+	produce.Flags().IntVar(&produceLoad.PartitionsPerRequest, "partitions-per-request", 1, "Most batches in one request")
+
+	consumeLoad := bench.Load{Connections: 4, Partitions: 4, BatchBytes: 16 << 10, MaxBytes: 1 << 30}
+	consume := loadCommand("consume", "Fill a topic, then read it over and over", bench.Consume, &consumeLoad)
+
+	latencyLoad := bench.Load{Connections: 1, Partitions: 1, MaxBytes: 16 << 30}
+	latency := loadCommand("latency", "Time records from send to consumer at a fixed rate", bench.Latency, &latencyLoad)
+	latency.Flags().IntVar(&latencyLoad.Rate, "rate", 1000, "Batches a second")
+
+	cmd.AddCommand(produce, consume, latency, compareCommand())
+	return cmd
+}
+
+// loadCommand takes its flags' defaults from load.
+func loadCommand(name, short string, run func(context.Context, bench.Load) (bench.Result, error), load *bench.Load) *cobra.Command {
+	var (
+		codec    string
+		settings []string
+		asJSON   bool
+	)
+	load.PartitionsPerRequest = 1
+	cmd := &cobra.Command{
+		Use: name, Short: short, Args: withUsage(cobra.NoArgs),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			var known bool
+			if load.Codec, known = record.ParseCodec(codec); !known {
+				return fmt.Errorf("no codec is named %q: use none, gzip, snappy, lz4 or zstd", codec)
+			}
+			load.Settings = make(map[string]string)
+			for _, setting := range settings {
+				key, value, found := strings.Cut(setting, "=")
+				if !found {
+					return fmt.Errorf("--set %q: want key=value", setting)
+				}
+				load.Settings[key] = value
+			}
+			ctx, stop := interruptible(cmd)
+			defer stop()
+			probe, err := (&clientFlags{brokers: load.Brokers, timeout: connectTimeout}).connect(ctx)
+			if err != nil {
+				return err
+			}
+			probe.Close()
+			result, err := run(ctx, *load)
+			if err != nil {
+				return err
+			}
+			return printMeasured(cmd, result, asJSON)
+		},
+	}
+	f := cmd.Flags()
+	f.StringSliceVarP(&load.Brokers, "brokers", "b", []string{defaultBroker}, "The broker's `HOST:PORT`, or several with commas")
+	f.IntSliceVar(&load.PIDs, "pid", nil, "Local broker processes whose CPU time to report")
+	f.StringVar(&load.Topic, "topic", "", "Name for the topic, which must not exist (default: a random one)")
+	f.BoolVar(&load.Keep, "keep", false, "Do not delete the topic afterwards")
+	f.StringArrayVar(&settings, "set", nil, "A setting of the topic, as `key=value`; repeatable")
+	f.IntVar(&load.Partitions, "partitions", load.Partitions, "Partitions of the topic")
+	f.IntVar(&load.Connections, "connections", load.Connections, "Connections to each leader")
+	f.IntVar(&load.RecordBytes, "record-bytes", 100, "Size of a record's value")
+	f.IntVar(&load.BatchBytes, "batch-bytes", load.BatchBytes, "Size of a batch before compression; 0 for one record")
+	f.StringVar(&codec, "codec", "none", "Compression: none, gzip, snappy, lz4 or zstd")
+	f.DurationVar(&load.Duration, "duration", 10*time.Second, "How long to measure")
+	f.Int64Var(&load.MaxBytes, "max-bytes", load.MaxBytes, "Stop writing after this many bytes; 0 for no limit")
+	f.BoolVar(&asJSON, "json", false, "Print JSON")
+	return cmd
+}
+
+func compareCommand() *cobra.Command {
+	var (
+		o          compare.Options
+		libs, path string
+		asJSON     bool
+	)
+	cmd := &cobra.Command{
+		Use: "compare", Short: "Start Weir and Apache Kafka, and measure them side by side", Args: withUsage(cobra.NoArgs),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			var binaryErr, jarsErr, pageErr error
+			var page compare.Page
+			o.Weir, binaryErr = os.Executable()
+			o.Jars, jarsErr = launch.FindJars(libs)
+			o.Progress = cmd.ErrOrStderr()
+			write := path != "" && len(o.Rows) == 0
+			if write {
+				page, pageErr = compare.OpenPage(path)
+			}
+			if err := errors.Join(binaryErr, jarsErr, pageErr); err != nil {
+				return err
+			}
+			ctx, stop := interruptible(cmd)
+			defer stop()
+			report, err := compare.Run(ctx, o)
+			if err != nil {
+				return err
+			}
+			if err := printMeasured(cmd, report, asJSON); err != nil || !write {
+				return err
+			}
+			return page.Write(report)
+		},
+	}
+	f := cmd.Flags()
+	f.StringVar(&libs, "kafka-libs", ".cache/kafka", "Folder of Kafka's jars")
+	f.StringVar(&o.KafkaHeap, "kafka-heap", "1g", "Size of Kafka's heap")
+	f.StringVar(&o.Dir, "dir", ".", "Where to make the temporary folder for both brokers' data")
+	f.StringSliceVar(&o.Rows, "row", nil, "Run only these: "+strings.Join(compare.RowNames(), ", "))
+	f.IntVar(&o.Rounds, "rounds", 3, "Measured rounds of each row")
+	f.DurationVar(&o.RoundTime, "round-time", 2*time.Second, "Longest time of a round")
+	f.Int64Var(&o.RoundBytes, "round-bytes", 2<<30, "Most bytes written in a round")
+	f.DurationVar(&o.WarmUp, "warm-up", 20*time.Second, "Least time to warm Kafka for")
+	f.DurationVar(&o.Sustain, "sustain", time.Minute, "Time of each sustained row")
+	f.StringVar(&path, "write", "", "Markdown file whose results to replace, unless --row is given")
+	f.BoolVar(&asJSON, "json", false, "Print every round as JSON")
+	return cmd
+}
+
+// interruptible lets a run that is cut short remove its topic and its folders.
+func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+}
+
+func printMeasured(cmd *cobra.Command, measured fmt.Stringer, asJSON bool) error {
+	if asJSON {
+		return json.NewEncoder(cmd.OutOrStdout()).Encode(measured)
+	}
+	_, err := fmt.Fprint(cmd.OutOrStdout(), measured)
+	return err
+}
