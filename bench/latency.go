@@ -97,6 +97,7 @@ func (t *topic) runSchedule(ctx context.Context, s *schedule) (Result, error) {
 			return nil
 		})
 	}
+	sleepUntil(s.start.Add(-time.Millisecond)) // the head start is not part of the run
 	result, err := t.measure(func(m *meter) error {
 		writers := make(map[int32]*pacedProducer)
 		for _, p := range producers {

@@ -1,0 +1,105 @@
+package bench_test
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir-mq/weir/bench"
+	"github.com/weir-mq/weir/broker"
+	"github.com/weir-mq/weir/wire/record"
+)
+
+type runFunc func(context.Context, bench.Load) (bench.Result, error)
+
+// smallLoad starts a broker and returns a load for it.
+func smallLoad(t *testing.T) bench.Load {
+	t.Helper()
+	b, err := broker.Start(broker.Config{
+		DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := b.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return bench.Load{
+		Brokers: []string{b.Addr()}, PIDs: []int{os.Getpid()}, Topic: "load",
+		Partitions: 5, Connections: 2, PartitionsPerRequest: 2, RecordBytes: 100, BatchBytes: 1000,
+		Duration: 200 * time.Millisecond, MaxBytes: 1 << 20, Rate: 500,
+	}
+}
+
+func mustRun(t *testing.T, run runFunc, load bench.Load) bench.Result {
+	t.Helper()
+	result, err := run(t.Context(), load)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+// The runs share a topic name, so each also shows that the one before removed its topic.
+func TestEveryKindOfRunWithTopicsThatKeepOrReencodeBatches(t *testing.T) {
+	load := smallLoad(t)
+	load.Codec = record.LZ4
+	for _, compression := range []string{"producer", "zstd"} {
+		load.Settings = map[string]string{"compression.type": compression}
+		for _, run := range []runFunc{bench.Produce, bench.Consume} {
+			if r := mustRun(t, run, load); r.Records == 0 || r.MBPerSecond != r.RecordsPerSecond*100/1e6 {
+				t.Errorf("got:\n%v", r)
+			}
+		}
+		const batches, perBatch = 100, 8
+		if r := mustRun(t, bench.Latency, load); r.Records != batches*perBatch || r.Delivered.P50 <= 0 || r.Acknowledged.Max < r.Acknowledged.P50 {
+			t.Errorf("got:\n%v", r)
+		}
+	}
+}
+
+func TestProduceStopsAtMaxBytes(t *testing.T) {
+	load := smallLoad(t)
+	load.Duration, load.MaxBytes = time.Hour, 100_000
+	const inFlightBytes = 2 * 5 * 2 * 1000
+	if r := mustRun(t, bench.Produce, load); r.WrittenBytes < load.MaxBytes-1000 || r.WrittenBytes > load.MaxBytes+inFlightBytes {
+		t.Errorf("wrote %d bytes", r.WrittenBytes)
+	}
+}
+
+func TestATopicThatExistsIsLeftAlone(t *testing.T) {
+	load := smallLoad(t)
+	load.Keep = true
+	mustRun(t, bench.Produce, load)
+	load.Keep = false
+	for range 2 {
+		if _, err := bench.Produce(t.Context(), load); err == nil || !strings.Contains(err.Error(), "exists") {
+			t.Fatalf("got %v", err)
+		}
+	}
+}
+
+func TestBadLoadsAreRefused(t *testing.T) {
+	good := smallLoad(t)
+	for want, spoil := range map[string]func(*bench.Load){
+		"partitions must":   func(l *bench.Load) { l.Partitions = 0 },
+		"connections must":  func(l *bench.Load) { l.Connections = -1 },
+		"at least 1 byte":   func(l *bench.Load) { l.RecordBytes = 0 },
+		"request would":     func(l *bench.Load) { l.BatchBytes = 1 << 40 },
+		"duration must":     func(l *bench.Load) { l.Duration = 0 },
+		"rate must":         func(l *bench.Load) { l.Rate = 0 },
+		"no.such.setting":   func(l *bench.Load) { l.Settings = map[string]string{"no.such.setting": "1"} },
+		"MESSAGE_TOO_LARGE": func(l *bench.Load) { l.Settings = map[string]string{"max.message.bytes": "100"} },
+	} {
+		load := good
+		spoil(&load)
+		if _, err := bench.Latency(t.Context(), load); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
