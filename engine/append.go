@@ -8,9 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
-	"github.com/weir-mq/weir/internal/refusal"
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -99,6 +96,7 @@ func (l *Log) append(entries []Entry, nowMs int64, admit func(*run, *Entry) bool
 				l.store.fail(errors.Join(err, cutErr))
 			}
 			l.openHole(first)
+			l.wantRoll, l.dirty = false, true
 			return 0, err
 		}
 		for _, b := range r.batches {
@@ -122,13 +120,7 @@ func (l *Log) admitProduced(r *run, e *Entry) bool {
 		p = l.producers[b.ProducerID()]
 	}
 	if p == nil {
-		// The producer may have expired, so any sequence will do, unless nothing was ever
-		// written: then this batch has overtaken its producer's first.
-		if r.end == 0 && b.BaseSequence() != 0 {
-			e.Err = refusal.New(kerr.OutOfOrderSequenceNumber,
-				"producer %d sent sequence %d to an empty partition", b.ProducerID(), b.BaseSequence())
-		}
-		return e.Err == nil
+		return true // it may have expired, so as in Kafka any sequence will do
 	}
 	if original, ok := p.original(b); ok {
 		e.Base, e.End, e.Timestamp = original.Offset, original.Offset+int64(original.Records), original.Timestamp

@@ -26,8 +26,12 @@
 //
 // # Locks
 //
-// In order: Store.checkpointMu, Log.maintainMu, Log.rollMu, Log.syncMu, Store.mu, Log.mu,
-// then the journal's and the caches' own. Log.mu is the only one that event loops take, so
-// it is never held across a sync, an open or a cold read. A log's observer is called
-// without Log.mu, and may call the methods that do not block.
+// In order: Store.checkpointMu, Log.maintainMu, Log.rollMu, Store.foldersMu, Log.syncMu,
+// Store.mu, Log.mu, then the journal's and the caches' own. A log that needs another's folder
+// name takes that one's locks under foldersMu, which is safe because a log with a folder
+// never asks for foldersMu. Event loops take Log.mu and none before it, so it is never held
+// across a sync, an open or a cold read.
+//
+// A log's observer is called without Log.mu, and may call the methods that do not block. It
+// runs on whichever goroutine has synced, which may be one inside a blocking call on the log.
 package engine

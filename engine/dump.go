@@ -187,6 +187,10 @@ func (d *dumper) journal(path string, parity int64) error {
 	generation := p.Generation + (p.Generation+parity)%2
 	d.print("journal", "generation", generation)
 	err = readJournal(file, path, generation, p.Salt, d.journalEntry)
+	if torn, ok := errors.AsType[*DamageError](err); ok && errors.Is(err, errTornBlock) {
+		d.print("torn", "position", torn.Position) // by a crash, or still being written
+		return nil
+	}
 	if now, _ := readCheckpoint(d.fs, checkpointPath); now != nil && now.Generation > generation {
 		return nil // a running broker has freed the file meanwhile, and may be overwriting it
 	}

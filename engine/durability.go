@@ -164,11 +164,11 @@ func (l *Log) syncFiles() error {
 	l.mu.Lock()
 	target, folderDirty, newFolder := l.end, l.folderDirty, l.newFolder
 	for i, s := range slices.Backward(l.segments) {
-		// The last one is synced for a hole even if it has not grown: it may have been cut.
-		if s.syncedSize < s.Size || i == len(l.segments)-1 && l.hole != noHole {
+		// One that reaches the hole is synced even if it has not grown: it may have been cut.
+		if s.syncedSize < s.Size || l.hole <= l.segmentEnd(i) {
 			segments = append(segments, unsynced{s, s.Size})
 		}
-		if s.Base <= l.filesSynced {
+		if s.Base < l.filesSynced {
 			break
 		}
 	}

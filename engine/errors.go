@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -20,6 +21,11 @@ var (
 	ErrClosed = refusal.New(kerr.NotLeaderForPartition, "the broker is stopping")
 )
 
+var (
+	errMissing = errors.New("the file is missing")
+	errShrunk  = errors.New("the file ends before what was synced")
+)
+
 // DamageError reports stored bytes that are not what was written.
 type DamageError struct {
 	Path     string
@@ -35,6 +41,14 @@ func (e *DamageError) Unwrap() error { return e.Cause }
 
 func damage(path string, position int64, format string, args ...any) error {
 	return &DamageError{path, position, fmt.Errorf(format, args...)}
+}
+
+// missingAsDamage turns the failure to find a file that has to be there into damage.
+func missingAsDamage(path string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return &DamageError{path, 0, errMissing}
+	}
+	return err
 }
 
 func isDamage(err error) bool {

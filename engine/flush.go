@@ -1,9 +1,6 @@
 package engine
 
-import (
-	"errors"
-	"slices"
-)
+import "slices"
 
 // snapshot returns the log's state, apart from its segments. The caller holds the lock.
 func (l *Log) snapshot() *logState {
@@ -42,24 +39,33 @@ func (l *Log) flush() error {
 	l.dirty = false
 	l.mu.Unlock()
 
+	// Indexes can be rebuilt, so failing to write them does not keep the state from being
+	// recorded. That lets retention free a full disk.
 	err := l.syncFiles()
+	indexed := false
 	if err == nil {
-		state.Segments, err = l.writeIndexes(views)
+		indexErr := l.store.check(l.writeIndexes(views))
+		l.store.report("cannot write an index, which stays in memory", indexErr, "partition", l.name)
+		indexed, err = indexErr == nil, l.store.failure()
 	}
-	if l.store.check(err) != nil {
+	if err != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.dirty = true
 		return err
 	}
+	for i := range views {
+		state.Segments = append(state.Segments, views[i].state())
+	}
 	saved := state.encode()
 
 	var outgrown []index
 	l.mu.Lock()
+	l.dirty = l.dirty || !indexed
 	for i, s := range segments {
 		s.flushedSize = views[i].Size
 		for kind, stored := range state.Segments[i].Indexes {
-			if x := &s.indexes[kind]; !x.exists || stored != x.stored {
+			if x := &s.indexes[kind]; indexed && (!x.exists || stored != x.stored) {
 				outgrown = append(outgrown, *x)
 				rest := append([]byte(nil), x.tail[stored.Bytes-x.stored.Bytes:]...)
 				*x = storedIndex(stored)
@@ -76,45 +82,44 @@ func (l *Log) flush() error {
 	return nil
 }
 
-func (l *Log) writeIndexes(views []segment) ([]segmentState, error) {
-	states := make([]segmentState, len(views))
+func (l *Log) writeIndexes(views []segment) error {
 	newNames := false
 	for i := range views {
-		s := &views[i]
-		states[i].segmentSummary = s.segmentSummary
-		for kind := range s.indexes {
-			x, stored := &s.indexes[kind], &states[i].Indexes[kind]
-			if *stored = x.stored; x.exists && len(x.tail) == 0 {
+		for kind, x := range views[i].indexes {
+			if x.exists && len(x.tail) == 0 {
 				continue
 			}
-			var err error
-			if *stored, err = x.write(l.store.fs, s.indexPath(kind)); err != nil {
-				return nil, err
+			if err := x.write(l.store.fs, views[i].indexPath(kind)); err != nil {
+				return err
 			}
 			// An empty index is there for Kafka's tools only, and can be lost.
-			newNames = newNames || x.stored.Bytes == 0 && stored.Bytes > 0
+			newNames = newNames || x.stored.Bytes == 0 && len(x.tail) > 0
 		}
 	}
 	if newNames {
-		return states, l.store.fs.SyncDir(l.dir)
+		return l.store.fs.SyncDir(l.dir)
 	}
-	return states, nil
+	return nil
 }
 
-// save is a checkpoint of this log alone: it flushes, and records the state in the journal.
-// The caller holds maintainMu.
-func (l *Log) save() error {
+// save is a checkpoint of this log alone: it flushes, records the state in the journal, and
+// then deletes the files of unwanted segments. The caller holds maintainMu.
+func (l *Log) save(unwanted func(base int64) bool) error {
 	if err := l.flush(); err != nil {
 		return err
 	}
 	l.mu.Lock()
 	saved := l.saved
 	l.mu.Unlock()
-	if saved == nil {
-		return nil
-	}
 	l.store.journal.addState(saved)
-	return l.store.journal.commit()
+	if err := l.store.journal.commit(); err != nil {
+		return err
+	}
+	names, err := l.store.fs.List(l.dir)
+	if err != nil {
+		return err
+	}
+	return l.deleteFiles(names, unwanted)
 }
 
 // maintain runs work under maintainMu, unless the log cannot be used.
@@ -129,11 +134,3 @@ func (l *Log) maintain(work func() error) error {
 
 // Sync makes everything that has been appended durable, whatever the fsync policy.
 func (l *Log) Sync() error { return l.maintain(l.syncFiles) }
-
-// deleteSegments removes the files of segments that the recorded state has let go of.
-func (l *Log) deleteSegments(segments []*segment) (err error) {
-	for _, s := range slices.Backward(segments) {
-		err = errors.Join(err, l.store.deleteSegment(s))
-	}
-	return err
-}

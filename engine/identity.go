@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	mathrand "math/rand/v2"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/weir-mq/weir/engine/disk"
 )
@@ -87,16 +89,17 @@ func (s *Store) claim(brokerID int32) (err error) {
 		return fmt.Errorf("data folder %s holds partitions but no %s: restore that file, or choose another --data-dir", s.dir, identityFile)
 	}
 
-	// The identity comes last, so a folder that has one also has a checkpoint.
+	// Any of the folders above may be new as well. One that is not ours to sync is not.
+	for dir := s.dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		err := s.fs.SyncDir(filepath.Dir(dir))
+		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EINVAL) && !errors.Is(err, syscall.EROFS) {
+			return s.unwritable(err)
+		}
+	}
+	// The identity comes last, so a folder that has one is wholly set up.
 	err = s.writeCheckpoint(&checkpoint{Generation: 1, Salt: mathrand.Uint32(), Clean: true})
 	if err == nil {
 		err = s.writeIdentity(Identity{Format: formatVersion, BrokerID: brokerID, FolderID: rand.Text()})
-	}
-	// Any of the folders above may be new as well. One that cannot be opened is not.
-	for dir := s.dir; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if syncErr := s.fs.SyncDir(filepath.Dir(dir)); errors.Is(syncErr, disk.ErrSync) && dir == s.dir {
-			err = syncErr
-		}
 	}
 	return s.unwritable(err)
 }

@@ -131,23 +131,24 @@ func mapIndex(files disk.FS, path string, size int64) (disk.Mapping, error) {
 	return file.Map(size)
 }
 
-// write moves the tail to the file, and returns the file's new state.
-func (x *index) write(files disk.FS, path string) (indexState, error) {
+// write adds the tail to the file.
+func (x *index) write(files disk.FS, path string) error {
 	if !x.exists {
 		// Whatever has the name may still be mapped, so it is replaced and not overwritten.
 		if err := files.RemoveAll(path); err != nil {
-			return indexState{}, err
+			return err
 		}
 	}
 	file, err := files.Create(path)
 	if err != nil {
-		return indexState{}, err
+		return err
 	}
 	defer file.Close()
-	if len(x.tail) > 0 {
-		if err = errors.Join(file.WriteAt(x.stored.Bytes, x.tail), file.Truncate(x.size())); err == nil {
-			err = file.Sync()
-		}
+	if len(x.tail) == 0 {
+		return nil
 	}
-	return indexState{x.size(), crc32.Update(x.stored.CRC, castagnoli, x.tail)}, err
+	if err := errors.Join(file.WriteAt(x.stored.Bytes, x.tail), file.Truncate(x.size())); err != nil {
+		return err
+	}
+	return file.Sync()
 }

@@ -76,16 +76,23 @@ func newBlock() *block {
 	return &block{coder: coder{data: make([]byte, blockHeaderBytes)}, marks: map[int64]int64{}}
 }
 
-func openJournal(s *Store) (*journal, error) {
-	j := &journal{store: s, wake: make(chan struct{}, 1), done: make(chan struct{}), filling: newBlock()}
+// openJournal opens the journal that goes with a checkpoint. Only after a clean stop may its
+// files be missing.
+func openJournal(s *Store, last *checkpoint) (*journal, error) {
+	j := &journal{store: s, salt: last.Salt, wake: make(chan struct{}, 1), done: make(chan struct{}), filling: newBlock()}
+	open := s.fs.Open
+	if last.Clean {
+		open = s.fs.Create
+	}
 	for i := range j.files {
-		file, err := s.fs.Create(journalPath(s.dir, int64(i)))
+		path := journalPath(s.dir, int64(i))
+		file, err := open(path)
 		if err == nil {
 			j.files[i] = file
 			err = file.Allocate(s.settings.JournalBytes)
 		}
 		if err != nil {
-			return nil, errors.Join(err, j.closeFiles())
+			return nil, errors.Join(missingAsDamage(path, err), j.closeFiles())
 		}
 	}
 	return j, nil
@@ -104,7 +111,8 @@ func (j *journal) addRun(l *Log, entry journalEntry, r *run) bool {
 	if j.position+size > capacity/4*3 {
 		j.store.requestCheckpoint()
 	}
-	if j.position+size > capacity || size > maxBlockBytes {
+	// The last eighth is kept for states, so that data can be deleted from a full disk.
+	if j.position+size > capacity/8*7 || size > maxBlockBytes {
 		return false
 	}
 	entry.codeHead(&b.coder)
@@ -237,13 +245,12 @@ func (b *block) finish(err error) {
 	b.data, b.appends, b.waiters = b.data[:blockHeaderBytes], b.appends[:0], nil
 }
 
-func (j *journal) close() error {
+func (j *journal) stop() {
 	j.mu.Lock()
 	j.closed = true
 	j.mu.Unlock()
 	j.signal()
 	<-j.done
-	return j.closeFiles()
 }
 
 func (j *journal) closeFiles() (err error) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -18,7 +19,10 @@ type journalReader struct {
 	salt       uint32
 }
 
+var errTornBlock = errors.New("the last block fails its check")
+
 // readJournal calls use with each entry of a generation, in order. Their Data stays valid.
+// If the generation ends in a block that is not whole, the damage wraps errTornBlock.
 func readJournal(file disk.File, path string, generation int64, salt uint32, use func(journalEntry) error) error {
 	size, err := file.Size()
 	if err != nil {
@@ -27,11 +31,8 @@ func readJournal(file disk.File, path string, generation int64, salt uint32, use
 	r := journalReader{file, path, size, generation, salt}
 	for position := int64(0); ; {
 		entries, err := r.block(position)
-		if err != nil {
-			return err
-		}
 		if entries == nil {
-			return r.checkEnd(position)
+			return cmp.Or(r.checkEnd(position), err)
 		}
 		for c := decoder(entries); len(c.data) > 0; {
 			var entry journalEntry
@@ -48,8 +49,8 @@ func readJournal(file disk.File, path string, generation int64, salt uint32, use
 	}
 }
 
-// block returns the entries of the block at position, or nil if no sound block of this
-// generation is there.
+// block returns the entries of the block at position, or nil if no block of this generation
+// is there, or errTornBlock.
 func (r *journalReader) block(position int64) ([]byte, error) {
 	var header [blockHeaderBytes]byte
 	if position+blockHeaderBytes > r.size {
@@ -59,8 +60,11 @@ func (r *journalReader) block(position int64) ([]byte, error) {
 		return nil, err
 	}
 	length := int64(binary.BigEndian.Uint32(header[4:]))
-	if !r.isOurs(header[:]) || length == 0 || position+blockHeaderBytes+length > r.size {
+	if !r.isOurs(header[:]) {
 		return nil, nil
+	}
+	if length == 0 || position+blockHeaderBytes+length > r.size {
+		return nil, &DamageError{r.path, position, errTornBlock}
 	}
 	entries := make([]byte, length)
 	if _, err := r.file.ReadAt(entries, position+blockHeaderBytes); err != nil {
@@ -68,7 +72,7 @@ func (r *journalReader) block(position int64) ([]byte, error) {
 	}
 	crc := crc32.Update(crc32.Update(r.salt, castagnoli, header[4:]), castagnoli, entries)
 	if crc != binary.BigEndian.Uint32(header[:]) {
-		return nil, nil
+		return nil, &DamageError{r.path, position, errTornBlock}
 	}
 	return entries, nil
 }
@@ -80,7 +84,7 @@ func (r *journalReader) isOurs(header []byte) bool {
 // checkEnd makes sure that the generation ends at position. Each block is synced before
 // the next is written, so a sound one further on proves that this one is damaged, not torn.
 func (r *journalReader) checkEnd(end int64) error {
-	window := make([]byte, bulkWindow)
+	window := make([]byte, min(bulkWindow, r.size))
 	for start := end + blockAlign; start < r.size; start += bulkWindow {
 		n, err := r.file.ReadAt(window, start)
 		if err != nil && !errors.Is(err, io.EOF) {
@@ -90,13 +94,13 @@ func (r *journalReader) checkEnd(end int64) error {
 			if !r.isOurs(window[at:]) {
 				continue
 			}
-			if entries, err := r.block(start + int64(at)); err != nil {
-				return err
-			} else if entries == nil {
+			if _, err := r.block(start + int64(at)); errors.Is(err, errTornBlock) {
 				continue
+			} else if err != nil {
+				return err
 			}
 			// A running broker may have written both since the reader looked.
-			if entries, err := r.block(end); err != nil || entries != nil {
+			if entries, err := r.block(end); entries != nil || err != nil && !isDamage(err) {
 				return err
 			}
 			return damage(r.path, end, "the block fails its check, but a later one at byte %d is sound", start+int64(at))

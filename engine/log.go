@@ -42,9 +42,9 @@ type Log struct {
 	durability
 
 	saved          []byte // the newest encoded logState; nil while there is no folder
-	hadFolder      bool   // it had one when it was removed
 	savedEnd       int64
 	savedCommitted int64
+	deletedBefore  int64 // start, unless its rise has yet to be recorded and carried out
 	dirty          bool  // saved is out of date
 	uncountedBytes int64 // appended, but not yet counted toward the next checkpoint
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"errors"
-	"io/fs"
 	"sort"
 
 	"github.com/weir-mq/weir/engine/disk"
@@ -147,7 +146,12 @@ func (v *view) read(q Query, from, to int64) (slice Slice, err error) {
 }
 
 func (v *view) acquire() (err error) {
-	v.open, err = v.log.store.openSegment(&v.segment)
+	if v.open, err = v.log.store.openSegment(&v.segment); err != nil {
+		return err
+	}
+	if _, err = v.fileSize(v.open.value); err != nil {
+		v.open.Release()
+	}
 	return err
 }
 
@@ -215,8 +219,6 @@ func (v *view) recover(err error) error {
 		return nil
 	case errors.Is(err, errBadIndex):
 		return l.maintain(func() error { return l.repairIndexes(&v.segment) })
-	case errors.Is(err, fs.ErrNotExist):
-		return damage(v.path(), 0, "the file is missing")
 	}
-	return err
+	return missingAsDamage(v.path(), err)
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -24,7 +23,7 @@ func (h *history) addState(data []byte) error {
 	if known := h.states[state.Name]; known == nil || known.Revision < state.Revision {
 		h.states[state.Name] = state
 	}
-	h.revision = max(h.revision, state.Revision)
+	h.revision = max(h.revision, state.Revision, state.Stream)
 	return nil
 }
 
@@ -37,14 +36,12 @@ func (h *history) addEntry(entry journalEntry) error {
 	return nil
 }
 
+// readHistory reads the checkpoint, opens the journal and reads that.
 func (s *Store) readHistory() (*history, *checkpoint, error) {
 	path := filepath.Join(s.dir, checkpointFile)
 	p, err := readCheckpoint(s.fs, path)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = damage(path, 0, "the file is missing")
-	}
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, missingAsDamage(path, err)
 	}
 	h := &history{states: map[Name]*logState{}, entries: map[int64][]journalEntry{}}
 	for _, state := range p.States {
@@ -52,15 +49,33 @@ func (s *Store) readHistory() (*history, *checkpoint, error) {
 			return nil, nil, &DamageError{path, 0, err}
 		}
 	}
-	if p.Clean {
-		return h, p, nil
+	if s.journal, err = openJournal(s, p); err != nil || p.Clean {
+		return h, p, err
 	}
+
 	// A checkpoint may have begun, and moved the journal on, without finishing.
+	var torn error
 	for _, generation := range []int64{p.Generation, p.Generation + 1} {
-		err := readJournal(s.journal.files[generation%2], journalPath(s.dir, generation), generation, p.Salt, h.addEntry)
-		if err != nil {
+		file, followed := s.journal.files[generation%2], false
+		// A killed process leaves bytes that can be read, but that a power cut would take back.
+		if err := file.Sync(); err != nil {
 			return nil, nil, err
 		}
+		err := readJournal(file, journalPath(s.dir, generation), generation, p.Salt, func(e journalEntry) error {
+			followed = true
+			return h.addEntry(e)
+		})
+		switch {
+		case torn != nil && followed: // so that block was synced
+			return nil, nil, torn
+		case errors.Is(err, errTornBlock):
+			torn = err
+		case err != nil:
+			return nil, nil, err
+		}
+	}
+	if torn != nil {
+		s.log.Warn("dropping a torn tail of the journal that was never synced", "cause", torn)
 	}
 	return h, p, nil
 }
@@ -69,8 +84,13 @@ func (s *Store) readHistory() (*history, *checkpoint, error) {
 // It can itself be cut short at any point.
 func (s *Store) recover() error {
 	h, last, err := s.readHistory()
-	if err != nil {
+	if isDamage(err) {
 		return fmt.Errorf("cannot recover the data folder, which is left as it is: %w", err)
+	} else if err == nil {
+		err = s.fs.SyncDir(s.dir) // a kill may have followed a rename
+	}
+	if err != nil {
+		return s.unwritable(err)
 	}
 	s.revision.Store(h.revision)
 	for name, state := range h.states {
@@ -78,13 +98,17 @@ func (s *Store) recover() error {
 			s.folders[name.String()] = s.Log(name)
 		}
 	}
-	if err := s.adoptFolders(h); err != nil {
+	names, err := s.fs.List(s.dir)
+	if err == nil {
+		err = s.adoptFolders(h, names)
+	}
+	if err != nil {
 		return err
 	}
 
 	err = s.eachLog(s.Logs(), func(l *Log) error {
 		state := h.states[l.name]
-		return l.recover(state, h.entries[state.Stream])
+		return l.recover(state, h.entries[state.Stream], last.Clean)
 	})
 	if err != nil {
 		return err
@@ -92,24 +116,17 @@ func (s *Store) recover() error {
 
 	// Neither generation that was read is written again, so no leftover of a torn block can
 	// come to follow a new one.
-	s.journal.generation, s.journal.salt = last.Generation+2, last.Salt
+	s.journal.generation = last.Generation + 2
 	if err := s.checkpoint(s.journal.generation, false); err != nil {
 		return s.unwritable(err)
 	}
-	trash, _ := s.fs.List(filepath.Join(s.dir, trashFolder)) // there may be no such folder
-	for _, name := range trash {
-		s.background(func() { s.emptyTrash(filepath.Join(s.dir, trashFolder, name)) })
-	}
+	s.emptyTrash(slices.DeleteFunc(names, func(name string) bool { return filepath.Ext(name) != trashSuffix }))
 	return nil
 }
 
 // adoptFolders takes in the partition folders that the history does not know. A crash
 // leaves one when it comes between a log's first append and the next journal write.
-func (s *Store) adoptFolders(h *history) error {
-	folders, err := s.fs.List(s.dir)
-	if err != nil {
-		return err
-	}
+func (s *Store) adoptFolders(h *history, folders []string) error {
 	for _, folder := range folders {
 		topic, partition, ok := parseFolderName(folder)
 		if !ok || s.folders[folder] != nil {
@@ -129,8 +146,12 @@ func (s *Store) adoptFolders(h *history) error {
 		}
 
 		state := &logState{Name: Name{topic, id, partition}, Stream: s.nextRevision(), IndexInterval: defaultIndexInterval}
-		if bases := segmentBases(files); len(bases) > 0 {
+		if bases := segmentBases(files, logSuffix); len(bases) > 0 {
 			state.Start, state.End = bases[0], bases[0]
+		}
+		// A segment gets its index files only after all that precedes it has been synced.
+		if indexed := segmentBases(files, indexFormats[offsetIndex].suffix); len(indexed) > 0 {
+			state.Synced = slices.Max(indexed)
 		}
 		h.states[state.Name] = state
 		s.folders[folder] = s.Log(state.Name)
@@ -138,13 +159,12 @@ func (s *Store) adoptFolders(h *history) error {
 	return nil
 }
 
-// segmentBases returns the base offsets of the .log files among names, in order.
-func segmentBases(names []string) (bases []int64) {
+// segmentBases returns the base offsets of one kind of segment file among sorted names.
+func segmentBases(names []string, kind string) (bases []int64) {
 	for _, name := range names {
-		if base, suffix, ok := parseSegmentName(name); ok && suffix == logSuffix {
+		if base, suffix, ok := parseSegmentName(name); ok && suffix == kind {
 			bases = append(bases, base)
 		}
 	}
-	slices.Sort(bases)
 	return bases
 }

@@ -6,13 +6,11 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
-
-	"github.com/weir-mq/weir/engine/disk"
 )
 
 // recover brings a log from its last recorded state up to what its files and the journal
 // hold. A damaged log is reported and taken offline with nothing cut, and is no error here.
-func (l *Log) recover(state *logState, entries []journalEntry) error {
+func (l *Log) recover(state *logState, entries []journalEntry, clean bool) error {
 	l.load(state)
 	for _, entry := range entries {
 		state.Synced = max(state.Synced, entry.Synced)
@@ -33,13 +31,19 @@ func (l *Log) recover(state *logState, entries []journalEntry) error {
 		l.err, l.dirty = err, false
 		return nil
 	}
+	if !clean {
+		// A kill can leave a cut or a deletion that is seen but not synced. The checkpoint that
+		// ends recovery syncs it.
+		l.openHole(l.end)
+		l.dirty, l.folderDirty = true, true
+	}
 	return err
 }
 
 func (l *Log) load(state *logState) {
 	l.start, l.end, l.epochs = state.Start, state.End, state.Epochs
 	l.stream, l.indexInterval = state.Stream, state.IndexInterval
-	l.savedEnd, l.savedCommitted = state.End, state.Committed
+	l.savedEnd, l.savedCommitted, l.deletedBefore = state.End, state.Committed, state.Start
 	l.SetCommitted(state.Committed)
 	l.resetDurability()
 	for _, p := range state.Producers {
@@ -91,11 +95,23 @@ func (l *Log) replay(entries []journalEntry) error {
 }
 
 func (l *Log) replaySegment(entries []journalEntry) error {
-	file, err := l.store.fs.Create(segmentPath(l.dir, entries[0].Segment, logSuffix))
+	s := l.active()
+	if s == nil || s.Base != entries[0].Segment {
+		s = newSegment(l.dir, entries[0].Segment)
+	}
+	open := l.store.fs.Create
+	if s.Size > 0 {
+		open = l.store.fs.Open
+	}
+	file, err := open(s.path())
 	if err != nil {
-		return err
+		return missingAsDamage(s.path(), err)
 	}
 	defer file.Close()
+	// Writing past the end of a file that has lost recorded bytes would hide the loss.
+	if _, err := s.fileSize(file); err != nil {
+		return err
+	}
 	for len(entries) > 0 {
 		start := entries[0].Position
 		var pieces [][]byte
@@ -119,15 +135,14 @@ func (l *Log) recoverSegments(synced int64) error {
 	}
 	for _, s := range l.segments {
 		if !holds(names, s.path()) {
-			return damage(s.path(), 0, "the file is missing")
+			return &DamageError{s.path(), 0, errMissing}
 		}
 	}
-	recorded, first, last := slices.Clone(l.segments), l.end, l.end-1
+	recorded, last := slices.Clone(l.segments), l.end-1
 	if len(recorded) > 0 {
-		first, last = recorded[0].Base, l.active().Base
+		last = l.active().Base
 	}
-	bases := segmentBases(names)
-	later := slices.DeleteFunc(slices.Clone(bases), func(base int64) bool { return base <= last })
+	later := slices.DeleteFunc(segmentBases(names, logSuffix), func(base int64) bool { return base <= last })
 
 	var torn error
 	if len(recorded) > 0 {
@@ -146,15 +161,18 @@ func (l *Log) recoverSegments(synced int64) error {
 		}
 		return fmt.Errorf("offsets %d to %d were synced, but: %w", l.end, synced-1, torn)
 	}
-	if err := l.cutTail(torn, later); err != nil {
+
+	if torn != nil || len(later) > 0 {
+		l.store.log.Warn("cutting a torn tail that was never synced",
+			"partition", l.name, "offset", l.end, "cause", torn, "later_segments", len(later))
+	}
+	// Apart from later segments, there may be some whose deletion was cut short.
+	if err := l.deleteFiles(names, l.lacks); err != nil {
 		return err
 	}
-
-	for _, base := range bases {
-		if base < first { // retention was cut short
-			if err := l.store.deleteSegment(newSegment(l.dir, base)); err != nil {
-				return err
-			}
+	if torn != nil {
+		if err := l.store.cutSegment(l.active()); err != nil {
+			return err
 		}
 	}
 	return l.restoreIndexes(recorded, names)
@@ -165,8 +183,6 @@ func holds(sortedNames []string, path string) bool {
 	return found
 }
 
-var errShrunk = errors.New("the file ends before what was synced")
-
 // scanTail takes in the sound batches that follow the end of the last segment.
 func (l *Log) scanTail() error {
 	active := l.active()
@@ -175,16 +191,9 @@ func (l *Log) scanTail() error {
 		return err
 	}
 	defer file.Close()
-	return l.scanFile(active, file)
-}
-
-func (l *Log) scanFile(active *segment, file disk.File) error {
 	scan := active.scan(file, active.Size)
-	if scan.limit, scan.err = file.Size(); scan.err != nil {
-		return scan.err
-	}
-	if scan.limit < active.Size {
-		return &DamageError{active.path(), scan.limit, errShrunk}
+	if scan.limit, err = active.fileSize(file); err != nil {
+		return err
 	}
 	nowMs := time.Now().UnixMilli()
 	for batch := range scan.batches() {
@@ -200,25 +209,7 @@ func (l *Log) missingTail() error {
 	if active := l.active(); active != nil {
 		return &DamageError{active.path(), active.Size, errShrunk}
 	}
-	return damage(segmentPath(l.dir, l.end, logSuffix), 0, "the file is missing")
-}
-
-// cutTail durably removes what follows the last sound batch.
-func (l *Log) cutTail(torn error, laterSegments []int64) error {
-	if torn == nil && len(laterSegments) == 0 {
-		return nil
-	}
-	l.store.log.Warn("cutting a torn tail that was never synced",
-		"partition", l.name, "offset", l.end, "cause", torn, "later_segments", len(laterSegments))
-	for _, base := range slices.Backward(laterSegments) {
-		if err := l.store.deleteSegment(newSegment(l.dir, base)); err != nil {
-			return err
-		}
-	}
-	if err := l.store.fs.SyncDir(l.dir); err != nil || torn == nil {
-		return err
-	}
-	return l.store.cutSegment(l.active())
+	return &DamageError{segmentPath(l.dir, l.end, logSuffix), 0, errMissing}
 }
 
 // restoreIndexes rebuilds the index files that are missing. One that is wrong is found, and

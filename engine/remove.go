@@ -5,103 +5,129 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
+	"syscall"
 )
 
-// Folders that hold what has left the store. No partition's folder can have these names.
+// Names for what has left the store. No partition's folder can have them.
 const (
-	trashFolder = "deleted"
+	trashSuffix = ".deleted"
 	strayFolder = "stray"
 )
 
 // Remove deletes logs for good. When it returns they stay gone through any crash, and their
-// files are being removed in the background.
+// files are being removed in the background. After an error it can be called again.
 func (s *Store) Remove(logs ...*Log) error {
-	trash, err := s.moveOut(trashFolder, logs)
-	if trash != "" {
-		s.background(func() { s.emptyTrash(trash) })
+	for _, l := range logs {
+		l.shut()
+	}
+	s.foldersMu.Lock()
+	defer s.foldersMu.Unlock()
+	// A rename within the folder needs no space, so this works on a full disk.
+	var trash []string
+	err := s.moveOut(logs, func() string {
+		trash = append(trash, rand.Text()+trashSuffix)
+		return filepath.Join(s.dir, trash[len(trash)-1])
+	})
+	if err == nil {
+		s.emptyTrash(trash)
 	}
 	return err
 }
 
-func (s *Store) emptyTrash(path string) {
-	s.report("cannot remove deleted partitions", s.fs.RemoveAll(path))
+func (s *Store) emptyTrash(names []string) {
+	s.background(func() {
+		for _, name := range names {
+			s.report("cannot remove a deleted partition", s.fs.RemoveAll(filepath.Join(s.dir, name)))
+		}
+	})
 }
 
 // vacate moves whatever has a partition's folder name out of the way, whole. It is there
-// only if the metadata lost track of it, so nothing says that it may be deleted.
+// only if the metadata lost track of it, so nothing says that it may be deleted. The caller
+// holds foldersMu.
 func (s *Store) vacate(name Name) error {
-	s.mu.Lock()
-	occupant := s.folders[name.String()]
-	s.mu.Unlock()
-	if occupant != nil {
-		occupant.maintainMu.Lock()
-		err := occupant.flush()
-		occupant.maintainMu.Unlock()
-		if err != nil {
+	dir, occupant := filepath.Join(s.dir, name.String()), s.folders[name.String()]
+	if occupant == nil {
+		if _, err := s.fs.List(dir); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err != nil && !errors.Is(err, syscall.ENOTDIR) {
 			return err
 		}
-	} else {
-		occupant = s.newLog(name)
-		if _, err := s.fs.List(occupant.dir); errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		occupant.saved = []byte{}
 	}
-	target, err := s.moveOut(strayFolder, []*Log{occupant})
+	parent := filepath.Join(s.dir, strayFolder, rand.Text())
+	target := filepath.Join(parent, name.String())
+	err := s.fs.MkdirAll(parent)
+	if err == nil {
+		err = errors.Join(s.fs.SyncDir(filepath.Dir(parent)), s.fs.SyncDir(s.dir))
+	}
+	if err == nil {
+		err = s.moveAside(occupant, dir, target)
+	}
 	if err == nil {
 		s.log.Warn("moved aside a folder that no topic explains, because a new partition needs its name",
-			"folder", occupant.dir, "to", target)
+			"folder", dir, "to", target)
+		err = s.fs.SyncDir(parent)
 	}
-	return err
+	return s.check(err)
 }
 
-// moveOut takes logs out of the store, and moves their folders into a new one under parent,
-// which it returns. The journal forgets them first, or recovery would miss their files.
-func (s *Store) moveOut(parent string, logs []*Log) (target string, err error) {
-	var stored []*Log
-	for _, l := range logs {
-		if l.shut() {
-			stored = append(stored, l)
+// moveAside moves a folder to target, with all that its log, if it has one, was given.
+func (s *Store) moveAside(l *Log, dir, target string) error {
+	if l == nil {
+		if err := s.fs.Rename(dir, target); err != nil {
+			return err
+		}
+		return s.fs.SyncDir(s.dir)
+	}
+	l.maintainMu.Lock()
+	err := l.flush()
+	l.maintainMu.Unlock()
+	if err != nil {
+		return err
+	}
+	l.shut()
+	return s.moveOut([]*Log{l}, func() string { return target })
+}
+
+// moveOut takes logs that are shut out of the store, and moves each one's folder to a path
+// that target gives. The journal forgets them first, or recovery would miss their files.
+// The caller holds foldersMu.
+func (s *Store) moveOut(logs []*Log, target func() string) error {
+	// The name of a log that is out already may be another's by now.
+	stored := slices.DeleteFunc(slices.Clone(logs), func(l *Log) bool { return s.folders[l.name.String()] != l })
+	if len(stored) > 0 {
+		for _, l := range stored {
 			s.journal.addState((&logState{Name: l.name, Revision: s.nextRevision(), Removed: true}).encode())
 		}
-	}
-	if len(stored) > 0 {
-		target = filepath.Join(s.dir, parent, rand.Text())
-		if err = s.journal.commit(); err == nil {
-			err = s.moveFolders(stored, target)
+		if err := s.journal.commit(); err != nil {
+			return err
+		}
+		for _, l := range stored {
+			if err := s.fs.Rename(l.dir, target()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+		if err := s.fs.SyncDir(s.dir); err != nil {
+			return s.check(err)
 		}
 	}
-	if err != nil {
-		return target, s.check(err)
-	}
 
+	for _, l := range stored {
+		delete(s.folders, l.name.String())
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, l := range logs {
 		if s.logs[l.name] == l {
 			delete(s.logs, l.name)
 		}
-		if s.folders[l.name.String()] == l {
-			delete(s.folders, l.name.String())
-		}
 	}
-	return target, nil
+	return nil
 }
 
-func (s *Store) moveFolders(logs []*Log, target string) error {
-	if err := s.fs.MkdirAll(target); err != nil {
-		return err
-	}
-	for _, l := range logs {
-		if err := s.fs.Rename(l.dir, filepath.Join(target, l.name.String())); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return errors.Join(s.fs.SyncDir(target), s.fs.SyncDir(filepath.Dir(target)), s.fs.SyncDir(s.dir))
-}
-
-// shut ends all use of the log, and says whether it has a folder.
-func (l *Log) shut() bool {
+// shut ends all use of the log.
+func (l *Log) shut() {
 	l.maintainMu.Lock()
 	defer l.maintainMu.Unlock()
 	l.rollMu.Lock()
@@ -111,12 +137,8 @@ func (l *Log) shut() bool {
 
 	l.mu.Lock()
 	segments := l.segments
-	l.hadFolder = l.hadFolder || l.saved != nil
 	l.err, l.saved, l.segments, l.producers = ErrRemoved, nil, nil, nil
 	l.folderDirty, l.newFolder = false, false
 	l.mu.Unlock()
-	for _, s := range segments {
-		l.store.retire(s)
-	}
-	return l.hadFolder
+	l.store.retire(segments)
 }

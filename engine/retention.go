@@ -9,11 +9,13 @@ func (l *Log) DeleteBefore(offset int64) error {
 }
 
 func (l *Log) deleteBefore(offset int64) error {
-	offsets, err := l.Offsets()
+	l.mu.Lock()
+	done, beyond := offset <= l.deletedBefore, offset > l.end
+	l.mu.Unlock()
 	switch {
-	case err != nil, offset <= offsets.Start:
-		return err
-	case offset > offsets.End:
+	case done:
+		return nil
+	case beyond:
 		return ErrOutOfRange
 	}
 	// Until the new start is recorded, recovery needs the old segments whole to reach the
@@ -23,6 +25,7 @@ func (l *Log) deleteBefore(offset int64) error {
 	}
 
 	l.mu.Lock()
+	offset = max(offset, l.start)
 	count := 0
 	for count < len(l.segments) && l.segments[count].Base < offset && l.segmentEnd(count) <= offset {
 		count++
@@ -31,14 +34,15 @@ func (l *Log) deleteBefore(offset int64) error {
 	l.segments = slices.Delete(l.segments, 0, count)
 	l.start, l.epochs, l.dirty = offset, l.epochs.since(offset), true
 	l.mu.Unlock()
+	l.store.retire(dropped)
 
-	if err := l.save(); err != nil {
-		for _, s := range dropped {
-			l.store.retire(s) // the next recovery removes the files
-		}
+	if err := l.save(func(base int64) bool { return base < offset && l.lacks(base) }); err != nil {
 		return err
 	}
-	return l.deleteSegments(dropped)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.deletedBefore = offset
+	return nil
 }
 
 // Retain deletes the segments that are past their topic's retention by time or by size, and
@@ -53,7 +57,7 @@ func (s *Store) Retain(nowMs int64) error {
 		if l.producers.expire(nowMs - s.settings.ProducerIDExpiration.Milliseconds()) {
 			l.dirty = true
 		}
-		return l.retainedFrom(nowMs) <= l.start
+		return l.retainedFrom(nowMs) <= l.deletedBefore
 	})
 	return s.eachLog(due, func(l *Log) error {
 		return l.maintain(func() error {

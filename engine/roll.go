@@ -42,6 +42,12 @@ func (l *Log) Prepare() error {
 		return err
 	}
 
+	// Were the log not yet recorded, recovery could not tell that its first segment is lost.
+	if active != nil {
+		if err := l.store.journal.commit(); err != nil {
+			return err
+		}
+	}
 	// No append can succeed until the new segment is in place, so the end stands still. Each
 	// segment is named for the end of the one before, which lets recovery see a lost tail.
 	next := newSegment(l.dir, end)
@@ -85,14 +91,14 @@ func (l *Log) ensureFolder() error {
 	if exists || err != nil {
 		return err
 	}
+	l.store.foldersMu.Lock()
+	defer l.store.foldersMu.Unlock()
 	if err := l.store.vacate(l.name); err != nil {
 		return err
 	}
 	if err := l.writeFolder(); err != nil {
 		return errors.Join(err, l.store.fs.RemoveAll(l.dir))
 	}
-	l.store.mu.Lock()
-	defer l.store.mu.Unlock()
 	l.store.folders[l.name.String()] = l
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -3,6 +3,7 @@ package engine
 import (
 	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"math"
 	"path/filepath"
 	"strconv"
@@ -63,6 +64,15 @@ func newSegment(dir string, base int64) *segment {
 	}
 }
 
+// state describes the segment as it is once its indexes are written.
+func (s *segment) state() segmentState {
+	state := segmentState{segmentSummary: s.segmentSummary}
+	for kind, x := range s.indexes {
+		state.Indexes[kind] = indexState{x.size(), crc32.Update(x.stored.CRC, castagnoli, x.tail)}
+	}
+	return state
+}
+
 func segmentPath(dir string, base int64, suffix string) string {
 	return filepath.Join(dir, fmt.Sprintf("%020d%s", base, suffix))
 }
@@ -72,7 +82,8 @@ func parseSegmentName(name string) (base int64, suffix string, ok bool) {
 	suffix = filepath.Ext(name)
 	digits := strings.TrimSuffix(name, suffix)
 	base, err := strconv.ParseInt(digits, 10, 64)
-	return base, suffix, err == nil && len(digits) == 20 && base >= 0
+	known := suffix == logSuffix || suffix == indexFormats[offsetIndex].suffix || suffix == indexFormats[timeIndex].suffix
+	return base, suffix, known && err == nil && len(digits) == 20 && base >= 0
 }
 
 func (s *segment) path() string { return segmentPath(s.dir, s.Base, logSuffix) }
@@ -132,15 +143,26 @@ func (s *segment) scan(file disk.File, from int64) scanner {
 	return scanner{file: file, path: s.path(), position: from, limit: s.Size}
 }
 
+// fileSize returns the size of the segment's file, which is damaged if it has lost bytes.
+func (s *segment) fileSize(file disk.File) (int64, error) {
+	size, err := file.Size()
+	if err == nil && size < s.Size {
+		err = &DamageError{s.path(), size, errShrunk}
+	}
+	return size, err
+}
+
 // openSegment returns a reference to the segment's file.
 func (s *Store) openSegment(seg *segment) (*shared[disk.File], error) {
 	return s.files.acquire(seg.file, func() (disk.File, error) { return s.fs.Open(seg.path()) })
 }
 
-// retire closes the segment's file and maps, as soon as nobody uses them.
-func (s *Store) retire(seg *segment) {
-	s.files.retire(seg.file)
-	s.retireMaps(seg.indexes[:]...)
+// retire closes the segments' files and maps, as soon as nobody uses them.
+func (s *Store) retire(segments []*segment) {
+	for _, seg := range segments {
+		s.files.retire(seg.file)
+		s.retireMaps(seg.indexes[:]...)
+	}
 }
 
 func (s *Store) retireMaps(indexes ...index) {
@@ -151,13 +173,28 @@ func (s *Store) retireMaps(indexes ...index) {
 	}
 }
 
-// deleteSegment removes the files of a segment that no recorded state includes.
-func (s *Store) deleteSegment(seg *segment) error {
-	s.retire(seg)
-	for _, path := range []string{seg.indexPath(offsetIndex), seg.indexPath(timeIndex), seg.path()} {
-		if err := s.fs.RemoveAll(path); err != nil {
-			return err
+// deleteFiles durably removes those of the named segment files whose base offset is unwanted.
+// No recorded state may include them.
+func (l *Log) deleteFiles(names []string, unwanted func(base int64) bool) error {
+	deleted := false
+	for _, name := range names {
+		if base, _, ok := parseSegmentName(name); ok && unwanted(base) {
+			if err := l.store.fs.RemoveAll(filepath.Join(l.dir, name)); err != nil {
+				return err
+			}
+			deleted = true
 		}
 	}
-	return nil
+	if !deleted {
+		return nil
+	}
+	return l.store.fs.SyncDir(l.dir)
+}
+
+// lacks says that the log has no segment with this base offset.
+func (l *Log) lacks(base int64) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i := l.segmentAt(base)
+	return i < 0 || l.segments[i].Base != base
 }

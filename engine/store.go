@@ -57,10 +57,13 @@ type Store struct {
 	workersMu  sync.RWMutex // orders the start of a worker with Close
 	workers    sync.WaitGroup
 
+	// foldersMu is held while a partition's folder is made or moved.
+	foldersMu sync.Mutex
+	folders   map[string]*Log // whose each folder is
+
 	mu       sync.Mutex
 	identity Identity
 	logs     map[Name]*Log
-	folders  map[string]*Log // the logs that have one
 }
 
 // Open locks a data folder, sets it up if it is new, and recovers its logs.
@@ -85,13 +88,7 @@ func Open(options Options) (*Store, error) {
 	s.files.limit, s.maps.limit = max(s.settings.MaxOpenFiles*3/4, 1), s.settings.MaxMaps
 
 	if err = s.claim(options.BrokerID); err == nil {
-		s.journal, err = openJournal(s)
-		err = s.unwritable(err)
-	}
-	if err == nil {
-		if err = s.recover(); err != nil {
-			err = errors.Join(err, s.journal.closeFiles())
-		}
+		err = s.recover()
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.release())
@@ -123,16 +120,20 @@ func (s *Store) Close() error {
 		err = s.checkpoint(s.journal.advance(s.checkpointedGeneration), true)
 		s.checkpointMu.Unlock()
 	}
-	return errors.Join(err, s.journal.close(), s.release())
+	s.journal.stop()
+	return errors.Join(err, s.release())
 }
 
-func (s *Store) release() error {
+func (s *Store) release() (err error) {
 	s.sweep()
 	s.sweep()
-	if s.lock == nil {
-		return nil
+	if s.journal != nil {
+		err = s.journal.closeFiles()
 	}
-	return s.lock.Close()
+	if s.lock != nil {
+		err = errors.Join(err, s.lock.Close())
+	}
+	return err
 }
 
 func (s *Store) sweep() {

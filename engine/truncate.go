@@ -128,24 +128,21 @@ func (l *Log) replaceTail(last *segment, adjust func()) error {
 	adjust()
 	l.stream, l.savedEnd, l.recent, l.wantRoll, l.dirty = l.store.nextRevision(), l.end, nil, false, true
 	l.SetCommitted(max(min(l.Committed(), l.end), l.start))
+	l.deletedBefore = l.start
 	l.resetDurability()
 	l.mu.Unlock()
 	l.syncMu.Unlock()
 	l.store.retireMaps(outdated...)
+	l.store.retire(dropped)
 
-	err := l.save()
-	if err == nil {
-		err = l.deleteSegments(dropped)
-	}
-	if err == nil {
-		err = l.store.fs.SyncDir(l.dir)
-	}
+	err := l.save(l.lacks)
 	if err == nil && last != nil {
 		err = l.store.cutSegment(last)
 	}
 	if err != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
+		l.dirty, l.folderDirty = true, true
 		l.err = fmt.Errorf("%s was left half truncated, and is offline until the broker restarts: %w", l.name, err)
 	}
 	return err
