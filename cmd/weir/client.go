@@ -45,7 +45,7 @@ func (f *clientFlags) connect(ctx context.Context, opts ...kgo.Opt) (*kgo.Client
 	}
 	client, err := kgo.NewClient(append(opts,
 		kgo.SeedBrokers(f.brokers...), kgo.ClientID("weir"), kgo.DisableClientMetrics(),
-		kgo.DialTimeout(connectTimeout), kgo.RetryTimeout(f.timeout))...)
+		kgo.DialTimeout(connectTimeout), kgo.RetryTimeout(f.timeout), kgo.MetadataMinAge(250*time.Millisecond))...)
 	if err != nil {
 		return nil, fmt.Errorf("%w: give the broker as -b HOST:PORT", err)
 	}

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	// maxBufferedBytes bounds the lines in flight, and so also one line. It keeps
+	// maxLineBytes bounds one line, and also all lines in flight. It keeps
 	// requests under a broker's default socket.request.max.bytes.
-	maxBufferedBytes = 64 << 20
+	maxLineBytes = 64 << 20
 	// batchOverhead is the most that a batch of one record adds to its value.
 	batchOverhead = 80
 	// minBatchBytes is the lowest batch limit that kgo accepts.
@@ -57,49 +57,76 @@ func produce(ctx context.Context, flags *clientFlags, topic string, in io.Reader
 	if err != nil {
 		return err
 	}
-	inFlight := 100_000
-	if limit < minBatchBytes {
-		inFlight = 1 // so that no batch holds two records
+	common := []kgo.Opt{
+		kgo.DefaultProduceTopic(topic), kgo.MaxBufferedRecords(100_000), kgo.MaxBufferedBytes(maxLineBytes),
+		kgo.RecordDeliveryTimeout(flags.timeout), kgo.AllowIdempotentProduceCancellation(),
 	}
-	client, err := flags.connect(ctx,
-		kgo.DefaultProduceTopic(topic), kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.ProducerBatchMaxBytes(int32(max(limit, minBatchBytes))), kgo.ProducerLinger(2*time.Millisecond),
-		kgo.MaxBufferedRecords(inFlight), kgo.MaxBufferedBytes(maxBufferedBytes),
-		kgo.RecordDeliveryTimeout(flags.timeout), kgo.AllowIdempotentProduceCancellation())
+	p := producer{limit: limit}
+	p.batched, err = flags.connect(ctx, append(common, kgo.ProducerLinger(2*time.Millisecond),
+		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(int32(max(limit, minBatchBytes))))...)
 	if err != nil {
 		return err
 	}
-	defer client.Close()
+	defer p.batched.Close()
+	p.alone, err = flags.connect(ctx, append(common,
+		kgo.ProducerBatchCompression(kgo.GzipCompression()), kgo.ProducerBatchMaxBytes(maxLineBytes+batchOverhead))...)
+	if err != nil {
+		return err
+	}
+	defer p.alone.Close()
+	return p.run(ctx, in)
+}
 
+// A producer sends lines in order. A topic's limit applies after compression,
+// but kgo's before it, so lines that fit only once compressed need a client of their own.
+type producer struct {
+	limit          int // the topic's, on a batch
+	batched, alone *kgo.Client
+	acknowledged   atomic.Int64
+	finish         context.CancelCauseFunc
+}
+
+func (p *producer) run(ctx context.Context, in io.Reader) error {
+	ctx, p.finish = context.WithCancelCause(ctx)
 	// The input is read aside, so that a failure is reported without waiting for more of it.
-	ctx, finish := context.WithCancelCause(ctx)
-	defer finish(nil)
-	var acknowledged atomic.Int64
 	go func() {
-		err := eachLine(in, max(limit-batchOverhead, 0), func(number int64, line []byte) bool {
-			client.Produce(ctx, &kgo.Record{Value: bytes.Clone(line)}, func(_ *kgo.Record, err error) {
-				if err != nil {
-					finish(fmt.Errorf("line %d was not acknowledged: %w", number, err))
-					return
-				}
-				acknowledged.Add(1)
-			})
+		err := eachLine(in, func(number int64, line []byte) bool {
+			p.send(ctx, number, &kgo.Record{Value: bytes.Clone(line)})
 			return ctx.Err() == nil
 		})
-		finish(cmp.Or(client.Flush(ctx), err, errAllAcknowledged))
+		p.finish(cmp.Or(p.batched.Flush(ctx), err, errAllAcknowledged))
 	}()
 	<-ctx.Done()
 	if err := context.Cause(ctx); !errors.Is(err, errAllAcknowledged) {
-		return fmt.Errorf("%w (lines acknowledged: %d)", err, acknowledged.Load())
+		return fmt.Errorf("%w (lines acknowledged: %d)", err, p.acknowledged.Load())
 	}
 	return nil
 }
 
+func (p *producer) send(ctx context.Context, number int64, r *kgo.Record) {
+	settle := func(r *kgo.Record, err error) {
+		switch {
+		case err == nil:
+			p.acknowledged.Add(1)
+		case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge):
+			p.finish(fmt.Errorf("line %d has %d bytes, too many for the topic's batches of %d: split it, or raise the topic's max.message.bytes",
+				number, len(r.Value), p.limit))
+		default:
+			p.finish(fmt.Errorf("line %d was not acknowledged: %w", number, err))
+		}
+	}
+	if p.limit >= minBatchBytes && len(r.Value)+batchOverhead <= p.limit {
+		p.batched.Produce(ctx, r, settle)
+	} else if p.batched.Flush(ctx) == nil && ctx.Err() == nil {
+		settle(r, p.alone.ProduceSync(ctx, r).FirstErr())
+	}
+}
+
 // eachLine calls send with each line until it returns false. A line keeps every
 // byte but its \n, and is valid only during the call.
-func eachLine(in io.Reader, maxBytes int, send func(number int64, line []byte) bool) error {
+func eachLine(in io.Reader, send func(number int64, line []byte) bool) error {
 	lines := bufio.NewScanner(in)
-	lines.Buffer(make([]byte, min(maxBytes+1, 256<<10)), maxBytes+1)
+	lines.Buffer(make([]byte, 256<<10), maxLineBytes+1)
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		if i := bytes.IndexByte(data, '\n'); i >= 0 {
 			return i + 1, data[:i], nil
@@ -115,8 +142,7 @@ func eachLine(in io.Reader, maxBytes int, send func(number int64, line []byte) b
 	}
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return fmt.Errorf("line %d is over %d bytes, so it and the rest were not sent: split it, or raise the topic's max.message.bytes",
-			number, maxBytes)
+		return fmt.Errorf("line %d is over %d bytes, the most that weir produce sends: split it", number, maxLineBytes)
 	case err != nil:
 		return fmt.Errorf("reading line %d: %w", number, err)
 	}
@@ -154,7 +180,7 @@ func batchLimit(ctx context.Context, admin *kadm.Client, topic string) (int, err
 	if err != nil {
 		return 0, err
 	}
-	limit := maxBufferedBytes
+	limit := maxLineBytes
 	for _, s := range settings {
 		if s.Key == "max.message.bytes" || s.Key == "segment.bytes" {
 			n, err := strconv.Atoi(s.MaybeValue())

@@ -20,10 +20,12 @@ func TestMain(m *testing.M) {
 // TestScripts runs testdata/script, with two commands beyond testscript's own:
 //
 //	serve [FLAG...]     starts weir serve on ./data and a free port, prints its start message and sets $ADDR
-//	stop TERM|INT|KILL  signals it, prints its log, and expects status 0 unless negated
-func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{
-		Dir:                 filepath.Join("testdata", "script"),
+//	halt [SIGNAL]       sends TERM, INT or KILL, waits for its end, prints its log, and expects status 0 unless negated
+func TestScripts(t *testing.T) { testscript.Run(t, scriptsIn("script")) }
+
+func scriptsIn(folder string) testscript.Params {
+	return testscript.Params{
+		Dir:                 filepath.Join("testdata", folder),
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Values[server{}] = new(server)
@@ -33,8 +35,8 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"serve": startServer, "stop": stopServer},
-	})
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"serve": startServer, "halt": stopServer},
+	}
 }
 
 type server struct{ process *exec.Cmd }
@@ -75,7 +77,9 @@ func startServer(ts *testscript.TestScript, _ bool, args []string) {
 func stopServer(ts *testscript.TestScript, negated bool, args []string) {
 	process := ts.Value(server{}).(*server).process
 	signals := map[string]syscall.Signal{"TERM": syscall.SIGTERM, "INT": syscall.SIGINT, "KILL": syscall.SIGKILL}
-	ts.Check(process.Process.Signal(signals[args[0]]))
+	for _, name := range args {
+		ts.Check(process.Process.Signal(signals[name]))
+	}
 	outcome := process.Wait()
 	_, err := io.WriteString(ts.Stderr(), ts.ReadFile("serve.log"))
 	ts.Check(err)

@@ -72,14 +72,23 @@ func (r *rig) typist(args ...string) (typeLine func(string), done <-chan error) 
 func TestLinesKeepEveryByte(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	longest := strings.Repeat("x", 1048588-batchOverhead)
-	input := "\ufeffa\r\n\n\n \t\n\x00\xff\n" + longest + "\n" + strings.Repeat("many short lines\n", 70_000) + "no newline"
+	long := strings.Repeat("x", 1048588-batchOverhead) + "\n" + strings.Repeat("fits once compressed ", 100_000)
+	input := "\ufeffa\r\n\n\n \t\n\x00\xff\n" + long + "\n" + strings.Repeat("many short lines\n", 70_000) + "no newline"
 	r.run(input, "produce", "t")
 	if got := r.run("", "consume", "t", "-e"); got != input+"\n" {
 		t.Errorf("got %d bytes back that differ from the %d sent", len(got), len(input)+1)
 	}
 	if got := r.run("", "consume", "t", "-n", "5", "--json"); !strings.Contains(got, `"value":{"base64":"AP8="}`) {
 		t.Errorf("bytes that are not UTF-8 came out as %s", got)
+	}
+}
+
+func TestEndlessLineIsRefused(t *testing.T) {
+	t.Parallel()
+	input := io.MultiReader(strings.NewReader("short\n"), bytes.NewReader(make([]byte, maxLineBytes+1)))
+	err := eachLine(input, func(int64, []byte) bool { return true })
+	if err == nil || !strings.Contains(err.Error(), "line 2 is over") {
+		t.Errorf("got %v", err)
 	}
 }
 
