@@ -21,19 +21,18 @@ import (
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/internal/config"
 	"github.com/weir-mq/weir/internal/refusal"
+	"github.com/weir-mq/weir/replication/rules"
 )
 
 // storeTimeout bounds how long one update waits for the store.
-const storeTimeout = 30 * time.Second
+const storeTimeout = 10 * time.Second
 
 // Config is what a Controller needs.
 type Config struct {
 	Store    meta.Store // stays the caller's to close
 	BrokerID int32
-	// ClusterID is the data folder's. An empty store takes it; a store with another is refused.
-	ClusterID string
-	Settings  *config.Broker
-	Logger    *slog.Logger
+	Settings *config.Broker
+	Logger   *slog.Logger
 	// OnImage, if set, gets every image in order: the first before Start returns, and each later one
 	// before the change's caller gets its answer. It must not wait for another update.
 	OnImage func(*meta.Image)
@@ -43,23 +42,25 @@ type Config struct {
 // for concurrent use.
 type Controller struct {
 	cfg   Config
+	ctx   context.Context
 	image atomic.Pointer[meta.Image]
 
-	turn   chan struct{} // a lock that a caller can give up waiting for; it guards writer
-	writer *meta.Writer  // nil once closed
+	turn    chan struct{} // a lock that a caller can give up waiting for; it guards the rest
+	writer  *meta.Writer  // nil once closed
+	ballots Ballots
 }
 
-// Start takes control of the store, fencing any earlier controller.
-func Start(ctx context.Context, cfg Config) (*Controller, error) {
-	if cfg.ClusterID == "" {
-		return nil, errors.New("the controller needs a cluster id")
-	}
+// Start takes over from the controller of an image, as [meta.Claim] does. The end of ctx interrupts
+// any later write.
+func Start(ctx context.Context, cfg Config, over *meta.Image) (*Controller, error) {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
-	writer, err := meta.Claim(ctx, cfg.Store, cfg.ClusterID, cfg.BrokerID)
+	claimCtx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	writer, err := meta.Claim(claimCtx, cfg.Store, over, cfg.BrokerID)
 	if err != nil {
 		return nil, err
 	}
-	c := &Controller{cfg: cfg, turn: make(chan struct{}, 1), writer: writer}
+	c := &Controller{cfg: cfg, ctx: ctx, turn: make(chan struct{}, 1), writer: writer, ballots: Ballots{}}
 	c.publish()
 	return c, nil
 }
@@ -87,7 +88,7 @@ func (c *Controller) Update(ctx context.Context, rule func(*meta.Draft) error) e
 	if c.writer == nil {
 		return refusal.New(kerr.NotController, "the controller has stopped")
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	ctx, cancel := context.WithTimeout(c.ctx, storeTimeout)
 	defer cancel()
 	if err := c.writer.Sync(ctx); err != nil {
 		return c.storeRefusal(err)
@@ -125,6 +126,39 @@ func (c *Controller) UpdateEach(ctx context.Context, n int, validateOnly bool, r
 	return errs
 }
 
+// Apply is Update for a rule that cannot fail.
+func (c *Controller) Apply(ctx context.Context, rule func(*meta.Draft)) error {
+	return c.Update(ctx, func(d *meta.Draft) error {
+		rule(d)
+		return nil
+	})
+}
+
+// Hear takes in a broker's notes, and holds the elections that they allow.
+func (c *Controller) Hear(ctx context.Context, from rules.Peer, notes []rules.Note) error {
+	return c.Apply(ctx, func(d *meta.Draft) {
+		now := time.Now()
+		Hear(d, c.ballots, from, notes, now)
+		Elect(d, c.cfg.Settings, c.ballots, now)
+	})
+}
+
+// Maintain holds the elections that time allows, and runs the rule [Maintain].
+func (c *Controller) Maintain(ctx context.Context, balanceLeaders bool) error {
+	return c.Apply(ctx, func(d *meta.Draft) {
+		now := time.Now()
+		Elect(d, c.cfg.Settings, c.ballots, now)
+		Maintain(d, c.cfg.Settings, balanceLeaders, now)
+	})
+}
+
+// ElectUnclean runs the rule [ElectUnclean] on each partition, and returns the outcomes.
+func (c *Controller) ElectUnclean(ctx context.Context, ids []rules.ID) []error {
+	return c.UpdateEach(ctx, len(ids), false, func(d *meta.Draft, i int) error {
+		return ElectUnclean(d, c.ballots, ids[i], time.Now())
+	})
+}
+
 func (c *Controller) publish() {
 	im := c.writer.Image()
 	if c.image.Swap(im) != im && c.cfg.OnImage != nil {
@@ -134,7 +168,9 @@ func (c *Controller) publish() {
 
 // storeRefusal logs a failure of the store, and turns it into what a client may be told.
 func (c *Controller) storeRefusal(err error) error {
-	c.cfg.Logger.Error("cannot store a metadata change", "error", err)
+	if c.ctx.Err() == nil {
+		c.cfg.Logger.Error("cannot store a metadata change", "error", err)
+	}
 	switch {
 	case errors.Is(err, meta.ErrFenced):
 		return refusal.New(kerr.NotController, "%v", err)
@@ -142,23 +178,6 @@ func (c *Controller) storeRefusal(err error) error {
 		return refusal.New(kerr.PolicyViolation, "%v", err)
 	}
 	return refusal.New(kerr.RequestTimedOut, "the metadata store did not confirm the change; the controller's log has the cause")
-}
-
-// Register records a broker that has started, as the rule [Register] does.
-func (c *Controller) Register(ctx context.Context, b meta.Broker) (epoch int64, err error) {
-	err = c.Update(ctx, func(d *meta.Draft) (err error) {
-		epoch, err = Register(d, b)
-		return err
-	})
-	return epoch, err
-}
-
-// ConfirmRemovals records that a broker has deleted its replicas of the given topics.
-func (c *Controller) ConfirmRemovals(ctx context.Context, broker int32, ids []meta.TopicID) error {
-	return c.Update(ctx, func(d *meta.Draft) error {
-		ConfirmRemovals(d, broker, ids)
-		return nil
-	})
 }
 
 // AllocateProducerIDs returns a block of ids that nobody has had, or ever will.

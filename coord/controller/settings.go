@@ -8,6 +8,7 @@ import (
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/internal/config"
 	"github.com/weir-mq/weir/internal/refusal"
+	"github.com/weir-mq/weir/replication/rules"
 )
 
 // Bounds on one topic's or broker's settings. The sum fits in a metadata node however it is escaped,
@@ -21,7 +22,7 @@ const (
 type Edit func(old config.Values) (config.Values, error)
 
 // AlterTopicSettings edits a topic's own settings.
-func AlterTopicSettings(d *meta.Draft, name string, edit Edit) error {
+func AlterTopicSettings(d *meta.Draft, settings *config.Broker, name string, edit Edit) error {
 	t, err := FindTopic(&d.Image, name)
 	if err != nil {
 		return err
@@ -35,12 +36,13 @@ func AlterTopicSettings(d *meta.Draft, name string, edit Edit) error {
 	}
 	if !maps.Equal(next.Settings, t.Settings) {
 		d.PutTopic(&next)
+		applyCommitSettings(d, settings, &next)
 	}
 	return nil
 }
 
 // AlterBrokerSettings edits the dynamic settings of one broker, or of meta.AllBrokers.
-func AlterBrokerSettings(d *meta.Draft, id int32, edit Edit) error {
+func AlterBrokerSettings(d *meta.Draft, settings *config.Broker, id int32, edit Edit) error {
 	if id != meta.AllBrokers && d.Brokers[id] == nil {
 		return refusal.New(kerr.InvalidRequest, "broker %d is not registered", id)
 	}
@@ -56,7 +58,28 @@ func AlterBrokerSettings(d *meta.Draft, id int32, edit Edit) error {
 	} else {
 		d.Settings[id] = values
 	}
+	ApplyCommitSettings(d, settings)
 	return nil
+}
+
+// ApplyCommitSettings copies the settings that decide a commit into every partition's state. A new
+// controller does so too, since its own settings give the defaults.
+func ApplyCommitSettings(d *meta.Draft, settings *config.Broker) {
+	for t := range d.Topics() {
+		applyCommitSettings(d, settings, t)
+	}
+}
+
+func applyCommitSettings(d *meta.Draft, settings *config.Broker, t *meta.Topic) {
+	commit := settings.Topic(d.BrokerSettings(d.ControllerID), t.Settings)
+	changeTopic(d, t, func(_ rules.ID, p *meta.Partition) bool {
+		if int(p.MinISR) == commit.MinInsyncReplicas && p.WantMajority == commit.MajorityCommit {
+			return false
+		}
+		p.MinISR, p.WantMajority = int32(commit.MinInsyncReplicas), commit.MajorityCommit
+		setISR(p, p.ISR)
+		return true
+	})
 }
 
 func checkTopicSettings(values config.Values) error {

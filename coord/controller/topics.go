@@ -33,11 +33,18 @@ func CreateTopic(d *meta.Draft, settings *config.Broker, spec TopicSpec) (*meta.
 	if err := checkTopicSettings(spec.Settings); err != nil {
 		return nil, err
 	}
+	t := meta.Topic{ID: spec.ID, Name: spec.Name, Settings: spec.Settings}
+	if spec.ReplicationFactor == UseDefault && len(spec.Assignment) == 0 {
+		spec.ReplicationFactor = settings.DefaultReplicationFactor
+		if t.AutoReplicas = spec.ReplicationFactor == 0; t.AutoReplicas {
+			spec.ReplicationFactor = int16(config.DefaultReplicas(d.BrokerCount()))
+		}
+	}
 	count, factor, err := spec.shape(settings)
 	if err != nil {
 		return nil, err
 	}
-	return grow(d, settings, meta.Topic{ID: spec.ID, Name: spec.Name, Settings: spec.Settings}, count, factor, spec.Assignment)
+	return grow(d, settings, t, count, factor, spec.Assignment)
 }
 
 // shape returns the partition count and replication factor that the spec comes to.
@@ -47,9 +54,6 @@ func (s TopicSpec) shape(settings *config.Broker) (count, factor int, err error)
 		return 0, 0, refusal.New(kerr.InvalidRequest, "with a replica assignment, the partition count and the replication factor must be -1")
 	case assigned:
 		return len(s.Assignment), len(s.Assignment[0]), nil
-	}
-	if s.ReplicationFactor == UseDefault {
-		s.ReplicationFactor = settings.DefaultReplicationFactor
 	}
 	if s.Partitions == UseDefault {
 		s.Partitions = settings.NumPartitions
@@ -76,7 +80,7 @@ func CreatePartitions(d *meta.Draft, settings *config.Broker, name string, count
 	case assignment != nil && len(assignment) != added:
 		return refusal.New(kerr.InvalidReplicaAssignment, "%d partitions are to be added, but %d are assigned", added, len(assignment))
 	}
-	_, err = grow(d, settings, *t, int(count), len(t.Partitions[0].Replicas), assignment)
+	_, err = grow(d, settings, *t, int(count), len(t.Partitions[0].Target()), assignment)
 	return err
 }
 
@@ -100,9 +104,13 @@ func grow(d *meta.Draft, settings *config.Broker, t meta.Topic, count, factor in
 		return nil, err
 	}
 	t.Partitions = slices.Concat(t.Partitions, make([]meta.Partition, len(assignment)))
+	commit := settings.Topic(d.BrokerSettings(d.ControllerID), t.Settings)
 	for i, replicas := range assignment {
 		isr := slices.DeleteFunc(slices.Clone(replicas), func(id int32) bool { return !d.Live(id) })
-		t.Partitions[first+i] = meta.Partition{Replicas: replicas, ISR: isr, Leader: isr[0]}
+		t.Partitions[first+i] = meta.Partition{
+			Replicas: replicas, ISR: isr, Leader: isr[0],
+			MinISR: int32(commit.MinInsyncReplicas), Majority: commit.MajorityCommit, WantMajority: commit.MajorityCommit,
+		}
 	}
 	d.PutTopic(&t)
 	return &t, nil
@@ -113,7 +121,7 @@ func grow(d *meta.Draft, settings *config.Broker, t meta.Topic, count, factor in
 func DeleteTopic(d *meta.Draft, t *meta.Topic) {
 	holders := map[int32]bool{}
 	for _, p := range t.Partitions {
-		for _, id := range p.Replicas {
+		for _, id := range slices.Concat(p.Replicas, p.Leaving) {
 			holders[id] = true
 		}
 	}

@@ -95,7 +95,7 @@ func putTopicOps(before, after *Topic) (ops []Op) {
 		}
 	}
 	if before == nil || !sameTopicNode(before, after) {
-		ops = append(ops, putOp(topicPath(after.ID), true, topicNode{current, after.Name, len(after.Partitions), after.Settings}))
+		ops = append(ops, putOp(topicPath(after.ID), true, topicNode{current, after.Name, len(after.Partitions), after.Settings, after.AutoReplicas}))
 	}
 	return ops
 }
@@ -121,7 +121,7 @@ func sameTopic(a, b *Topic) bool {
 }
 
 func sameTopicNode(a, b *Topic) bool {
-	return a.Name == b.Name && len(a.Partitions) == len(b.Partitions) && maps.Equal(a.Settings, b.Settings)
+	return a.Name == b.Name && a.AutoReplicas == b.AutoReplicas && len(a.Partitions) == len(b.Partitions) && maps.Equal(a.Settings, b.Settings)
 }
 
 func samePartition(a, b Partition) bool {

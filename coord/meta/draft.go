@@ -1,6 +1,11 @@
 package meta
 
-import "strings"
+import (
+	"slices"
+	"strings"
+
+	"github.com/weir-mq/weir/replication/rules"
+)
 
 // Draft is an image that is being changed. Reads see the changes so far.
 //
@@ -11,6 +16,7 @@ type Draft struct {
 	Image
 	base    *Image
 	touched map[TopicID]bool // nil while the topic indexes are still those of base
+	copies  map[*Topic]bool  // topics whose partitions are the draft's own
 }
 
 // Draft starts a change. A draft that is dropped has no effect.
@@ -40,6 +46,19 @@ func (d *Draft) PutTopic(t *Topic) {
 	d.partitions += len(t.Partitions)
 }
 
+// PutPartition replaces the state of a partition that exists, and raises its version.
+func (d *Draft) PutPartition(id rules.ID, p Partition) {
+	t := d.byID[id.Topic]
+	if !d.copies[t] {
+		t = new(*t)
+		t.Partitions = slices.Clone(t.Partitions)
+		d.PutTopic(t)
+		d.copies[t] = true
+	}
+	p.Version = t.Partitions[id.Partition].Version + 1
+	t.Partitions[id.Partition] = p
+}
+
 // DropTopic takes a topic out of the draft, if it is there.
 func (d *Draft) DropTopic(id TopicID) {
 	d.unindex(id)
@@ -49,7 +68,7 @@ func (d *Draft) DropTopic(id TopicID) {
 // unindex takes a topic out of everything but byID.
 func (d *Draft) unindex(id TopicID) {
 	if d.touched == nil {
-		d.touched = map[TopicID]bool{}
+		d.touched, d.copies = map[TopicID]bool{}, map[*Topic]bool{}
 		d.byID, d.byName, d.byFolded = overlay(d.byID, nil), overlay(d.byName, nil), overlay(d.byFolded, nil)
 	}
 	d.touched[id] = true

@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/replication/rules"
 )
 
 // AllBrokers stands for a broker id in the settings that apply to the whole cluster.
 const AllBrokers int32 = -1
 
 // NoLeader is the Leader of a partition that has none.
-const NoLeader int32 = -1
+const NoLeader = rules.NoLeader
 
 // Image is the cluster's metadata at one revision. It is immutable; the zero value is empty.
 type Image struct {
@@ -45,27 +46,30 @@ type Topic struct {
 	Name       string
 	Settings   config.Values // its own only
 	Partitions []Partition
+	// AutoReplicas says that nobody chose the replication factor, so it rises as brokers join.
+	AutoReplicas bool
 }
 
 // Partition says where a partition's replicas are, and which one leads.
-type Partition struct {
-	Replicas    []int32 `json:"replicas"` // the preferred leader first
-	ISR         []int32 `json:"isr"`
-	Leader      int32   `json:"leader"`
-	LeaderEpoch int32   `json:"leader_epoch"`
-	Version     int32   `json:"version"` // rises with every change to the partition
-}
+type Partition = rules.State
 
 // Broker is the controller's record of a broker.
 type Broker struct {
-	ID       int32  `json:"-"`
-	Epoch    int64  `json:"epoch"` // rises with every registration
-	Host     string `json:"host"`
-	Port     int32  `json:"port"`
-	Rack     string `json:"rack,omitempty"`
-	FolderID string `json:"folder_id"`
-	Fenced   bool   `json:"fenced"` // it gets no new replicas, and clients are not sent to it
+	ID    int32 `json:"-"`
+	Epoch int64 `json:"epoch"` // rises with every registration
+	Presence
+	Rack string `json:"rack,omitempty"`
+	// Fenced says that it counts as dead: it has no role, and clients are not sent to it.
+	Fenced     bool  `json:"fenced"`
+	FencedAtMs int64 `json:"fenced_at_ms,omitempty"`
+	// Stopping says that it is handing its partitions over.
+	Stopping bool `json:"stopping,omitempty"`
+	// Decommissioned says that it is to hold no replicas.
+	Decommissioned bool `json:"decommissioned,omitempty"`
 }
+
+// Peer returns the broker's current registration.
+func (b *Broker) Peer() rules.Peer { return rules.Peer{ID: b.ID, Epoch: b.Epoch} }
 
 // Removal is the order to delete the data of a deleted topic.
 type Removal struct {
@@ -104,6 +108,32 @@ func foldName(name string) string { return strings.ReplaceAll(name, ".", "_") }
 func (im *Image) Live(id int32) bool {
 	b := im.Brokers[id]
 	return b != nil && !b.Fenced
+}
+
+// Available reports whether the broker is live and means to stay.
+func (im *Image) Available(id int32) bool { return im.Live(id) && !im.Brokers[id].Stopping }
+
+// Current reports whether the registration is that of a live broker.
+func (im *Image) Current(p rules.Peer) bool {
+	return im.Live(p.ID) && im.Brokers[p.ID].Epoch == p.Epoch
+}
+
+// BrokerCount returns how many brokers have registered and not been decommissioned.
+func (im *Image) BrokerCount() (count int) {
+	for _, b := range im.Brokers {
+		if !b.Decommissioned {
+			count++
+		}
+	}
+	return count
+}
+
+// Partition returns a copy of a partition's state, and false if there is no such partition.
+func (im *Image) Partition(id rules.ID) (Partition, bool) {
+	if partitions := partitionsOf(im.byID[id.Topic]); id.Partition >= 0 && int(id.Partition) < len(partitions) {
+		return partitions[id.Partition], true
+	}
+	return Partition{}, false
 }
 
 // BrokerSettings returns the dynamic settings in force on a broker: its own over the cluster's.

@@ -16,6 +16,7 @@ const RevisionPath = "/revision"
 const (
 	clusterPath     = "/cluster"
 	producerIDsPath = "/producer_ids"
+	controllerPath  = "/controller"
 	brokersPath     = "/brokers/state"
 	topicsPath      = "/topics"
 	removalsPath    = "/removals"
@@ -28,7 +29,7 @@ const (
 )
 
 // folderPaths are the nodes that only have children, parents first.
-var folderPaths = []string{"/brokers", "/brokers/ids", brokersPath, topicsPath, removalsPath, "/config", settingsPath}
+var folderPaths = []string{"/brokers", PresencePath, brokersPath, topicsPath, removalsPath, "/config", settingsPath}
 
 // ErrNewerFormat means that a later release has written to the store.
 var ErrNewerFormat = errors.New("written by a newer release of Weir, which is needed to read it")
@@ -46,6 +47,12 @@ type (
 	clusterNode struct {
 		header
 		ID string `json:"id"`
+	}
+	// A controllerNode is for operators. Brokers go by the revision.
+	controllerNode struct {
+		header
+		BrokerID int32 `json:"broker_id"`
+		Epoch    int64 `json:"epoch"`
 	}
 	producerIDsNode struct {
 		header
@@ -66,9 +73,10 @@ type (
 	// A topicNode decides how much of its pages counts. With no partitions there is no topic.
 	topicNode struct {
 		header
-		Name       string        `json:"name"`
-		Partitions int           `json:"partitions"`
-		Settings   config.Values `json:"settings,omitempty"`
+		Name         string        `json:"name"`
+		Partitions   int           `json:"partitions"`
+		Settings     config.Values `json:"settings,omitempty"`
+		AutoReplicas bool          `json:"auto_replicas,omitempty"`
 	}
 	pageNode struct {
 		header

@@ -183,7 +183,7 @@ func (l *loader) readTopic(p string, node Node) error {
 		l.draft.DropTopic(id)
 		return nil
 	}
-	t := &Topic{ID: id, Name: doc.Name, Settings: doc.Settings, Partitions: make([]Partition, doc.Partitions)}
+	t := &Topic{ID: id, Name: doc.Name, Settings: doc.Settings, AutoReplicas: doc.AutoReplicas, Partitions: make([]Partition, doc.Partitions)}
 	l.topics = append(l.topics, t)
 	old := partitionsOf(l.draft.TopicByID(id))
 	copy(t.Partitions, old)

@@ -31,30 +31,38 @@ type Writer struct {
 	inDoubt  bool // a write failed, so the store may be ahead of image
 }
 
-// Claim raises the controller epoch, which fences every earlier Writer. An empty store becomes that
-// of clusterID. A store that belongs to anything else, or that cannot be read whole, is left
-// untouched. If another writes at the same moment, Claim may fail with ErrFenced.
-func Claim(ctx context.Context, store Store, clusterID string, controllerID int32) (*Writer, error) {
-	im, revision, err := load(ctx, store, nil)
-	if errors.Is(err, ErrNoCluster) {
-		// The nodes exist if another broker was quicker, and then this load finds its cluster.
-		if err := format(ctx, store, clusterID); err != nil && !errors.Is(err, ErrNodeExists) {
-			return nil, err
-		}
-		if im, revision, err = load(ctx, store, nil); errors.Is(err, ErrNoCluster) {
-			return nil, errors.New("the metadata store is in use by something other than Weir: choose an empty one")
-		}
+// Open returns the newest image of a store. An empty store becomes that of a new cluster with the
+// given id. One that holds anything else, or that cannot be read whole, is left untouched.
+func Open(ctx context.Context, store Store, clusterID string) (*Image, error) {
+	im, err := Load(ctx, store, nil)
+	if !errors.Is(err, ErrNoCluster) {
+		return im, err
 	}
+	// The nodes exist if another broker was quicker, and then the second load finds its cluster.
+	if err := format(ctx, store, clusterID); err != nil && !errors.Is(err, ErrNodeExists) {
+		return nil, err
+	}
+	if im, err = Load(ctx, store, nil); errors.Is(err, ErrNoCluster) {
+		return nil, errors.New("the metadata store is in use by something other than Weir: choose an empty one")
+	}
+	return im, err
+}
+
+// Claim takes over from the controller of an image of the store, with one version-checked write that
+// raises the controller epoch and so fences every earlier Writer. It returns ErrFenced if another
+// broker has done so first.
+func Claim(ctx context.Context, store Store, over *Image, controllerID int32) (*Writer, error) {
+	im, revision, err := load(ctx, store, over)
 	if err != nil {
 		return nil, err
 	}
-	if im.ClusterID != clusterID {
-		return nil, fmt.Errorf("the metadata store belongs to cluster %q, but the data folder to cluster %q", im.ClusterID, clusterID)
+	if revision.ControllerEpoch != over.ControllerEpoch {
+		return nil, ErrFenced
 	}
 	revision.ControllerID = controllerID
 	revision.ControllerEpoch++
 	w := &Writer{store: store, image: im, revision: revision}
-	if err := w.settle(ctx); err != nil {
+	if err := w.settle(ctx, putOp(controllerPath, true, controllerNode{current, controllerID, revision.ControllerEpoch})); err != nil {
 		return nil, err
 	}
 	return w, nil
@@ -64,6 +72,7 @@ func format(ctx context.Context, store Store, clusterID string) error {
 	ops := []Op{
 		putOp(RevisionPath, false, revisionNode{header: current, Revision: 1, ControllerID: -1}),
 		putOp(clusterPath, false, clusterNode{current, clusterID}),
+		putOp(controllerPath, false, controllerNode{current, -1, 0}),
 		putOp(producerIDsPath, false, producerIDsNode{header: current}),
 	}
 	for _, path := range folderPaths {
@@ -92,10 +101,10 @@ func (w *Writer) Sync(ctx context.Context) error {
 	return w.settle(ctx)
 }
 
-// settle writes an empty revision, so that no write that is still on its way can land, and then
+// settle writes a revision with only the given ops, so that no write that is still on its way can land, and then
 // deletes the nodes that an interrupted change left outside the image.
-func (w *Writer) settle(ctx context.Context) error {
-	if err := w.write(ctx, w.image.Draft(), []step{{unfinished: w.revision.Unfinished}}); err != nil {
+func (w *Writer) settle(ctx context.Context, first ...Op) error {
+	if err := w.write(ctx, w.image.Draft(), []step{{first, w.revision.Unfinished}}); err != nil {
 		return err
 	}
 	if w.revision.Unfinished == "" {

@@ -10,7 +10,7 @@ var brokerTable = []*setting{
 		broker: func(b *Broker) any { return &b.ID },
 	}, {
 		name: "broker.rack", rule: text,
-		doc:    "The rack that the broker reports to clients.",
+		doc:    "The broker's rack. The replicas of a partition are spread over racks.",
 		broker: func(b *Broker) any { return &b.Rack },
 	}, {
 		name: "log.dirs", synonyms: []synonym{{"log.dir", same}}, flag: "data-dir", rule: oneFolder, def: "./weir-data",
@@ -56,13 +56,52 @@ var brokerTable = []*setting{
 		doc:    "The partitions of a topic whose creator names no number.",
 		broker: func(b *Broker) any { return &b.NumPartitions },
 	}, {
-		name: "default.replication.factor", rule: intBetween(1, math.MaxInt16), def: "1",
-		doc:    "The replicas of a topic whose creator names no number.",
+		name: "default.replication.factor", rule: intBetween(1, math.MaxInt16), def: "0", fitted: DefaultReplicas,
+		doc:    "The replicas of a topic whose creator names no number. Unset, it is the number of brokers up to 3, and such topics gain replicas as brokers join.",
 		broker: func(b *Broker) any { return &b.DefaultReplicationFactor },
 	}, {
 		name: "max.partitions", rule: intFrom(1), def: "200000",
 		doc:    "The most partitions that all topics together may have.",
 		broker: func(b *Broker) any { return &b.MaxPartitions },
+	},
+
+	// The cluster.
+	{
+		name: "zookeeper.connect", flag: "zookeeper", rule: text,
+		doc:    "Join the cluster whose metadata is in this ZooKeeper: HOST:PORT[,...][/chroot]. Unset, the broker is a single node.",
+		broker: func(b *Broker) any { return &b.Cluster.ZooKeeper },
+	}, {
+		name: "zookeeper.session.timeout.ms", rule: intFrom(100), def: "6000",
+		doc:    "How long a broker may be silent before it counts as dead. Kafka's default is 18000.",
+		broker: func(b *Broker) any { return &b.Cluster.SessionTimeout },
+	}, {
+		name: "replica.lag.time.max.ms", rule: longFrom(1), def: "30000",
+		doc:    "A follower leaves the ISR when it is this long behind its leader.",
+		broker: func(b *Broker) any { return &b.Cluster.MaxLag },
+	}, {
+		name: "replica.lag.max.messages", rule: longFrom(0), def: "0",
+		doc:    "A follower leaves the ISR when it is this many records behind; 0 sets no limit.",
+		broker: func(b *Broker) any { return &b.Cluster.MaxLagRecords },
+	}, {
+		name: "controlled.shutdown.enable", rule: boolean, def: "true",
+		doc:    "Hand partitions over to other brokers before stopping.",
+		broker: func(b *Broker) any { return &b.Cluster.ControlledShutdown },
+	}, {
+		name: "auto.leader.rebalance.enable", rule: boolean, def: "true",
+		doc:    "Hand each partition back to its preferred leader once that is in sync.",
+		broker: func(b *Broker) any { return &b.Cluster.BalanceLeaders },
+	}, {
+		name: "leader.imbalance.check.interval.seconds", rule: intFrom(1), def: "30",
+		doc: "How often to do so. Kafka's default is 300.",
+		broker: func(b *Broker) any {
+			return func(seconds string) {
+				assign(&b.Cluster.LeaderBalanceInterval, seconds+"000")
+			}
+		},
+	}, {
+		name: "broker.rebuild.delay.ms", rule: longFrom(-1), def: "1800000",
+		doc:    "Rebuild the replicas of a broker that has been away this long on spare brokers; -1 or 0 never does.",
+		broker: func(b *Broker) any { return &b.Cluster.RebuildDelay },
 	},
 
 	// Connections and requests.

@@ -50,7 +50,12 @@ type Topic struct {
 	LogAppendTime         bool
 	UncleanLeaderElection bool
 	Compression           string // "producer", "uncompressed" or a codec's name
-	MinInsyncReplicas     int
+	MinInsyncReplicas     int    // 0: see DefaultMinISR
+	MajorityCommit        bool
+
+	// Bytes a second at which new replicas are copied from and to this broker.
+	LeaderThrottle, FollowerThrottle int64
+	ThrottleAll                      bool // also for replicas that are not new, while out of sync
 }
 
 // Broker holds the settings that are fixed while a broker runs.
@@ -66,7 +71,7 @@ type Broker struct {
 	AutoCreateTopics         bool
 	DeleteTopicEnable        bool
 	NumPartitions            int32
-	DefaultReplicationFactor int16
+	DefaultReplicationFactor int16 // 0: see DefaultReplicas
 	MaxPartitions            int
 
 	NetworkThreads                      int // at least 1
@@ -80,6 +85,7 @@ type Broker struct {
 	DiskProfile, NetProfile string // already applied to the other fields
 
 	Storage Storage
+	Cluster Cluster
 
 	static Values // what the broker was started with, its profiles included
 }
@@ -98,6 +104,31 @@ type Storage struct {
 	MaxOpenFiles             int // 0: half the descriptor limit
 	MaxMaps                  int
 	MaxProducersPerPartition int
+}
+
+// Cluster holds the settings that matter once there is more than one broker.
+type Cluster struct {
+	ZooKeeper      string // "" for a single node
+	SessionTimeout time.Duration
+
+	MaxLag        time.Duration
+	MaxLagRecords int64 // 0: no limit
+
+	ControlledShutdown    bool
+	BalanceLeaders        bool
+	LeaderBalanceInterval time.Duration
+	RebuildDelay          time.Duration // 0: never
+}
+
+// DefaultReplicas is the replication factor of a topic that names none, with so many brokers.
+func DefaultReplicas(brokers int) int { return min(brokers, 3) }
+
+// DefaultMinISR is min.insync.replicas where it is not set, with so many replicas in place.
+func DefaultMinISR(replicas int) int {
+	if replicas >= 3 {
+		return 2
+	}
+	return 1
 }
 
 // ParseBroker validates a broker's static settings and fills in the defaults.
@@ -166,7 +197,7 @@ func (b *Broker) Topic(dynamicBroker, topic Values) *Topic {
 func ValidateTopic(values Values) error { return topicKeys.validate(values) }
 
 // ValidateDynamic checks the values that a client wants a running broker, or
-// all brokers, to have. Only the defaults of topic settings may be among them.
+// all brokers, to have. Only throttles and the defaults of topic settings may be among them.
 func ValidateDynamic(values Values) error {
 	for _, name := range sortedNames(values) {
 		if k, ok := brokerKeys[name]; ok && !k.dynamic() {

@@ -26,21 +26,24 @@ type Synonym struct {
 	Source kmsg.ConfigSource
 }
 
-// Dynamic holds the broker-level values that were set at run time. Either may be nil.
+// Dynamic holds what has changed since the broker started. Either of the Values may be nil.
 type Dynamic struct {
 	Broker  Values // for this broker
 	Cluster Values // for every broker
+	// Replicas is what some defaults depend on: how many replicas the topic has in place, or
+	// how many brokers the cluster has.
+	Replicas int
 }
 
 // DescribeTopic describes, in the order of their names, all settings of a
 // topic that has the given values of its own.
 func (b *Broker) DescribeTopic(dynamic Dynamic, topic Values) []Description {
-	return layers{topic, dynamic.Broker, dynamic.Cluster, b.static}.describe(topicKeys)
+	return layers{topic, dynamic.Broker, dynamic.Cluster, b.static, max(dynamic.Replicas, 1)}.describe(topicKeys)
 }
 
 // DescribeBroker describes all of the broker's settings, in the order of their names.
 func (b *Broker) DescribeBroker(dynamic Dynamic) []Description {
-	all := layers{nil, dynamic.Broker, dynamic.Cluster, b.static}.describe(brokerKeys)
+	all := layers{nil, dynamic.Broker, dynamic.Cluster, b.static, max(dynamic.Replicas, 1)}.describe(brokerKeys)
 	for i := range all {
 		all[i].ReadOnly = !brokerKeys[all[i].Name].dynamic()
 	}

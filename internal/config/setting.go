@@ -20,7 +20,10 @@ type setting struct {
 	flag      string    // its flag of weir serve, if it has one
 	rule      rule
 	def       string
-	doc       string
+	// fitted, if set, gives the default for so many replicas. def is then 0, which no user can set.
+	fitted func(replicas int) int
+	live   bool // it has no topicName, but can be changed while the broker runs all the same
+	doc    string
 
 	// One of these gives the destination that assign fills. A setting with
 	// neither is accepted and described, but has no effect.
@@ -80,7 +83,9 @@ func (s *setting) brokerKeys() []key {
 
 func (s *setting) inert() bool { return s.broker == nil && s.topic == nil }
 
-func (k key) dynamic() bool { return k.setting.topicName != "" && k.name == k.setting.name }
+func (k key) dynamic() bool {
+	return (k.setting.topicName != "" || k.setting.live) && k.name == k.setting.name
+}
 
 // canonical checks a value given under this key, and returns it in the
 // setting's own unit and spelling.
@@ -136,7 +141,10 @@ func assign(destination any, value string) {
 }
 
 // layers are the places that a value can come from, in falling precedence.
-type layers struct{ topic, broker, cluster, static Values }
+type layers struct {
+	topic, broker, cluster, static Values
+	replicas                       int // for fitted defaults, which stay 0 without it
+}
 
 // A candidate is a value that some layer offers for a setting.
 type candidate struct {
@@ -168,7 +176,11 @@ func (l layers) candidates(s *setting) []candidate {
 	for _, k := range s.brokerKeys() {
 		look(l.static, k, kmsg.ConfigSourceStaticBrokerConfig)
 	}
-	return append(found, candidate{Synonym{name, s.def, kmsg.ConfigSourceDefaultConfig}, s.def})
+	def := s.def
+	if s.fitted != nil && l.replicas > 0 {
+		def = strconv.Itoa(s.fitted(l.replicas))
+	}
+	return append(found, candidate{Synonym{name, def, kmsg.ConfigSourceDefaultConfig}, def})
 }
 
 func (l layers) value(s *setting) string { return l.candidates(s)[0].canonical }

@@ -9,7 +9,6 @@ const (
 	noCompaction = "Compaction does not run."
 	noRemote     = "All data stays on the broker's own disk."
 	noLevel      = "A batch that the broker re-encodes gets its codec's default level."
-	noThrottle   = "Replication is not throttled."
 )
 
 // topicTable lists the settings of a topic. Their broker-level names give the
@@ -100,13 +99,33 @@ var topicTable = []*setting{
 		doc:   "Refuse a record whose CreateTime is further than this ahead of the broker's clock.",
 		topic: func(t *Topic) any { return &t.TimestampAfterMaxMs },
 	}, {
-		topicName: "min.insync.replicas", name: "min.insync.replicas", rule: intFrom(1), def: "1",
-		doc:   "The fewest in-sync replicas with which acks=all is accepted.",
+		topicName: "min.insync.replicas", name: "min.insync.replicas", rule: intFrom(1), def: "0", fitted: DefaultMinISR,
+		doc:   "The fewest replicas that a record may commit on, or all if there are fewer. Unset, it is 2 with three replicas or more in place, and else 1.",
 		topic: func(t *Topic) any { return &t.MinInsyncReplicas },
 	}, {
+		topicName: "commit.quorum", name: "commit.quorum", rule: oneOf("isr", "majority"), def: "isr",
+		doc: "Who must have a record for it to commit: every replica in sync, or the leader and enough followers to make a majority.",
+		topic: func(t *Topic) any {
+			return func(name string) { t.MajorityCommit = name == "majority" }
+		},
+	}, {
 		topicName: "unclean.leader.election.enable", name: "unclean.leader.election.enable", rule: boolean, def: "false",
-		doc:   "Let a replica that is out of sync lead. With one replica there is never such a choice.",
+		doc:   "When no replica is known to have every committed record, let the best live one lead. That can lose records.",
 		topic: func(t *Topic) any { return &t.UncleanLeaderElection },
+	}, {
+		name: "follower.replication.throttled.rate", live: true, rule: longFrom(1), def: "104857600",
+		doc:   "Bytes a second at which this broker's new replicas catch up, on top of what producers add meanwhile. Kafka's default is no limit.",
+		topic: func(t *Topic) any { return &t.FollowerThrottle },
+	}, {
+		name: "leader.replication.throttled.rate", live: true, rule: longFrom(1), def: maxLong,
+		doc:   "The same limit for each broker that copies new replicas from this one.",
+		topic: func(t *Topic) any { return &t.LeaderThrottle },
+	}, {
+		topicName: "follower.replication.throttled.replicas", rule: replicaList,
+		doc: "With *, the throttle covers every replica that is out of sync. Those that a reassignment adds are covered whatever this lists.",
+		topic: func(t *Topic) any {
+			return func(list string) { t.ThrottleAll = list == "*" }
+		},
 	},
 
 	// Tools send these, so they are checked, stored and described, with no effect.
@@ -129,8 +148,7 @@ var topicTable = []*setting{
 		doc: "A deleted segment needs no delay: reads that have begun keep it open.",
 	},
 	{topicName: "preallocate", name: "log.preallocate", rule: boolean, def: "false", doc: "A segment's size is always that of its data."},
-	{topicName: "leader.replication.throttled.replicas", rule: replicaList, doc: noThrottle},
-	{topicName: "follower.replication.throttled.replicas", rule: replicaList, doc: noThrottle},
+	{topicName: "leader.replication.throttled.replicas", rule: replicaList, doc: "follower.replication.throttled.replicas decides what is throttled."},
 	{
 		topicName: "remote.storage.enable", def: "false", doc: noRemote,
 		rule: boolean.refusing("true", "Weir has no remote storage: all data stays on the broker's own disk"),

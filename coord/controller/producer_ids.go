@@ -1,0 +1,15 @@
+package controller
+
+import "github.com/weir-mq/weir/coord/meta"
+
+// ProducerIDBlock is the producer ids from First up to, but not including, End.
+type ProducerIDBlock struct{ First, End int64 }
+
+const producerIDsPerBlock = 1000
+
+// AllocateProducerIDs takes the next block of producer ids. They may be used once the draft is stored.
+func AllocateProducerIDs(d *meta.Draft) ProducerIDBlock {
+	first := d.NextProducerID
+	d.NextProducerID += producerIDsPerBlock
+	return ProducerIDBlock{first, d.NextProducerID}
+}

@@ -1,0 +1,54 @@
+package meta
+
+import (
+	"context"
+	"net"
+	"strconv"
+)
+
+// PresencePath holds an ephemeral node for each running broker, named by its id.
+const PresencePath = "/brokers/ids"
+
+// Presence is what a running broker says of itself.
+type Presence struct {
+	Host     string `json:"host"`
+	Port     int32  `json:"port"`
+	FolderID string `json:"folder_id"`
+	// Run tells this start of the broker from every other.
+	Run string `json:"run"`
+}
+
+// Addr returns where the broker listens.
+func (p Presence) Addr() string { return net.JoinHostPort(p.Host, strconv.Itoa(int(p.Port))) }
+
+type presenceNode struct {
+	header
+	Presence
+}
+
+func presencePath(id int32) string { return PresencePath + "/" + strconv.Itoa(int(id)) }
+
+// ReadPresences returns the brokers that have a session, by id.
+func ReadPresences(ctx context.Context, store Store) (map[int32]Presence, error) {
+	paths, err := store.Children(ctx, PresencePath)
+	if err != nil {
+		return nil, err
+	}
+	for i, name := range paths {
+		paths[i] = PresencePath + "/" + name
+	}
+	present := map[int32]Presence{}
+	return present, readEach(ctx, store, paths, func(path string, node Node) error {
+		return readEntry(present, path, node, parseBrokerID, func(id int32, doc *presenceNode) { present[id] = doc.Presence })
+	})
+}
+
+// Announce makes a broker present for as long as the store's session lasts. With replace, it takes
+// the place of the node that is there; without, it returns ErrNodeExists if there is one.
+func Announce(ctx context.Context, store Store, id int32, p Presence, replace bool) error {
+	create := Op{Kind: OpCreateEphemeral, Path: presencePath(id), Data: encode(presenceNode{current, p})}
+	if replace {
+		return store.Commit(ctx, deleteOp(create.Path), create)
+	}
+	return store.Commit(ctx, create)
+}

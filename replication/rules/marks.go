@@ -1,0 +1,57 @@
+package rules
+
+import "cmp"
+
+// Marks describe a replica's log. Each offset is one past the records that it covers.
+type Marks struct {
+	Start, Durable, End int64
+	// LastEpoch is the leader epoch of the last batch.
+	LastEpoch int32
+	// RecordedEpoch is the highest leader epoch that the replica has recorded on disk, or
+	// had a batch of before a truncation.
+	RecordedEpoch int32
+}
+
+// Epochs looks leader epochs up in a log.
+type Epochs interface {
+	// EpochEnd returns the log's highest epoch that is not above the given one, or NoEpoch,
+	// and the offset where the next one starts or the log ends.
+	EpochEnd(epoch int32) (found int32, end int64)
+}
+
+// vouches says whether a log that agrees with the leader's durably shows that it has all
+// that the leader had when its epoch started. A batch of the epoch shows that too.
+func (m Marks) vouches(epoch int32, epochStart int64) bool {
+	return epochStart == 0 || m.RecordedEpoch == epoch || m.LastEpoch == epoch && m.Durable > epochStart
+}
+
+// ShouldRecord says whether a replica whose log agrees with the leader's should now sync it
+// and record the leader's epoch.
+func (m Marks) ShouldRecord(epoch int32, epochStart int64) bool {
+	return epochStart > 0 && m.End >= epochStart && max(m.RecordedEpoch, m.LastEpoch) < epoch
+}
+
+// A Position ranks a replica in an election.
+type Position struct {
+	Epoch int32 `json:"epoch"`
+	End   int64 `json:"end"`
+}
+
+// Unusable is the position of a replica whose log cannot be opened.
+var Unusable = Position{NoEpoch, -1}
+
+// Position returns the replica's rank.
+func (m Marks) Position() Position { return Position{max(m.RecordedEpoch, m.LastEpoch), m.End} }
+
+// Compare orders positions from worst to best.
+func (p Position) Compare(other Position) int {
+	return cmp.Or(cmp.Compare(p.Epoch, other.Epoch), cmp.Compare(p.End, other.End))
+}
+
+// A Ballot is a replica's position once it knows that a partition has no leader. From then
+// on it follows no earlier leader, and a restart does not undo that: a broker takes no role
+// before it has metadata newer than its registration.
+type Ballot struct {
+	LeaderEpoch int32    `json:"leader_epoch"`
+	Position    Position `json:"position"`
+}
