@@ -72,6 +72,12 @@ func (c *Controller) Close() {
 	<-c.turn
 }
 
+// Wait waits for a running update.
+func (c *Controller) Wait() {
+	c.turn <- struct{}{}
+	<-c.turn
+}
+
 // Image returns the newest stored image.
 func (c *Controller) Image() *meta.Image { return c.image.Load() }
 

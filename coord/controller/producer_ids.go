@@ -3,7 +3,10 @@ package controller
 import "github.com/weir-mq/weir/coord/meta"
 
 // ProducerIDBlock is the producer ids from First up to, but not including, End.
-type ProducerIDBlock struct{ First, End int64 }
+type ProducerIDBlock struct {
+	First int64 `json:"first"`
+	End   int64 `json:"end"`
+}
 
 const producerIDsPerBlock = 1000
 

@@ -2,6 +2,7 @@
 package refusal
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,3 +20,14 @@ func New(code *kerr.Error, format string, args ...any) error {
 
 func (r *refusal) Error() string { return r.message }
 func (r *refusal) Unwrap() error { return r.code }
+
+// Code returns the protocol's code for err, which is 0 for nil.
+func Code(err error) int16 {
+	if err == nil {
+		return 0
+	}
+	if coded, ok := errors.AsType[*kerr.Error](err); ok {
+		return coded.Code
+	}
+	return kerr.UnknownServerError.Code
+}

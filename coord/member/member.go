@@ -1,0 +1,264 @@
+// Package member is a broker's part in its cluster. It announces the broker, follows the
+// metadata, takes over as controller when there is none, and carries requests to whichever
+// broker is the controller. A single node is a cluster of one, and runs the same code.
+//
+// Nothing here is needed for safety, which rests on the epochs in the metadata. This package
+// only decides when to act, and a wrong guess that a broker is dead costs a failover.
+package member
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/weir-mq/weir/coord/controller"
+	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/replication/rules"
+)
+
+const (
+	// retryDelay follows a failure of the store or of a request to the controller.
+	retryDelay = 50 * time.Millisecond
+	// complaintInterval is how often a failure that goes on is logged.
+	complaintInterval = 10 * time.Second
+)
+
+// Config says how a broker takes part.
+type Config struct {
+	Store    meta.Store // stays the caller's to close
+	Settings *config.Broker
+	Logger   *slog.Logger
+	// Self has the broker's id, presence and rack.
+	Self meta.Broker
+	// Losses returns what the broker may have lost since the run that is on record.
+	Losses func(recordedRun string) controller.Losses
+	// OnImage gets images in order, from the first that has this run's registration on. It
+	// may skip some, and must not wait for the controller.
+	OnImage func(*meta.Image)
+	// OnForward serves a client's request that another broker has passed to the controller.
+	OnForward func(ctx context.Context, frame []byte) (reply []byte, err error)
+	// OnFailure is told if the broker cannot stay in the cluster.
+	OnFailure func(error)
+}
+
+// A Member is a broker in its cluster.
+type Member struct {
+	cfg        Config
+	ctx        context.Context
+	cancel     context.CancelFunc
+	workers    sync.WaitGroup
+	complaints rate.Sometimes
+
+	publishMu  sync.Mutex
+	registered bool // OnImage has had its first
+	view       atomic.Pointer[view]
+	controller atomic.Pointer[controller.Controller]
+	leaving    atomic.Bool
+	peers      peers
+	changed    chan struct{} // wakes supervise
+}
+
+// A view is an image, with ways to learn that it has been overtaken.
+type view struct {
+	*meta.Image
+	replaced chan struct{}
+	// term ends when there is a new controller.
+	term    context.Context
+	endTerm context.CancelFunc
+}
+
+// New returns a member that starts from an image of the store, and has yet to Join.
+func New(cfg Config, im *meta.Image) *Member {
+	m := &Member{cfg: cfg, changed: make(chan struct{}, 1), complaints: rate.Sometimes{Interval: complaintInterval}}
+	m.ctx, m.cancel = context.WithCancel(context.Background())
+	m.peers.byID = map[int32]*watchedPeer{}
+	first := &view{Image: im, replaced: make(chan struct{})}
+	first.term, first.endTerm = context.WithCancel(m.ctx)
+	m.view.Store(first)
+	return m
+}
+
+// Join announces and registers the broker. When it returns, OnImage has had an image.
+func (m *Member) Join(ctx context.Context) error {
+	if err := m.announce(ctx); err != nil {
+		return err
+	}
+	// A first or only broker need not wait for a round of supervise.
+	if err := m.settleController(); err != nil && !errors.Is(err, meta.ErrFenced) {
+		return fmt.Errorf("cannot take over as controller: %w", err)
+	}
+	m.repeat("cannot follow the metadata", m.follow)
+	m.repeat("cannot follow which brokers are present", m.followPresence)
+	m.workers.Go(m.supervise)
+
+	recordedRun := ""
+	if record := m.Image().Brokers[m.cfg.Self.ID]; record != nil {
+		recordedRun = record.Run
+	}
+	if err := m.register(ctx, m.cfg.Losses(recordedRun)); err != nil {
+		return fmt.Errorf("cannot register with the cluster's controller: %w: check that this broker can reach the others at the addresses that they advertise", err)
+	}
+	m.repeat("cannot register again", m.stayRegistered)
+	return nil
+}
+
+func (m *Member) register(ctx context.Context, losses controller.Losses) error {
+	a, err := m.ask(ctx, message{Op: opRegister, Broker: &m.cfg.Self, Losses: losses})
+	if err != nil {
+		return err
+	}
+	return m.Await(ctx, func(im *meta.Image) bool { return im.Revision >= a.Revision })
+}
+
+// stayRegistered waits until the broker has been taken for dead, and registers it again.
+func (m *Member) stayRegistered() error {
+	err := m.Await(m.ctx, func(im *meta.Image) bool { return !im.Live(m.cfg.Self.ID) && !m.leaving.Load() })
+	if err != nil {
+		return err
+	}
+	m.cfg.Logger.Warn("the cluster has taken this broker for dead; registering again")
+	return m.register(m.ctx, controller.Losses{})
+}
+
+// Leave hands the broker's partitions over and takes it out of every ISR, so that it can
+// stop without stalling anyone. It gives up when ctx ends.
+func (m *Member) Leave(ctx context.Context) error {
+	m.leaving.Store(true)
+	im, self := m.Image(), m.cfg.Self.ID
+	if len(im.Brokers) == 1 || !im.Live(self) {
+		return nil
+	}
+	// A controller that does not answer at all is not waited for as long as a hand-over.
+	prompt, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	a, err := m.ask(prompt, message{Op: opStop})
+	if err == nil {
+		err = m.Await(ctx, func(im *meta.Image) bool { return im.Revision >= a.Revision && !controller.CanHandOver(im, self) })
+	}
+	if err == nil {
+		_, err = m.ask(ctx, message{Op: opLeave})
+	}
+	return err
+}
+
+// Close stops all that the member runs. The broker stays present until its store is closed.
+func (m *Member) Close() {
+	m.cancel()
+	m.workers.Wait()
+	m.resign()
+}
+
+// Image returns the newest image, which OnImage has already had if it is to get it.
+func (m *Member) Image() *meta.Image { return m.view.Load().Image }
+
+// Controller returns the controller if this broker is it, or nil.
+func (m *Member) Controller() *controller.Controller { return m.controller.Load() }
+
+// Await waits for an image that passes the test.
+func (m *Member) Await(ctx context.Context, test func(*meta.Image) bool) error {
+	for v := m.view.Load(); !test(v.Image); v = m.view.Load() {
+		select {
+		case <-v.replaced:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// self returns this run's registration, whose epoch is 0 until it has one.
+func (m *Member) self(im *meta.Image) rules.Peer {
+	if record := im.Brokers[m.cfg.Self.ID]; record != nil && record.Run == m.cfg.Self.Run {
+		return record.Peer()
+	}
+	return rules.Peer{ID: m.cfg.Self.ID}
+}
+
+// publish takes in an image from the store or from this broker's own controller.
+func (m *Member) publish(im *meta.Image) {
+	m.publishMu.Lock()
+	defer m.publishMu.Unlock()
+	old := m.view.Load()
+	if im.Revision <= old.Revision {
+		return
+	}
+	if m.registered = m.registered || m.self(im).Epoch != 0; m.registered {
+		m.cfg.OnImage(im)
+	}
+	next := &view{im, make(chan struct{}), old.term, old.endTerm}
+	if im.ControllerEpoch != old.ControllerEpoch {
+		next.term, next.endTerm = context.WithCancel(m.ctx)
+		defer old.endTerm()
+	}
+	m.view.Store(next)
+	close(old.replaced)
+	m.signal()
+}
+
+// follow loads the metadata, and waits for it to change.
+func (m *Member) follow() error {
+	changed, err := m.cfg.Store.WatchNode(m.ctx, meta.RevisionPath)
+	if err != nil {
+		return err
+	}
+	// A controller publishes what it writes. Waiting for it spares reading that back.
+	if c := m.Controller(); c != nil {
+		c.Wait()
+	}
+	im, err := meta.Load(m.ctx, m.cfg.Store, m.Image())
+	if err != nil {
+		return err
+	}
+	if known := m.Image(); im.ClusterID != known.ClusterID {
+		return fmt.Errorf("the metadata is now that of cluster %s, not %s", im.ClusterID, known.ClusterID)
+	}
+	m.publish(im)
+	m.wait(changed)
+	return nil
+}
+
+func (m *Member) signal() {
+	select {
+	case m.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (m *Member) wait(event <-chan struct{}) {
+	select {
+	case <-event:
+	case <-m.ctx.Done():
+	}
+}
+
+// repeat runs step again and again until Close, with a pause after each failure.
+func (m *Member) repeat(complaint string, step func() error) {
+	m.workers.Go(func() {
+		for m.ctx.Err() == nil {
+			if err := step(); err != nil {
+				m.complain(complaint, err)
+				pause(m.ctx, retryDelay)
+			}
+		}
+	})
+}
+
+func (m *Member) complain(complaint string, err error) {
+	if err != nil && m.ctx.Err() == nil {
+		m.complaints.Do(func() { m.cfg.Logger.Warn(complaint, "error", err) })
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,89 @@
+// Package peer carries the messages that brokers send each other.
+//
+// They use the port and the framing of Kafka's protocol, under API keys that Kafka does not
+// have and that are not advertised. A request has a version, and a reply starts with an error
+// code, so that a broker can refuse a version that it does not know.
+package peer
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// The API keys.
+const (
+	// Control is a request to the controller or from it, in JSON.
+	Control int16 = 10000
+	// Replicate is a follower's stream of reports and requests for records.
+	Replicate int16 = 10001
+)
+
+// Version is the newest version of both APIs, and the one that is sent.
+const Version int16 = 0
+
+// ReplyHeaderBytes is the length, the correlation id and the error code that start a reply.
+const ReplyHeaderBytes = 10
+
+// AppendReplyHeader starts a reply whose body has the given size.
+func AppendReplyHeader(dst []byte, correlationID int32, errorCode int16, bodyBytes int) []byte {
+	dst = binary.BigEndian.AppendUint32(dst, uint32(ReplyHeaderBytes-4+bodyBytes))
+	dst = binary.BigEndian.AppendUint32(dst, uint32(correlationID))
+	return binary.BigEndian.AppendUint16(dst, uint16(errorCode))
+}
+
+// A Conn is a connection to another broker. One goroutine may send while another receives.
+type Conn struct {
+	net.Conn
+	reader *bufio.Reader
+	reply  bytes.Buffer
+	stop   func() bool
+}
+
+// Dial connects to a broker. The end of ctx closes the connection.
+func Dial(ctx context.Context, addr string) (*Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	return &Conn{Conn: conn, reader: bufio.NewReader(conn), stop: stop}, nil
+}
+
+// Close closes the connection. It may be called more than once, and from any goroutine.
+func (c *Conn) Close() error {
+	c.stop()
+	return c.Conn.Close()
+}
+
+// Send sends a request.
+func (c *Conn) Send(key int16, body []byte) error {
+	const headerBytes = 10 // key, version, correlation id, and an empty client id
+	header := make([]byte, 4+headerBytes)
+	binary.BigEndian.PutUint32(header, uint32(headerBytes+len(body)))
+	binary.BigEndian.PutUint16(header[4:], uint16(key))
+	binary.BigEndian.PutUint16(header[6:], uint16(Version))
+	_, err := (&net.Buffers{header, body}).WriteTo(c.Conn)
+	return err
+}
+
+// Receive returns the body of the next reply, which is valid until the next call.
+func (c *Conn) Receive() ([]byte, error) {
+	var header [ReplyHeaderBytes]byte
+	if _, err := io.ReadFull(c.reader, header[:]); err != nil {
+		return nil, err
+	}
+	if err := kerr.ErrorForCode(int16(binary.BigEndian.Uint16(header[8:]))); err != nil {
+		return nil, fmt.Errorf("the broker at %s refused the request: %w", c.RemoteAddr(), err)
+	}
+	// The buffer grows with what arrives, not with what the header claims.
+	c.reply.Reset()
+	_, err := io.CopyN(&c.reply, c.reader, int64(binary.BigEndian.Uint32(header[:]))-(ReplyHeaderBytes-4))
+	return c.reply.Bytes(), err
+}
