@@ -5,8 +5,13 @@ import (
 	"errors"
 )
 
-// Store is one session with a tree of nodes. A path is absolute, as in "/topics/x"; the root always
-// exists and holds no data. It is safe for concurrent use.
+// Store is one client of a tree of nodes. A path is absolute, as in "/topics/x"; the root always
+// exists and holds no data. It is safe for concurrent use, and no read shows an older tree than an
+// earlier call did.
+//
+// A Store outlives its sessions. When one expires, its ephemeral nodes are gone, all its watches fire,
+// and the Store goes on under a new one. It learns of that only when it reaches the server again.
+// Watches outlast a mere reconnect and miss no change, but may fire without one.
 type Store interface {
 	// Read returns one Node for each path. Writes may fall between the reads.
 	Read(ctx context.Context, paths ...string) ([]Node, error)
