@@ -21,7 +21,8 @@ const (
 
 // A fetch is a Fetch v4-18 from its arrival to its reply.
 //
-// Unlike Kafka's, a reply never ends in part of a batch.
+// Unlike Kafka's, a reply never ends in part of a batch, and does not wait for its minimum
+// once a partition has more than fits.
 type fetch struct {
 	req           *kmsg.FetchRequest
 	correlationID int32
@@ -102,10 +103,14 @@ func (f *fetch) enter(kept *fetchSessions) error {
 	case s.byID != (f.req.Version >= 13):
 		return kerr.FetchSessionTopicIDError
 	}
-	before := len(s.entries)
-	s.update(f.req)
-	if f.incremental() && len(s.entries) > before && kept.overfull() {
+	grown := s.update(f.req)
+	f.req.Topics, f.req.ForgottenTopics = nil, nil // they may be huge, and the wait long
+	evicted := f.incremental() && grown && kept.overfull()
+	if evicted || len(s.entries) == 0 {
+		s.release()
 		kept.remove(s.id)
+	}
+	if evicted {
 		return kerr.FetchSessionIDNotFound
 	}
 	s.epoch = s.epoch%math.MaxInt32 + 1

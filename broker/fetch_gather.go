@@ -49,6 +49,9 @@ func (g *gathering) recycle() {
 	for _, p := range g.resp.Partitions {
 		p.Range.Release()
 	}
+	if len(g.entries)+len(g.starved) > maxPooledEntries || cap(g.copied) > 2*maxCopiedBytes {
+		return
+	}
 	clear(g.resp.Partitions)
 	clear(g.entries)
 	clear(g.starved)
@@ -119,18 +122,14 @@ func (g *gathering) read(e *fetchEntry) (active bool, err error) {
 func failed(p *wire.FetchPartition) bool { return p.ErrorCode != 0 || p.DivergingEnd >= 0 }
 
 func (g *gathering) fetchPartition(e *fetchEntry, want replication.Fetch) (replication.Fetched, error) {
-	version := g.fetch.req.Version
-	partition, err := g.broker.findTopic(e.topic, e.topicID, g.fetch.session.byID).partition(e.index)
-	switch {
-	case version < minFetchVersion:
-		err = kerr.UnsupportedVersion
-	case err != nil:
-	case version < 10 && partition.Settings().Compression == "zstd":
-		err = kerr.UnsupportedCompressionType
-	default:
-		return partition.Fetch(want, &e.watch)
+	if g.fetch.req.Version < minFetchVersion {
+		return replication.Fetched{}, kerr.UnsupportedVersion
 	}
-	return replication.Fetched{}, err
+	partition, err := g.broker.findTopic(e.topic, e.topicID, g.fetch.session.byID).partition(e.index)
+	if err != nil {
+		return replication.Fetched{}, err
+	}
+	return partition.Fetch(want, &e.watch)
 }
 
 // copyRange reads a partition's range into memory.
@@ -170,7 +169,9 @@ func (g *gathering) send(out *netpoll.Output) {
 			session.activate(e)
 		}
 	}
-	g.resp.SessionID = session.id
+	if !session.closed {
+		g.resp.SessionID = session.id
+	}
 	g.resp.Send(out, g.fetch.correlationID, g.fetch.req.Version)
 	clear(g.resp.Partitions) // out owns the ranges now
 }

@@ -20,8 +20,10 @@ const (
 	finalEpoch   = -1
 	// sessionIdle is how long a session is safe from eviction after its last use.
 	sessionIdle = 2 * time.Minute
-	// maxSessionPartitions bounds the partitions that all sessions together remember.
-	maxSessionPartitions = 1 << 20
+	// maxSessionBytes bounds what all sessions together remember. An entry counts for
+	// fetchEntryBytes and its topic's name, which need not be a valid one.
+	maxSessionBytes = 256 << 20
+	fetchEntryBytes = 256
 )
 
 type partitionKey struct {
@@ -29,6 +31,8 @@ type partitionKey struct {
 	topicID meta.TopicID
 	index   int32
 }
+
+func (k partitionKey) bytes() int64 { return fetchEntryBytes + int64(len(k.topic)) }
 
 // A fetchEntry is what a reader wants of one partition, and what it was last told.
 type fetchEntry struct {
@@ -47,12 +51,13 @@ type fetchSession struct {
 	id      int32 // 0 if it is not kept
 	byID    bool  // topics go by id
 	usedAt  atomic.Int64
-	counted *atomic.Int64 // the partitions of all kept sessions
+	counted *atomic.Int64 // the bytes of all kept sessions
 
 	// mu is held during reads, which may block, so event loops only try it.
 	mu      sync.Mutex
 	epoch   int32 // of the next request
 	closed  bool
+	bytes   int64 // of the entries
 	entries map[partitionKey]*fetchEntry
 	active  []*fetchEntry
 
@@ -62,8 +67,8 @@ type fetchSession struct {
 }
 
 // update takes in the partitions that a request adds, changes or forgets.
-func (s *fetchSession) update(req *kmsg.FetchRequest) {
-	before := len(s.entries)
+func (s *fetchSession) update(req *kmsg.FetchRequest) (grown bool) {
+	before := s.bytes
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
 			key := partitionKey{t.Topic, t.TopicID, p.Partition}
@@ -72,6 +77,7 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) {
 				e = &fetchEntry{partitionKey: key, toldWatermark: -1, toldLow: -1}
 				e.watch.Notify = func() { s.report(e) }
 				s.entries[key] = e
+				s.bytes += key.bytes()
 			}
 			e.want = replication.Fetch{
 				Offset: p.FetchOffset, KnownEpoch: p.CurrentLeaderEpoch, LastEpoch: p.LastFetchedEpoch, MaxBytes: int64(p.PartitionMaxBytes),
@@ -85,12 +91,14 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) {
 				e.forgotten = true
 				e.watch.Cancel()
 				delete(s.entries, e.partitionKey)
+				s.bytes -= e.bytes()
 			}
 		}
 	}
 	if s.id != 0 {
-		s.counted.Add(int64(len(s.entries) - before))
+		s.counted.Add(s.bytes - before)
 	}
+	return s.bytes > before
 }
 
 func (s *fetchSession) activate(e *fetchEntry) {
@@ -118,33 +126,41 @@ func (s *fetchSession) listen(wake func()) {
 	s.news, s.wake = s.news[:0], wake
 }
 
-// close releases the session's watches. It does not block.
+// close releases the session's watches, and wakes a fetch that waits in it. It does not block.
 func (s *fetchSession) close() {
 	if s.mu.TryLock() {
-		s.closeAndUnlock()
+		defer s.mu.Unlock()
+		s.release()
 		return
 	}
 	go func() {
 		s.mu.Lock()
-		s.closeAndUnlock()
+		defer s.mu.Unlock()
+		s.release()
 	}()
 }
 
-func (s *fetchSession) closeAndUnlock() {
-	defer s.mu.Unlock()
+// release is close for a caller that holds the lock. It may be repeated.
+func (s *fetchSession) release() {
 	for _, e := range s.entries {
 		e.watch.Cancel()
 	}
 	if s.id != 0 {
-		s.counted.Add(-int64(len(s.entries)))
+		s.counted.Add(-s.bytes)
 	}
-	s.closed, s.entries, s.active = true, nil, nil
+	s.closed, s.bytes, s.entries, s.active = true, 0, nil, nil
+
+	s.newsMu.Lock()
+	defer s.newsMu.Unlock()
+	if s.wake != nil {
+		s.wake()
+	}
 }
 
 // fetchSessions is the sessions that a broker keeps between requests.
 type fetchSessions struct {
-	slots      int
-	partitions atomic.Int64
+	slots int
+	bytes atomic.Int64
 
 	mu   sync.RWMutex
 	byID map[int32]*fetchSession
@@ -162,7 +178,7 @@ func (c *fetchSessions) find(req *kmsg.FetchRequest, now time.Time) (*fetchSessi
 		return nil, kerr.FetchSessionIDNotFound
 	}
 
-	s := &fetchSession{byID: req.Version >= 13, counted: &c.partitions, epoch: req.SessionEpoch, entries: map[partitionKey]*fetchEntry{}}
+	s := &fetchSession{byID: req.Version >= 13, counted: &c.bytes, epoch: req.SessionEpoch, entries: map[partitionKey]*fetchEntry{}}
 	s.usedAt.Store(now.UnixMilli())
 	c.remove(req.SessionID)
 	if req.SessionEpoch == openingEpoch && len(req.Topics) > 0 {
@@ -171,7 +187,7 @@ func (c *fetchSessions) find(req *kmsg.FetchRequest, now time.Time) (*fetchSessi
 	return s, nil
 }
 
-func (c *fetchSessions) overfull() bool { return c.partitions.Load() > maxSessionPartitions }
+func (c *fetchSessions) overfull() bool { return c.bytes.Load() > maxSessionBytes }
 
 // add keeps a session and gives it its id, if there is room or idle ones can make some.
 func (c *fetchSessions) add(s *fetchSession, now time.Time) {

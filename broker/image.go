@@ -3,6 +3,7 @@ package broker
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -10,6 +11,8 @@ import (
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/replication"
 )
+
+const removalRetryDelay = 5 * time.Second
 
 // image returns the newest metadata whose partitions are being served here.
 func (b *Broker) image() *meta.Image { return b.served.Load() }
@@ -70,11 +73,13 @@ func (b *Broker) remove(ids []meta.TopicID) error {
 
 // confirmRemovals tells the controller which deleted topics are gone from this broker.
 func (b *Broker) confirmRemovals() {
+	var retry <-chan time.Time
 	for {
 		select {
 		case <-b.ctx.Done():
 			return
 		case <-b.removals:
+		case <-retry:
 		}
 		b.applyMu.Lock()
 		due := b.dueRemovals(b.image())
@@ -84,7 +89,8 @@ func (b *Broker) confirmRemovals() {
 			err = b.controller.ConfirmRemovals(b.ctx, b.settings.ID, due)
 		}
 		if err != nil && b.ctx.Err() == nil {
-			b.log.Error("cannot confirm the removal of deleted topics", "error", err)
+			b.log.Error("cannot confirm the removal of deleted topics; will try again", "error", err)
+			retry = time.After(removalRetryDelay)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/weir-mq/weir/broker/httpapi"
 	"github.com/weir-mq/weir/internal/config"
 )
 
@@ -43,6 +44,9 @@ func shareDescriptors(settings *config.Broker) error {
 	// The reserve is for listeners, pollers, the journal, and what each sync opens briefly.
 	storage.SyncWorkers = max(min(storage.SyncWorkers, limit/32), 1)
 	reserve := 16 + 2*settings.NetworkThreads + 3*storage.SyncWorkers
+	if settings.HTTP != "" {
+		reserve += httpapi.MaxConnections
+	}
 	left := limit - storage.MaxOpenFiles - reserve
 	if left < 1 {
 		return fmt.Errorf("the limit of %d open files leaves none for clients: raise it with ulimit -n", limit)

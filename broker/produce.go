@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -19,19 +20,24 @@ import (
 	"github.com/weir-mq/weir/wire/record"
 )
 
-// A connection is not read while it has this much waiting for a commit.
 const (
-	maxPendingProduces   = 1024
-	maxPendingPartitions = 16 << 10
+	// A connection is not read while it has this many requests, or this weight of them,
+	// waiting for a commit.
+	maxPendingProduces = 1024
+	maxPendingWeight   = 2 << 20
+	// entryWeight is roughly the bytes that a decoded topic or partition takes.
+	entryWeight = 128
+	// maxPooledEntries keeps what a rare huge request has grown out of the pools.
+	maxPooledEntries = 4096
 )
 
 var errOldFormat = refusal.New(kerr.UnsupportedForMessageFormat, "message formats from before Kafka 0.11 are not served")
 
 // producing is a connection's Produce requests that have not been answered.
 type producing struct {
-	queue      []*produceRequest // from head on, oldest first
-	head       int
-	partitions int
+	queue  []*produceRequest // from head on, oldest first
+	head   int
+	weight int
 	// deferred is the batches that could not be appended on the event loop, in order.
 	deferred []incoming
 	watch    replication.Watch
@@ -39,12 +45,17 @@ type producing struct {
 
 func (p *producing) pending() int { return len(p.queue) - p.head }
 
+func (p *producing) full() bool {
+	return p.pending() >= maxPendingProduces || p.weight >= maxPendingWeight
+}
+
 // A produceRequest is a Produce v0-13 from its arrival to its reply.
 type produceRequest struct {
 	wire.ProduceRequest
 	correlationID int32
 	version       int16
 	deadline      time.Time
+	weight        int // roughly the bytes that it holds while it waits
 	commits       []pendingCommit
 	committed     int // how many of commits are settled
 }
@@ -68,9 +79,10 @@ func (s *session) produce(t *netpoll.Turn, frames [][]byte, now time.Time) (take
 	if len(p.deferred) > 0 || len(frames) > 0 && isProduce(frames[0]) {
 		a := newAppender(s.broker, t.MayBlock, now)
 		a.batches, p.deferred = append(a.batches, p.deferred...), nil
-		for err == nil && taken < len(frames) && isProduce(frames[taken]) &&
-			p.pending() < maxPendingProduces && p.partitions < maxPendingPartitions {
-			if err = s.takeProduce(frames[taken], a, now); err == nil {
+		for bytes := 0; err == nil && taken < len(frames) && isProduce(frames[taken]) && !p.full(); {
+			if bytes += len(frames[taken]); bytes > loopAppendBytes && !t.MayBlock {
+				err = errBlock
+			} else if err = s.takeProduce(frames[taken], a, now); err == nil {
 				taken++
 			}
 		}
@@ -79,7 +91,7 @@ func (s *session) produce(t *netpoll.Turn, frames [][]byte, now time.Time) (take
 			return taken, errBlock
 		}
 	}
-	return taken, errors.Join(s.answerProduces(t.Out, now), err)
+	return taken, cmp.Or(s.answerProduces(t.Out, now), err)
 }
 
 // takeProduce queues a request, and hands its batches to the appender.
@@ -97,8 +109,7 @@ func (s *session) takeProduce(frame []byte, a *appender, now time.Time) error {
 	}
 	req.correlationID, req.version = header.CorrelationID, header.Version
 	req.deadline = now.Add(time.Duration(req.TimeoutMs) * time.Millisecond)
-	s.producing.queue = append(s.producing.queue, req)
-	s.producing.partitions += len(req.Partitions)
+	req.weight = len(frame) + entryWeight*(len(req.Topics)+len(req.Partitions))
 
 	partitions := req.Partitions
 	for _, t := range req.Topics {
@@ -119,10 +130,13 @@ func (s *session) takeProduce(frame []byte, a *appender, now time.Time) error {
 			} else {
 				a.batches = append(a.batches, incoming{req: req, result: &part.Result, partition: partition, data: part.Records})
 			}
+			req.weight -= len(part.Records)
 			part.Records = nil // the frame does not outlive this turn
 		}
 		partitions = partitions[t.Partitions:]
 	}
+	s.producing.queue = append(s.producing.queue, req)
+	s.producing.weight += req.weight
 	return nil
 }
 
@@ -152,15 +166,22 @@ func (s *session) answerProduces(out *netpoll.Output, now time.Time) error {
 			// With no reply to carry it, closing is how Kafka tells the client of an error.
 			return fmt.Errorf("a Produce with acks=0 failed: %s", req.Partitions[i].Result.Message)
 		}
-		p.partitions -= len(req.Partitions)
-		clear(req.commits)
-		req.commits, req.committed = req.commits[:0], 0
-		produceRequests.Put(req)
+		p.queue[p.head] = nil
+		p.weight -= req.weight
+		req.recycle()
 	}
 	if p.head >= p.pending() {
 		p.queue, p.head = slices.Delete(p.queue, 0, p.head), 0
 	}
 	return nil
+}
+
+func (req *produceRequest) recycle() {
+	if req.weight <= maxPooledEntries*entryWeight {
+		clear(req.commits)
+		req.commits, req.committed = req.commits[:0], 0
+		produceRequests.Put(req)
+	}
 }
 
 func refused(p wire.ProducePartition) bool { return p.Result.ErrorCode != 0 }

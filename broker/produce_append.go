@@ -39,14 +39,14 @@ type appender struct {
 	nowMs    int64
 	batches  []incoming
 
-	codecBudget, appendBudget int
-	checker                   record.Checker
-	rules                     record.Rules
-	last                      map[*replication.Partition]int // the place of its last batch
-	firsts                    []int
-	entries                   []engine.Entry
-	sources                   []*incoming // of entries
-	deferred                  []incoming
+	codecBudget int
+	checker     record.Checker
+	rules       record.Rules
+	last        map[*replication.Partition]int // the place of its last batch
+	firsts      []int
+	entries     []engine.Entry
+	sources     []*incoming // of entries
+	deferred    []incoming
 }
 
 var appenders = sync.Pool{New: func() any { return &appender{last: map[*replication.Partition]int{}} }}
@@ -54,7 +54,7 @@ var appenders = sync.Pool{New: func() any { return &appender{last: map[*replicat
 func newAppender(b *Broker, mayBlock bool, now time.Time) *appender {
 	a := appenders.Get().(*appender)
 	a.broker, a.mayBlock, a.nowMs = b, mayBlock, now.UnixMilli()
-	a.codecBudget, a.appendBudget = loopCodecBytes, loopAppendBytes
+	a.codecBudget = loopCodecBytes
 	return a
 }
 
@@ -76,9 +76,11 @@ func (a *appender) run() (deferred []incoming) {
 	}
 
 	deferred = a.deferred
-	clear(a.batches)
-	a.broker, a.batches, a.firsts, a.deferred = nil, a.batches[:0], a.firsts[:0], nil
-	appenders.Put(a)
+	if len(a.batches) <= maxPooledEntries {
+		clear(a.batches)
+		a.broker, a.batches, a.firsts, a.deferred = nil, a.batches[:0], a.firsts[:0], nil
+		appenders.Put(a)
+	}
 	return deferred
 }
 
@@ -117,6 +119,7 @@ func (a *appender) appendPartition(in *incoming) {
 			}
 		}
 		clear(a.entries)
+		clear(a.sources)
 		a.entries, a.sources = a.entries[:0], a.sources[:0]
 	}
 	for ; in != nil; in = a.following(in) {
@@ -131,9 +134,6 @@ func (a *appender) postpone(in *incoming) {
 
 // admit checks a batch, and leaves what is to be stored in its data.
 func (a *appender) admit(in *incoming, settings *config.Topic) error {
-	if a.appendBudget -= len(in.data); a.appendBudget < 0 && !a.mayBlock {
-		return record.ErrBudget
-	}
 	if in.admitted {
 		return nil
 	}

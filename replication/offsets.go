@@ -75,6 +75,9 @@ func (p *Partition) DeleteBefore(offset int64) (int64, error) {
 	if err := p.log.DeleteBefore(offset); err != nil {
 		return -1, p.storageRefusal(err)
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.watches[markCommitted].fire() // fetch sessions report the start too
 	offsets, err := p.log.Offsets()
 	return offsets.Start, p.storageRefusal(err)
 }

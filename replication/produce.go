@@ -3,6 +3,8 @@ package replication
 import (
 	"errors"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/weir-mq/weir/engine"
 )
 
@@ -67,12 +69,20 @@ func (p *Partition) Await(c Commit, late bool, w *Watch) (done bool, err error) 
 		return true, nil
 	}
 	offsets, err := p.log.Offsets()
-	switch durable := offsets.Durable >= c.End; {
+	durable := offsets.Durable >= c.End
+	if durable {
+		// The sync's own call may still be on its way, and a client that has its answer
+		// expects to read the record.
+		p.advance()
+	}
+	switch {
 	case err != nil:
 		return true, p.storageRefusal(err)
-	case durable && !c.All:
+	case durable && !c.All, p.log.Committed() >= c.End:
 		return true, nil
-	case !c.All, late && !durable:
+	case durable && late:
+		return true, kerr.RequestTimedOut
+	case !c.All, late:
 		p.watches[markDurable].add(w)
 	default:
 		p.watches[markCommitted].add(w)

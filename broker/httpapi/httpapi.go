@@ -8,9 +8,15 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"golang.org/x/net/netutil"
 )
 
-const clientTimeout = 10 * time.Second
+const (
+	// MaxConnections is how many clients are served at once. Others wait to be accepted.
+	MaxConnections = 16
+	clientTimeout  = 10 * time.Second
+)
 
 // A Server answers health probes.
 type Server struct {
@@ -30,9 +36,10 @@ func Serve(l net.Listener, ready func() error, log *slog.Logger) *Server {
 		WriteTimeout: clientTimeout,
 		ErrorLog:     slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}}
+	s.SetKeepAlivesEnabled(false) // an idle client would keep a place from a probe
 	go func() {
 		defer close(s.done)
-		if err := s.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+		if err := s.Serve(netutil.LimitListener(l, MaxConnections)); !errors.Is(err, http.ErrServerClosed) {
 			log.Error("the HTTP port has stopped", "error", err)
 		}
 	}()
