@@ -1,0 +1,200 @@
+package broker_test
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/broker"
+	"github.com/weir-mq/weir/wire/record"
+)
+
+// longPoll is a wait that outlasts patience, so only a wake-up ends it in time.
+const longPoll = int32(10 * patience / time.Millisecond)
+
+// A topic makes requests about itself, at the newest versions, and sends them on its client.
+type topic struct {
+	*client
+	name string
+	id   [16]byte
+}
+
+func newTopic(c *client, partitions int32, settings ...string) topic {
+	c.t.Helper()
+	name := "topic-" + rand.Text()
+	return topic{c, name, createTopic(c, name, partitions, settings...)}
+}
+
+// on returns the topic with a new connection to b.
+func (tp topic) on(b *broker.Broker) topic { return topic{dial(tp.t, b), tp.name, tp.id} }
+
+func batchWith(opts record.BuildOptions, values ...string) record.Batch {
+	var records []record.Record
+	for _, value := range values {
+		records = append(records, record.Record{Timestamp: time.Now().UnixMilli(), Value: []byte(value)})
+	}
+	return record.Build(opts, records...)
+}
+
+func batchOf(values ...string) record.Batch { return batchWith(record.BuildOptions{}, values...) }
+
+// produceOf sends the batches to partitions 0, 1 and so on, with acks=all.
+func (tp topic) produceOf(batches ...record.Batch) *kmsg.ProduceRequest {
+	t := kmsg.ProduceRequestTopic{Topic: tp.name, TopicID: tp.id}
+	for i, batch := range batches {
+		t.Partitions = append(t.Partitions, kmsg.ProduceRequestTopicPartition{Partition: int32(i), Records: batch})
+	}
+	return &kmsg.ProduceRequest{Version: 13, Acks: -1, TimeoutMillis: 30000, Topics: []kmsg.ProduceRequestTopic{t}}
+}
+
+func (c *client) produce(req *kmsg.ProduceRequest) []kmsg.ProduceResponseTopicPartition {
+	c.t.Helper()
+	results := call[*kmsg.ProduceResponse](c, req).Topics[0].Partitions
+	slices.SortStableFunc(results, func(a, b kmsg.ProduceResponseTopicPartition) int { return int(a.Partition - b.Partition) })
+	return results
+}
+
+// store is a produce that must succeed.
+func (tp topic) store(batches ...record.Batch) {
+	tp.t.Helper()
+	for _, p := range tp.produce(tp.produceOf(batches...)) {
+		if p.ErrorCode != 0 {
+			tp.t.Fatalf("cannot produce to partition %d: error %d", p.Partition, p.ErrorCode)
+		}
+	}
+}
+
+// fetchOf reads partitions 0, 1 and so on from the given offsets, with no wait and no session.
+func (tp topic) fetchOf(offsets ...int64) *kmsg.FetchRequest {
+	req := kmsg.NewPtrFetchRequest()
+	req.Version, req.ReplicaID, req.MinBytes = 18, -1, 1
+	t := kmsg.FetchRequestTopic{Topic: tp.name, TopicID: tp.id}
+	for i, offset := range offsets {
+		p := kmsg.NewFetchRequestTopicPartition()
+		p.Partition, p.FetchOffset, p.PartitionMaxBytes = int32(i), offset, math.MaxInt32
+		t.Partitions = append(t.Partitions, p)
+	}
+	if len(offsets) > 0 {
+		req.Topics = append(req.Topics, t)
+	}
+	return req
+}
+
+func partitionsOf(resp *kmsg.FetchResponse) (partitions []kmsg.FetchResponseTopicPartition) {
+	for _, t := range resp.Topics {
+		partitions = append(partitions, t.Partitions...)
+	}
+	return partitions
+}
+
+func (c *client) fetch(req *kmsg.FetchRequest) []kmsg.FetchResponseTopicPartition {
+	c.t.Helper()
+	return partitionsOf(call[*kmsg.FetchResponse](c, req))
+}
+
+// recordsIn checks the whole batches in data, and returns their records with only the
+// offset, timestamp and value.
+func recordsIn(t testing.TB, data []byte) (records []record.Record) {
+	t.Helper()
+	for len(data) > 0 {
+		batch, rest, err := record.Split(data)
+		if err == nil {
+			err = batch.CheckCRC()
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		for r, err := range batch.Records() {
+			if err != nil {
+				t.Fatal(err)
+			}
+			records = append(records, record.Record{Offset: r.Offset, Timestamp: r.Timestamp, Value: slices.Clone(r.Value)})
+		}
+		data = rest
+	}
+	return records
+}
+
+// summary gives each partition as "index:[values]", or as "index:error N".
+func summary(t testing.TB, partitions []kmsg.FetchResponseTopicPartition) string {
+	t.Helper()
+	var parts []string
+	for _, p := range partitions {
+		if p.RecordBatches == nil {
+			t.Errorf("partition %d has a null record set", p.Partition)
+		}
+		var values []string
+		for _, r := range recordsIn(t, p.RecordBatches) {
+			values = append(values, string(r.Value))
+		}
+		if p.ErrorCode != 0 {
+			parts = append(parts, fmt.Sprintf("%d:error %d", p.Partition, p.ErrorCode))
+		} else {
+			parts = append(parts, fmt.Sprintf("%d:%v", p.Partition, values))
+		}
+	}
+	return strings.Join(parts, " ")
+}
+
+func (c *client) wantFetched(req *kmsg.FetchRequest, want string) {
+	c.t.Helper()
+	wantEqual(c.t, "fetched", summary(c.t, c.fetch(req)), want)
+}
+
+// values waits for partition 0 to have count records, and returns all that it read.
+func (tp topic) values(count int) (values []string) {
+	tp.t.Helper()
+	for len(values) < count {
+		req := tp.fetchOf(int64(len(values)))
+		req.MaxWaitMillis = longPoll
+		p := tp.fetch(req)[0]
+		if p.ErrorCode != 0 {
+			tp.t.Fatalf("cannot fetch offset %d: error %d", len(values), p.ErrorCode)
+		}
+		for _, r := range recordsIn(tp.t, p.RecordBatches) {
+			wantEqual(tp.t, "offset", r.Offset, int64(len(values)))
+			values = append(values, string(r.Value))
+		}
+	}
+	return values
+}
+
+// park sends a fetch, and returns when the broker has it. A fetch is taken in the turn that
+// answers the request before it.
+func (c *client) park(req *kmsg.FetchRequest) {
+	c.t.Helper()
+	before := &kmsg.ApiVersionsRequest{}
+	req.MaxWaitMillis = longPoll
+	c.send(before, req)
+	receive[*kmsg.ApiVersionsResponse](c, before)
+}
+
+func (c *client) wantClosed() {
+	c.t.Helper()
+	if frame, err := c.frame(); !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) {
+		c.t.Errorf("got % x and %v, want the connection closed", frame, err)
+	}
+}
+
+func wantEqual[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %.300v, want %.300v", what, fmt.Sprint(got), fmt.Sprint(want))
+	}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
