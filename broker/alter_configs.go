@@ -15,7 +15,7 @@ func (b *Broker) alterConfigs(r *request, req *kmsg.AlterConfigsRequest) *kmsg.A
 		}
 	}
 	resp := req.ResponseKind().(*kmsg.AlterConfigsResponse)
-	for i, err := range b.changeSettings(r.ctx, changes, req.ValidateOnly) {
+	for i, err := range b.changeSettings(r, changes, req.ValidateOnly) {
 		resp.Resources = append(resp.Resources, kmsg.AlterConfigsResponseResource{
 			ResourceType: changes[i].resource.kind, ResourceName: changes[i].resource.name,
 			ErrorCode: errorCode(err), ErrorMessage: errorMessage(err),

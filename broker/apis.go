@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"context"
-
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/wire"
@@ -12,38 +10,40 @@ import (
 type api struct {
 	key                    kmsg.Key
 	minVersion, maxVersion int16
+	// onController says that the request changes the metadata, and is passed to the controller.
+	onController bool
 	// handle runs on a goroutine of its own, and may block. The session itself serves the
 	// APIs that have none.
 	handle func(*Broker, *request, kmsg.Request) kmsg.Response
 }
 
-// A request is what a handler knows beside the request's body.
-type request struct {
-	ctx    context.Context
-	header wire.Header
-}
+// Where a request is served.
+const (
+	here         = false
+	onController = true
+)
 
 // apis returns what the broker serves, in the order of the keys.
 func apis() []api {
 	return []api{
 		// Produce v0-2 are refused, but librdkafka compresses only if they are advertised.
-		{kmsg.Produce, 0, wire.MaxProduceVersion, nil},
-		{kmsg.Fetch, minFetchVersion, wire.MaxFetchVersion, nil},
-		{kmsg.ListOffsets, 0, 11, handler((*Broker).listOffsets)},
-		{kmsg.Metadata, 0, 13, handler((*Broker).metadata)},
-		{kmsg.FindCoordinator, 0, 6, handler((*Broker).findCoordinator)},
-		{kmsg.ApiVersions, 0, 5, handler((*Broker).apiVersions)},
-		{kmsg.CreateTopics, 0, 7, handler((*Broker).createTopics)},
-		{kmsg.DeleteTopics, 0, 6, handler((*Broker).deleteTopics)},
-		{kmsg.DeleteRecords, 0, 2, handler((*Broker).deleteRecords)},
-		{kmsg.InitProducerID, 0, 5, handler((*Broker).initProducerID)},
-		{kmsg.OffsetForLeaderEpoch, 0, 4, handler((*Broker).offsetForLeaderEpoch)},
-		{kmsg.DescribeConfigs, 0, 4, handler((*Broker).describeConfigs)},
-		{kmsg.AlterConfigs, 0, 2, handler((*Broker).alterConfigs)},
-		{kmsg.DescribeLogDirs, 0, 5, handler((*Broker).describeLogDirs)},
-		{kmsg.CreatePartitions, 0, 3, handler((*Broker).createPartitions)},
-		{kmsg.IncrementalAlterConfigs, 0, 1, handler((*Broker).incrementalAlterConfigs)},
-		{kmsg.DescribeCluster, 0, 2, handler((*Broker).describeCluster)},
+		{kmsg.Produce, 0, wire.MaxProduceVersion, here, nil},
+		{kmsg.Fetch, minFetchVersion, wire.MaxFetchVersion, here, nil},
+		{kmsg.ListOffsets, 0, 11, here, handler((*Broker).listOffsets)},
+		{kmsg.Metadata, 0, 13, here, handler((*Broker).metadata)},
+		{kmsg.FindCoordinator, 0, 6, here, handler((*Broker).findCoordinator)},
+		{kmsg.ApiVersions, 0, 5, here, handler((*Broker).apiVersions)},
+		{kmsg.CreateTopics, 0, 7, onController, handler((*Broker).createTopics)},
+		{kmsg.DeleteTopics, 0, 6, onController, handler((*Broker).deleteTopics)},
+		{kmsg.DeleteRecords, 0, 2, here, handler((*Broker).deleteRecords)},
+		{kmsg.InitProducerID, 0, 5, here, handler((*Broker).initProducerID)},
+		{kmsg.OffsetForLeaderEpoch, 0, 4, here, handler((*Broker).offsetForLeaderEpoch)},
+		{kmsg.DescribeConfigs, 0, 4, here, handler((*Broker).describeConfigs)},
+		{kmsg.AlterConfigs, 0, 2, onController, handler((*Broker).alterConfigs)},
+		{kmsg.DescribeLogDirs, 0, 5, here, handler((*Broker).describeLogDirs)},
+		{kmsg.CreatePartitions, 0, 3, onController, handler((*Broker).createPartitions)},
+		{kmsg.IncrementalAlterConfigs, 0, 1, onController, handler((*Broker).incrementalAlterConfigs)},
+		{kmsg.DescribeCluster, 0, 2, here, handler((*Broker).describeCluster)},
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"net"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -23,7 +23,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/weir-mq/weir/broker/httpapi"
-	"github.com/weir-mq/weir/coord/controller"
+	"github.com/weir-mq/weir/coord/member"
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/config"
@@ -31,17 +31,16 @@ import (
 	"github.com/weir-mq/weir/replication"
 )
 
-const metadataFile = "metadata.db"
-
 // Config says how to run a broker.
 type Config struct {
 	// DataDir and Listen, if set, win over Settings. A Listen port of 0 picks a free one.
-	// With Listen set, the HTTP port is off unless Settings names it.
 	DataDir, Listen string
 	// Settings are by the names in docs/configuration.md.
 	Settings map[string]string
 	// Logger is slog's default if nil.
 	Logger *slog.Logger
+	// Metadata, if set, is a store that several brokers in this process share, in place of ZooKeeper.
+	Metadata *meta.Embedded
 }
 
 // A Broker is a running broker.
@@ -52,13 +51,16 @@ type Broker struct {
 	addr     string
 	httpAddr string
 
-	store      *engine.Store
-	replicas   *replication.Manager
-	controller *controller.Controller
+	store     *engine.Store
+	replicas  *replication.Manager
+	member    *member.Member
+	clustered bool        // its metadata is not its own
+	serving   atomic.Bool // it has started, and has neither failed nor begun to stop
 
-	applyMu  sync.Mutex
-	served   atomic.Pointer[meta.Image]
-	removals chan struct{} // signals that there may be removals to confirm
+	applyMu     sync.Mutex
+	served      atomic.Pointer[meta.Image]
+	applyFailed bool
+	unfinished  chan struct{} // signals that an image has left work to do
 
 	producerIDs   producerIDs
 	fetchSessions fetchSessions
@@ -77,11 +79,8 @@ type Broker struct {
 
 // Start recovers the data folder and serves clients until Close.
 func Start(cfg Config) (*Broker, error) {
-	settings, err := config.ParseBroker(cfg.values())
+	settings, err := cfg.parse()
 	if err != nil {
-		return nil, err
-	}
-	if err := shareDescriptors(settings); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -89,7 +88,7 @@ func Start(cfg Config) (*Broker, error) {
 		settings:      settings,
 		log:           cmp.Or(cfg.Logger, slog.Default()),
 		ctx:           ctx,
-		removals:      make(chan struct{}, 1),
+		unfinished:    make(chan struct{}, 1),
 		fetchSessions: fetchSessions{slots: settings.FetchSessionSlots, byID: map[int32]*fetchSession{}},
 		checkSlots:    make(chan struct{}, runtime.GOMAXPROCS(0)),
 		largeRequests: semaphore.NewWeighted(2 * maxDecodedBytes),
@@ -98,6 +97,7 @@ func Start(cfg Config) (*Broker, error) {
 	}
 	b.served.Store(new(meta.Image))
 	b.close = sync.OnceValue(func() (err error) {
+		b.leave()
 		cancel()
 		b.workers.Wait()
 		for _, cleanup := range slices.Backward(b.cleanups) {
@@ -105,17 +105,14 @@ func Start(cfg Config) (*Broker, error) {
 		}
 		return err
 	})
-	if err := b.start(); err != nil {
+	if err := b.start(cfg.Metadata); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
 }
 
-func (cfg Config) values() config.Values {
+func (cfg Config) parse() (*config.Broker, error) {
 	values := config.Values{}
-	if cfg.Listen != "" {
-		values["http.listener"] = "off"
-	}
 	maps.Copy(values, cfg.Settings)
 	if cfg.DataDir != "" {
 		values["log.dirs"] = cfg.DataDir
@@ -123,10 +120,14 @@ func (cfg Config) values() config.Values {
 	if cfg.Listen != "" {
 		values["listeners"] = cfg.Listen
 	}
-	return values
+	settings, err := config.ParseBroker(values)
+	if err != nil {
+		return nil, err
+	}
+	return settings, shareDescriptors(settings)
 }
 
-func (b *Broker) start() error {
+func (b *Broker) start(shared *meta.Embedded) error {
 	// The ports come first: a broker that cannot have them should not touch the data.
 	listener, err := b.listen(b.settings.Listen, "--listen")
 	if err != nil {
@@ -146,11 +147,9 @@ func (b *Broker) start() error {
 		return err
 	}
 	b.onClose(b.store.Close)
-	b.replicas = replication.NewManager(b.settings.ID, b.store, b.log)
-	if err := b.join(listener.Addr().(*net.TCPAddr).Port); err != nil {
+	if err := b.join(shared, listener.Addr().(*net.TCPAddr).Port); err != nil {
 		return err
 	}
-	b.replicas.ReportStrays()
 
 	server, err := netpoll.Serve(listener, netpoll.Config{
 		Loops:              b.settings.NetworkThreads,
@@ -170,58 +169,47 @@ func (b *Broker) start() error {
 		b.httpAddr = httpListener.Addr().String()
 		b.onClose(httpapi.Serve(httpListener, b.ready, b.log).Close)
 	}
-	b.workers.Go(b.confirmRemovals)
+	b.serving.Store(true)
+	if b.clustered {
+		b.workers.Go(b.prefetchProducerIDs)
+	}
+	b.workers.Go(b.finishImages)
 	b.workers.Go(b.watchStorage)
 	return nil
 }
 
-// join makes the broker a cluster of one, on the metadata in its own folder.
-func (b *Broker) join(boundPort int) error {
-	embedded, err := meta.OpenEmbedded(filepath.Join(b.store.Dir(), metadataFile))
-	if err != nil {
-		return err
-	}
-	b.onClose(embedded.Close)
-	session := embedded.Connect()
-	b.onClose(session.Close)
-
-	clusterID := cmp.Or(b.store.Identity().ClusterID, meta.FormatID(controller.NewTopicID()))
-	if err := b.store.Bind(clusterID); err != nil {
-		return err
-	}
-	b.controller, err = controller.Start(b.ctx, controller.Config{
-		Store: session, BrokerID: b.settings.ID, ClusterID: clusterID, Settings: b.settings, Logger: b.log, OnImage: b.apply,
-	})
-	if err != nil {
-		return err
-	}
-	b.onClose(func() error { b.controller.Close(); return nil })
-
-	host, port := b.settings.Advertised(boundPort)
-	b.addr = joinHostPort(host, port)
-	_, err = b.controller.Register(b.ctx, meta.Broker{
-		ID: b.settings.ID, Host: host, Port: port, Rack: b.settings.Rack, FolderID: b.store.Identity().FolderID,
-	})
-	return err
-}
-
 func (b *Broker) onClose(cleanup func() error) { b.cleanups = append(b.cleanups, cleanup) }
 
-// watchStorage stops every partition when the store fails, and passes the failure on.
 func (b *Broker) watchStorage() {
 	select {
 	case <-b.ctx.Done():
 	case err := <-b.store.Failed():
-		b.applyMu.Lock()
-		defer b.applyMu.Unlock()
-		b.replicas.Stop()
-		b.failed <- err
+		b.fail(fmt.Errorf("storage has failed: %w: check the disk, then start again to recover", err))
+		// Its partitions go to other brokers now, even if this process lingers.
+		ctx, cancel := context.WithTimeout(b.ctx, askTimeout)
+		defer cancel()
+		if err := b.member.Abandon(ctx); err != nil {
+			b.log.Warn("cannot tell the controller that storage has failed", "error", err)
+		}
+	}
+}
+
+// fail ends every replica's role for good, and passes the cause on.
+func (b *Broker) fail(err error) {
+	b.serving.Store(false)
+	b.replicas.Close()
+	select {
+	case b.failed <- err:
+	default:
 	}
 }
 
 func (b *Broker) ready() error {
-	if b.store.Err() != nil {
-		return errors.New("storage has failed")
+	switch {
+	case !b.serving.Load():
+		return errors.New("the broker has failed or is stopping")
+	case !b.image().Live(b.settings.ID):
+		return errors.New("the cluster has taken this broker for dead")
 	}
 	return nil
 }
@@ -232,9 +220,9 @@ func (b *Broker) Addr() string { return b.addr }
 // HTTPAddr returns the address of the HTTP port, or "" if it is off.
 func (b *Broker) HTTPAddr() string { return b.httpAddr }
 
-// Failed delivers an error if storage fails for good. The broker then acknowledges nothing
-// more, and should be closed.
+// Failed delivers an error if storage fails for good, or another broker takes this one's id.
+// The broker then acknowledges nothing more, and should be closed.
 func (b *Broker) Failed() <-chan error { return b.failed }
 
-// Close stops the broker and makes all that it has stored durable.
+// Close hands the broker's partitions over to others, stops it, and makes all that it has stored durable.
 func (b *Broker) Close() error { return b.close() }

@@ -10,7 +10,7 @@ import (
 // createPartitions answers CreatePartitions v0-3, once the new partitions are stored and served.
 func (b *Broker) createPartitions(r *request, req *kmsg.CreatePartitionsRequest) *kmsg.CreatePartitionsResponse {
 	topics, counts := distinctBy(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })
-	errs := b.controller.UpdateEach(r.ctx, len(topics), req.ValidateOnly, func(d *meta.Draft, i int) error {
+	errs := r.updateEach(len(topics), req.ValidateOnly, func(d *meta.Draft, i int) error {
 		t := topics[i]
 		if counts[t.Topic] > 1 {
 			return errRepeatedTopic

@@ -20,7 +20,7 @@ import (
 func (b *Broker) createTopics(r *request, req *kmsg.CreateTopicsRequest) *kmsg.CreateTopicsResponse {
 	topics, counts := distinctBy(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
 	created := make([]*meta.Topic, len(topics))
-	errs := b.controller.UpdateEach(r.ctx, len(topics), req.ValidateOnly, func(d *meta.Draft, i int) error {
+	errs := r.updateEach(len(topics), req.ValidateOnly, func(d *meta.Draft, i int) error {
 		if counts[topics[i].Topic] > 1 {
 			return errRepeatedTopic
 		}
@@ -32,14 +32,13 @@ func (b *Broker) createTopics(r *request, req *kmsg.CreateTopicsRequest) *kmsg.C
 	})
 
 	resp := req.ResponseKind().(*kmsg.CreateTopicsResponse)
-	dynamic := b.dynamicSettings(b.image())
 	for i, err := range errs {
 		out := kmsg.NewCreateTopicsResponseTopic()
 		out.Topic, out.ErrorCode, out.ErrorMessage = topics[i].Topic, errorCode(err), errorMessage(err)
 		if t := created[i]; err == nil && req.Version >= 5 {
 			out.TopicID = t.ID
 			out.NumPartitions, out.ReplicationFactor = int32(len(t.Partitions)), int16(len(t.Partitions[0].Replicas))
-			for _, s := range b.settings.DescribeTopic(dynamic, t.Settings) {
+			for _, s := range b.describeTopic(b.image(), t) {
 				out.Configs = append(out.Configs, kmsg.CreateTopicsResponseTopicConfig{
 					Name: s.Name, Value: new(s.Value), ReadOnly: s.ReadOnly, Source: int8(s.Source),
 				})

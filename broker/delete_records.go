@@ -1,6 +1,9 @@
 package broker
 
 import (
+	"context"
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
@@ -8,8 +11,14 @@ import (
 	"github.com/weir-mq/weir/coord/controller"
 )
 
-// deleteRecords answers DeleteRecords v0-2, once the new start offsets are durable.
-func (b *Broker) deleteRecords(_ *request, req *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
+// minDeleteTimeout is the least time that DeleteRecords waits for followers.
+const minDeleteTimeout = time.Second
+
+// deleteRecords answers DeleteRecords v0-2, once the new start offsets are durable on every
+// replica in sync.
+func (b *Broker) deleteRecords(r *request, req *kmsg.DeleteRecordsRequest) *kmsg.DeleteRecordsResponse {
+	ctx, cancel := context.WithTimeout(r.ctx, max(time.Duration(req.TimeoutMillis)*time.Millisecond, minDeleteTimeout))
+	defer cancel()
 	resp := req.ResponseKind().(*kmsg.DeleteRecordsResponse)
 	var group errgroup.Group // partitions that go together share their journal syncs
 	group.SetLimit(b.settings.Storage.SyncWorkers)
@@ -18,7 +27,7 @@ func (b *Broker) deleteRecords(_ *request, req *kmsg.DeleteRecordsRequest) *kmsg
 		resp.Topics = append(resp.Topics, kmsg.DeleteRecordsResponseTopic{Topic: t.Topic, Partitions: results})
 		for i, p := range t.Partitions {
 			group.Go(func() error {
-				start, err := deleteBefore(ref, p)
+				start, err := deleteBefore(ctx, ref, p)
 				results[i] = kmsg.DeleteRecordsResponseTopicPartition{Partition: p.Partition, LowWatermark: start, ErrorCode: errorCode(err)}
 				return nil
 			})
@@ -28,7 +37,7 @@ func (b *Broker) deleteRecords(_ *request, req *kmsg.DeleteRecordsRequest) *kmsg
 	return resp
 }
 
-func deleteBefore(ref topicRef, p kmsg.DeleteRecordsRequestTopicPartition) (start int64, err error) {
+func deleteBefore(ctx context.Context, ref topicRef, p kmsg.DeleteRecordsRequestTopicPartition) (start int64, err error) {
 	partition, err := ref.partition(p.Partition)
 	if err != nil {
 		return -1, err
@@ -36,5 +45,11 @@ func deleteBefore(ref topicRef, p kmsg.DeleteRecordsRequestTopicPartition) (star
 	if controller.IsInternal(ref.topic.Name) {
 		return -1, kerr.InvalidTopicException
 	}
-	return partition.DeleteBefore(p.Offset)
+	if start, err = partition.DeleteBefore(p.Offset); err == nil {
+		err = partition.AwaitStart(ctx, start)
+	}
+	if err != nil {
+		return -1, err
+	}
+	return start, nil
 }

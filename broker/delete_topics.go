@@ -22,7 +22,7 @@ func (b *Broker) deleteTopics(r *request, req *kmsg.DeleteTopicsRequest) *kmsg.D
 	errs := make([]error, len(topics))
 	err := b.checkDeletionEnabled(req.Version)
 	if err == nil {
-		err = b.controller.Update(r.ctx, func(d *meta.Draft) error {
+		err = r.update(func(d *meta.Draft) error {
 			// All are looked up first, because one topic may be given by name and again by id.
 			mentions := map[*meta.Topic]int{}
 			for i, t := range topics {

@@ -53,23 +53,26 @@ type configResource struct {
 	name string
 }
 
-// checkResource refuses what is neither a topic's name, this broker's id, nor the empty name that
-// stands for all brokers.
-func (b *Broker) checkResource(res configResource) error {
-	switch res.kind {
-	case kmsg.ConfigResourceTypeTopic:
-		return controller.ValidateTopicName(res.name)
-	case kmsg.ConfigResourceTypeBroker:
-		if id, err := strconv.Atoi(res.name); res.name != "" && (err != nil || id != int(b.settings.ID)) {
-			return refusal.New(kerr.InvalidRequest, "this is broker %d, not %.20q; the empty name stands for all brokers", b.settings.ID, res.name)
-		}
-		return nil
+// check refuses what is neither a topic's name, a broker's id, nor the empty name that stands
+// for all brokers. For a broker it returns the id.
+func (res configResource) check() (brokerID int32, err error) {
+	switch {
+	case res.kind == kmsg.ConfigResourceTypeTopic:
+		return 0, controller.ValidateTopicName(res.name)
+	case res.kind != kmsg.ConfigResourceTypeBroker:
+		return 0, refusal.New(kerr.InvalidRequest, "only topics and brokers have settings, and resource type %d is neither", res.kind)
+	case res.name == "":
+		return meta.AllBrokers, nil
 	}
-	return refusal.New(kerr.InvalidRequest, "only topics and brokers have settings, and resource type %d is neither", res.kind)
+	id, err := strconv.ParseUint(res.name, 10, 31)
+	if err != nil {
+		return 0, refusal.New(kerr.InvalidRequest, "%.20q is not a broker's id; the empty name stands for all brokers", res.name)
+	}
+	return int32(id), nil
 }
 
 func (b *Broker) describeResource(im *meta.Image, res configResource) ([]config.Description, error) {
-	switch err := b.checkResource(res); {
+	switch brokerID, err := res.check(); {
 	case err != nil:
 		return nil, err
 	case res.kind == kmsg.ConfigResourceTypeTopic:
@@ -77,15 +80,21 @@ func (b *Broker) describeResource(im *meta.Image, res configResource) ([]config.
 		if err != nil {
 			return nil, err
 		}
-		return b.settings.DescribeTopic(b.dynamicSettings(im), t.Settings), nil
-	case res.name == "":
+		return b.describeTopic(im, t), nil
+	case brokerID == meta.AllBrokers:
 		return config.DescribeCluster(im.Settings[meta.AllBrokers]), nil
+	case brokerID != b.settings.ID:
+		return nil, refusal.New(kerr.InvalidRequest, "this is broker %d: ask broker %d for its own settings", b.settings.ID, brokerID)
 	}
-	return b.settings.DescribeBroker(b.dynamicSettings(im)), nil
+	return b.settings.DescribeBroker(b.dynamicSettings(im, im.BrokerCount())), nil
 }
 
-func (b *Broker) dynamicSettings(im *meta.Image) config.Dynamic {
-	return config.Dynamic{Broker: im.Settings[b.settings.ID], Cluster: im.Settings[meta.AllBrokers]}
+func (b *Broker) describeTopic(im *meta.Image, t *meta.Topic) []config.Description {
+	return b.settings.DescribeTopic(b.dynamicSettings(im, len(t.Partitions[0].Voters())), t.Settings)
+}
+
+func (b *Broker) dynamicSettings(im *meta.Image, replicas int) config.Dynamic {
+	return config.Dynamic{Broker: im.Settings[b.settings.ID], Cluster: im.Settings[meta.AllBrokers], Replicas: replicas}
 }
 
 func describedSetting(req *kmsg.DescribeConfigsRequest, s config.Description) kmsg.DescribeConfigsResponseResourceConfig {

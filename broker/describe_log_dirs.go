@@ -28,7 +28,7 @@ func (b *Broker) describeLogDirs(_ *request, req *kmsg.DescribeLogDirsRequest) *
 		out := kmsg.DescribeLogDirsResponseDirTopic{Topic: t.Name}
 		for i, replica := range b.replicas.Replicas(t.ID) {
 			if replica != nil && (req.Topics == nil || asked[partitionKey{topic: t.Name, index: int32(i)}]) {
-				out.Partitions = append(out.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: int32(i), Size: replica.Size()})
+				out.Partitions = append(out.Partitions, kmsg.DescribeLogDirsResponseDirTopicPartition{Partition: int32(i), Size: replica.Size(), OffsetLag: replica.Lag()})
 			}
 		}
 		if len(out.Partitions) > 0 {

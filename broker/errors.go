@@ -4,18 +4,11 @@ import (
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weir-mq/weir/internal/refusal"
 )
 
-// errorCode returns the protocol's code for err, which is 0 for nil.
-func errorCode(err error) int16 {
-	if err == nil {
-		return 0
-	}
-	if coded, ok := errors.AsType[*kerr.Error](err); ok {
-		return coded.Code
-	}
-	return kerr.UnknownServerError.Code
-}
+func errorCode(err error) int16 { return refusal.Code(err) }
 
 // errorMessage returns the text of err for a client, which is nil for nil.
 func errorMessage(err error) *string {

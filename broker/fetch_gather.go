@@ -14,12 +14,8 @@ import (
 	"github.com/weir-mq/weir/wire"
 )
 
-const (
-	// copyBytes is the largest range that is copied into the reply; sendfile gains nothing
-	// below it. maxCopiedBytes bounds such copies in one reply.
-	copyBytes      = 16 << 10
-	maxCopiedBytes = 1 << 20
-)
+// maxCopiedBytes bounds the records that are copied into one reply, and not sent from their files.
+const maxCopiedBytes = 1 << 20
 
 // A gathering is one attempt at the reply to a fetch.
 type gathering struct {
@@ -97,6 +93,8 @@ func (g *gathering) read(e *fetchEntry) (active bool, err error) {
 	switch {
 	case err != nil:
 		out.ErrorCode, out.HighWatermark, out.LastStableOffset, out.LogStartOffset = errorCodeFor(err, req.Version >= 6), -1, -1, -1
+		ref := g.broker.findTopic(e.topic, e.topicID, g.fetch.session.byID)
+		out.LeaderID, out.LeaderEpoch = g.broker.leaderHint(out.ErrorCode, ref, e.index, &g.resp.Endpoints)
 	case fetched.Diverging != nil:
 		out.DivergingEpoch, out.DivergingEnd = fetched.Diverging.Epoch, fetched.Diverging.End
 	case req.IsolationLevel != 0:
@@ -134,15 +132,13 @@ func (g *gathering) fetchPartition(e *fetchEntry, want replication.Fetch) (repli
 
 // copyRange reads a partition's range into memory.
 func (g *gathering) copyRange(p *wire.FetchPartition) {
-	r := p.Range
-	if r.Length == 0 {
+	if p.Range.Length == 0 {
 		return
 	}
-	defer r.Release()
 	start := len(g.copied)
-	g.copied = slices.Grow(g.copied, int(r.Length))[:start+int(r.Length)]
-	p.Range, p.Records = filerange.Range{}, g.copied[start:]
-	if _, err := r.File.ReadAt(p.Records, r.Offset); err != nil {
+	var err error
+	g.copied, err = p.Range.AppendTo(g.copied)
+	if p.Range, p.Records = (filerange.Range{}), g.copied[start:]; err != nil {
 		g.broker.complaints.Do(func() { g.broker.log.Error("cannot read records", "error", err) })
 		p.Records, p.ErrorCode = nil, errorCodeFor(kerr.KafkaStorageError, g.fetch.req.Version >= 6)
 	}
@@ -161,7 +157,7 @@ func (g *gathering) send(out *netpoll.Output) {
 	}
 	for i, e := range g.entries {
 		p := &g.resp.Partitions[i]
-		if p.Range.Length <= copyBytes && len(g.copied) < maxCopiedBytes {
+		if p.Range.Length <= filerange.CopyBytes && len(g.copied) < maxCopiedBytes {
 			g.copyRange(p)
 		}
 		e.toldWatermark, e.toldLow = p.HighWatermark, p.LogStartOffset

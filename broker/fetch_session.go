@@ -61,9 +61,7 @@ type fetchSession struct {
 	entries map[partitionKey]*fetchEntry
 	active  []*fetchEntry
 
-	newsMu sync.Mutex
-	news   []*fetchEntry // whose watch has fired
-	wake   func()        // of the connection whose fetch is waiting
+	news replication.News[*fetchEntry] // wakes the connection whose fetch is waiting
 }
 
 // update takes in the partitions that a request adds, changes or forgets.
@@ -75,7 +73,7 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) (grown bool) {
 			e := s.entries[key]
 			if e == nil {
 				e = &fetchEntry{partitionKey: key, toldWatermark: -1, toldLow: -1}
-				e.watch.Notify = func() { s.report(e) }
+				e.watch.Notify = func() { s.news.Add(e) }
 				s.entries[key] = e
 				s.bytes += key.bytes()
 			}
@@ -107,24 +105,8 @@ func (s *fetchSession) activate(e *fetchEntry) {
 	}
 }
 
-func (s *fetchSession) report(e *fetchEntry) {
-	s.newsMu.Lock()
-	defer s.newsMu.Unlock()
-	if s.news = append(s.news, e); len(s.news) == 1 && s.wake != nil {
-		s.wake()
-	}
-}
-
 // listen activates the entries that have news, and has wake called when there is more.
-func (s *fetchSession) listen(wake func()) {
-	s.newsMu.Lock()
-	defer s.newsMu.Unlock()
-	for _, e := range s.news {
-		s.activate(e)
-	}
-	clear(s.news)
-	s.news, s.wake = s.news[:0], wake
-}
+func (s *fetchSession) listen(wake func()) { s.news.Drain(s.activate, wake) }
 
 // close releases the session's watches, and wakes a fetch that waits in it. It does not block.
 func (s *fetchSession) close() {
@@ -149,12 +131,7 @@ func (s *fetchSession) release() {
 		s.counted.Add(-s.bytes)
 	}
 	s.closed, s.bytes, s.entries, s.active = true, 0, nil, nil
-
-	s.newsMu.Lock()
-	defer s.newsMu.Unlock()
-	if s.wake != nil {
-		s.wake()
-	}
+	s.news.Wake()
 }
 
 // fetchSessions is the sessions that a broker keeps between requests.

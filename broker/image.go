@@ -1,18 +1,18 @@
 package broker
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/replication"
 )
 
-const removalRetryDelay = 5 * time.Second
+// applyRetryDelay follows a failure to carry out all that an image asks for.
+const applyRetryDelay = 5 * time.Second
 
 // image returns the newest metadata whose partitions are being served here.
 func (b *Broker) image() *meta.Image { return b.served.Load() }
@@ -21,36 +21,53 @@ func (b *Broker) image() *meta.Image { return b.served.Load() }
 func (b *Broker) apply(im *meta.Image) {
 	b.applyMu.Lock()
 	defer b.applyMu.Unlock()
-	old := b.image()
-	for t := range old.Topics() {
-		if im.TopicByID(t.ID) == nil {
-			b.replicas.Drop(t.ID)
-		}
-	}
-	// Removals come before assignments, since a new topic may need the folder's name.
-	if due := b.dueRemovals(im); len(due) > 0 {
-		if err := b.remove(due); err != nil {
-			b.log.Error("cannot delete the data of deleted topics; will try again", "error", err)
-		}
+	b.applyLocked(im)
+	if b.applyFailed || len(b.dueRemovals(im)) > 0 {
 		select {
-		case b.removals <- struct{}{}:
+		case b.unfinished <- struct{}{}:
 		default:
 		}
 	}
+}
 
+func (b *Broker) applyLocked(im *meta.Image) {
+	old := b.image()
+	u := replication.Update{Cluster: b.clusterOf(im)}
+	for t := range old.Topics() {
+		if im.TopicByID(t.ID) == nil {
+			u.Dropped = append(u.Dropped, t.ID)
+		}
+	}
+	for _, id := range b.dueRemovals(im) {
+		u.Removed = append(u.Removed, id)
+	}
 	dynamic := im.BrokerSettings(b.settings.ID)
-	newDefaults := !maps.Equal(dynamic, old.BrokerSettings(b.settings.ID))
+	everything := b.applyFailed || !maps.Equal(dynamic, old.BrokerSettings(b.settings.ID))
 	for t := range im.Topics() {
-		if !newDefaults && old.TopicByID(t.ID) == t {
-			continue
+		if everything || old.TopicByID(t.ID) != t {
+			u.Topics = append(u.Topics, replication.Topic{
+				ID: t.ID, Name: t.Name, Settings: b.settings.Topic(dynamic, t.Settings), Partitions: t.Partitions,
+			})
 		}
-		states := make([]replication.State, len(t.Partitions))
-		for i, p := range t.Partitions {
-			states[i] = replication.State{Replicas: p.Replicas, ISR: p.ISR, Leader: p.Leader, LeaderEpoch: p.LeaderEpoch}
-		}
-		b.replicas.Assign(replication.Topic{ID: t.ID, Name: t.Name, Settings: b.settings.Topic(dynamic, t.Settings), Partitions: states})
+	}
+	err := b.replicas.Apply(u)
+	if b.applyFailed = err != nil; b.applyFailed && !errors.Is(err, engine.ErrClosed) {
+		b.log.Error("cannot carry out all that the metadata asks for; will try again", "error", err)
 	}
 	b.served.Store(im)
+}
+
+func (b *Broker) clusterOf(im *meta.Image) replication.Cluster {
+	c := replication.Cluster{Brokers: map[int32]replication.Broker{}, ControllerEpoch: im.ControllerEpoch}
+	for id, record := range im.Brokers {
+		if id == b.settings.ID {
+			c.Self = record.Peer()
+		}
+		if !record.Fenced {
+			c.Brokers[id] = replication.Broker{Epoch: record.Epoch, Addr: record.Addr(), Stopping: record.Stopping}
+		}
+	}
+	return c
 }
 
 // dueRemovals returns the deleted topics whose removal this broker has yet to confirm.
@@ -63,70 +80,25 @@ func (b *Broker) dueRemovals(im *meta.Image) (ids []meta.TopicID) {
 	return ids
 }
 
-func (b *Broker) remove(ids []meta.TopicID) error {
-	topics := make([]engine.TopicID, len(ids))
-	for i, id := range ids {
-		topics[i] = id
-	}
-	return b.replicas.Remove(topics)
-}
-
-// confirmRemovals tells the controller which deleted topics are gone from this broker.
-func (b *Broker) confirmRemovals() {
+// finishImages applies an image again after a failure, and tells the controller which deleted
+// topics are gone from this broker.
+func (b *Broker) finishImages() {
 	var retry <-chan time.Time
 	for {
 		select {
 		case <-b.ctx.Done():
 			return
-		case <-b.removals:
+		case <-b.unfinished:
 		case <-retry:
 		}
 		b.applyMu.Lock()
-		due := b.dueRemovals(b.image())
-		err := b.remove(due)
+		if b.applyFailed {
+			b.applyLocked(b.image())
+		}
+		failed, due := b.applyFailed, b.dueRemovals(b.image())
 		b.applyMu.Unlock()
-		if err == nil && len(due) > 0 {
-			err = b.controller.ConfirmRemovals(b.ctx, b.settings.ID, due)
-		}
-		if err != nil && b.ctx.Err() == nil {
-			b.log.Error("cannot confirm the removal of deleted topics; will try again", "error", err)
-			retry = time.After(removalRetryDelay)
+		if failed || len(due) > 0 && b.member.ConfirmRemovals(b.ctx, due) != nil {
+			retry = time.After(applyRetryDelay)
 		}
 	}
-}
-
-// A topicRef is a topic that a request names, with this broker's replicas of it.
-type topicRef struct {
-	topic    *meta.Topic
-	replicas []*replication.Partition
-	unknown  error // why topic is nil
-}
-
-// findTopic looks a topic up by id if byID is set, and by name otherwise.
-func (b *Broker) findTopic(name string, id meta.TopicID, byID bool) topicRef {
-	ref := topicRef{unknown: kerr.UnknownTopicOrPartition}
-	if byID {
-		ref.topic, ref.unknown = b.image().TopicByID(id), kerr.UnknownTopicID
-	} else {
-		ref.topic = b.image().Topic(name)
-	}
-	if ref.topic != nil {
-		ref.replicas = b.replicas.Replicas(ref.topic.ID)
-	}
-	return ref
-}
-
-func (b *Broker) topicNamed(name string) topicRef { return b.findTopic(name, meta.TopicID{}, false) }
-
-// partition returns this broker's replica of one of the topic's partitions.
-func (t topicRef) partition(index int32) (*replication.Partition, error) {
-	switch {
-	case t.topic == nil:
-		return nil, t.unknown
-	case index < 0 || int(index) >= len(t.topic.Partitions):
-		return nil, kerr.UnknownTopicOrPartition
-	case int(index) >= len(t.replicas) || t.replicas[index] == nil:
-		return nil, replication.ErrNotLeader
-	}
-	return t.replicas[index], nil
 }

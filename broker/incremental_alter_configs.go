@@ -2,7 +2,6 @@ package broker
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -24,7 +23,7 @@ func (b *Broker) incrementalAlterConfigs(r *request, req *kmsg.IncrementalAlterC
 		changes[i] = settingsChange{resource: configResource{res.ResourceType, res.ResourceName}, ops: res.Configs}
 	}
 	resp := req.ResponseKind().(*kmsg.IncrementalAlterConfigsResponse)
-	for i, err := range b.changeSettings(r.ctx, changes, req.ValidateOnly) {
+	for i, err := range b.changeSettings(r, changes, req.ValidateOnly) {
 		resp.Resources = append(resp.Resources, kmsg.IncrementalAlterConfigsResponseResource{
 			ResourceType: changes[i].resource.kind, ResourceName: changes[i].resource.name,
 			ErrorCode: errorCode(err), ErrorMessage: errorMessage(err),
@@ -43,24 +42,22 @@ type settingsChange struct {
 }
 
 // changeSettings returns the outcome of each change.
-func (b *Broker) changeSettings(ctx context.Context, changes []settingsChange, validateOnly bool) []error {
+func (b *Broker) changeSettings(r *request, changes []settingsChange, validateOnly bool) []error {
 	_, counts := distinctBy(changes, func(c settingsChange) configResource { return c.resource })
-	return b.controller.UpdateEach(ctx, len(changes), validateOnly, func(d *meta.Draft, i int) error {
+	return r.updateEach(len(changes), validateOnly, func(d *meta.Draft, i int) error {
 		c := changes[i]
 		if counts[c.resource] > 1 {
 			return refusal.New(kerr.InvalidRequest, "the request names this resource more than once")
 		}
-		if err := cmp.Or(c.check(), b.checkResource(c.resource)); err != nil {
+		brokerID, err := c.resource.check()
+		if err = cmp.Or(c.check(), err); err != nil {
 			return err
 		}
 		edit := func(old config.Values) (config.Values, error) { return b.editSettings(c, old) }
-		switch {
-		case c.resource.kind == kmsg.ConfigResourceTypeTopic:
-			return controller.AlterTopicSettings(d, c.resource.name, edit)
-		case c.resource.name == "":
-			return controller.AlterBrokerSettings(d, meta.AllBrokers, edit)
+		if c.resource.kind == kmsg.ConfigResourceTypeTopic {
+			return controller.AlterTopicSettings(d, b.settings, c.resource.name, edit)
 		}
-		return controller.AlterBrokerSettings(d, b.settings.ID, edit)
+		return controller.AlterBrokerSettings(d, b.settings, brokerID, edit)
 	})
 }
 

@@ -22,7 +22,7 @@ func (b *Broker) initProducerID(r *request, req *kmsg.InitProducerIDRequest) *km
 		// This sends the client to FindCoordinator, whose answer has room for a message.
 		resp.ErrorCode = kerr.NotCoordinator.Code
 	default:
-		if id, err := b.producerIDs.take(r.ctx, b.controller.AllocateProducerIDs); err != nil {
+		if id, err := b.takeProducerID(r.ctx); err != nil {
 			resp.ErrorCode = kerr.CoordinatorLoadInProgress.Code // the code on which every client asks again
 		} else {
 			resp.ProducerID, resp.ProducerEpoch = id, 0
@@ -38,11 +38,14 @@ type producerIDs struct {
 	left controller.ProducerIDBlock
 }
 
-func (p *producerIDs) take(ctx context.Context, allocate func(context.Context) (controller.ProducerIDBlock, error)) (int64, error) {
+func (b *Broker) takeProducerID(ctx context.Context) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	p := &b.producerIDs
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.left.First == p.left.End {
-		block, err := allocate(ctx)
+		block, err := b.member.AllocateProducerIDs(ctx)
 		if err != nil {
 			return 0, err
 		}
@@ -50,4 +53,9 @@ func (p *producerIDs) take(ctx context.Context, allocate func(context.Context) (
 	}
 	p.left.First++
 	return p.left.First - 1, nil
+}
+
+// prefetchProducerIDs gets a first block, so that new producers can start while ZooKeeper is down.
+func (b *Broker) prefetchProducerIDs() {
+	_, _ = b.takeProducerID(b.ctx) // on failure, the first producer asks again
 }

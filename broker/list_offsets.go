@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"errors"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -38,6 +40,9 @@ func (b *Broker) listOffsets(_ *request, req *kmsg.ListOffsetsRequest) *kmsg.Lis
 			match, err := engine.NoMatch, error(kerr.InvalidRequest)
 			if asked[partitionKey{topic: t.Topic, index: p.Partition}] == 1 {
 				match, err = findOffset(ref, p, req.Version)
+			}
+			if req.Version < 5 && errors.Is(err, kerr.OffsetNotAvailable) {
+				err = kerr.LeaderNotAvailable
 			}
 			found := kmsg.ListOffsetsResponseTopicPartition{
 				Partition: p.Partition, ErrorCode: errorCode(err), Offset: match.Offset, Timestamp: match.Timestamp, LeaderEpoch: match.LeaderEpoch,

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strconv"
 	"syscall"
 
 	"github.com/weir-mq/weir/broker/httpapi"
@@ -24,10 +23,6 @@ func (b *Broker) listen(address, flag string) (net.Listener, error) {
 		return nil
 	})
 	return listener, nil
-}
-
-func joinHostPort(host string, port int32) string {
-	return net.JoinHostPort(host, strconv.Itoa(int(port)))
 }
 
 // shareDescriptors divides the process's descriptors between files and connections, so that

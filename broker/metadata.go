@@ -108,8 +108,10 @@ func (b *Broker) autoCreateTopics(ctx context.Context, names []string) map[strin
 	if len(missing) == 0 {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
 	refused := map[string]error{}
-	for i, err := range b.controller.AutoCreateTopics(ctx, missing) {
+	for i, err := range b.member.AutoCreateTopics(ctx, missing) {
 		if kerr.IsRetriable(err) {
 			err = kerr.LeaderNotAvailable // the code on which every client asks again
 		}

@@ -161,7 +161,7 @@ func (s *session) answerProduces(out *netpoll.Output, now time.Time) error {
 			break
 		}
 		if req.Acks != 0 {
-			out.Commit(req.AppendResponse(out.Buffer(), req.correlationID, req.version, nil))
+			out.Commit(req.AppendResponse(out.Buffer(), req.correlationID, req.version, s.broker.hintLeaders(req)))
 		} else if i := slices.IndexFunc(req.Partitions, refused); i >= 0 {
 			// With no reply to carry it, closing is how Kafka tells the client of an error.
 			return fmt.Errorf("a Produce with acks=0 failed: %s", req.Partitions[i].Result.Message)
@@ -174,6 +174,23 @@ func (s *session) answerProduces(out *netpoll.Output, now time.Time) error {
 		p.queue, p.head = slices.Delete(p.queue, 0, p.head), 0
 	}
 	return nil
+}
+
+// hintLeaders tells the client where the partitions are that this broker does not lead.
+func (b *Broker) hintLeaders(req *produceRequest) (endpoints []wire.Endpoint) {
+	if !slices.ContainsFunc(req.Partitions, refused) {
+		return nil
+	}
+	partitions := req.Partitions
+	for _, t := range req.Topics {
+		ref := b.findTopic(string(t.Name), t.ID, req.version >= 13)
+		for i := range partitions[:t.Partitions] {
+			result := &partitions[i].Result
+			result.LeaderID, result.LeaderEpoch = b.leaderHint(result.ErrorCode, ref, partitions[i].Index, &endpoints)
+		}
+		partitions = partitions[t.Partitions:]
+	}
+	return endpoints
 }
 
 func (req *produceRequest) recycle() {

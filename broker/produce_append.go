@@ -36,7 +36,7 @@ type incoming struct {
 type appender struct {
 	broker   *Broker
 	mayBlock bool
-	nowMs    int64
+	now      time.Time
 	batches  []incoming
 
 	codecBudget int
@@ -53,7 +53,7 @@ var appenders = sync.Pool{New: func() any { return &appender{last: map[*replicat
 
 func newAppender(b *Broker, mayBlock bool, now time.Time) *appender {
 	a := appenders.Get().(*appender)
-	a.broker, a.mayBlock, a.nowMs = b, mayBlock, now.UnixMilli()
+	a.broker, a.mayBlock, a.now = b, mayBlock, now
 	a.codecBudget = loopCodecBytes
 	return a
 }
@@ -71,7 +71,9 @@ func (a *appender) run() (deferred []incoming) {
 		a.last[partition], a.batches[i].next = i, 0
 	}
 	for _, first := range a.firsts {
-		a.appendPartition(&a.batches[first])
+		for in := &a.batches[first]; in != nil; {
+			in = a.appendRun(in)
+		}
 		delete(a.last, a.batches[first].partition)
 	}
 
@@ -91,13 +93,14 @@ func (a *appender) following(in *incoming) *incoming {
 	return &a.batches[in.next]
 }
 
-// appendPartition stores one partition's batches, from in on.
-func (a *appender) appendPartition(in *incoming) {
-	partition := in.partition
-	settings := partition.Settings()
-	for ; in != nil; in = a.following(in) {
+// appendRun stores one partition's batches from in on, as long as they all wait for a commit
+// or all do not. It returns the first of the rest.
+func (a *appender) appendRun(in *incoming) *incoming {
+	partition, all, postponed := in.partition, in.req.Acks == -1, len(a.deferred)
+	settings, blocked := partition.Settings(), false
+	for ; in != nil && (in.req.Acks == -1) == all; in = a.following(in) {
 		err := a.admit(in, settings)
-		if errors.Is(err, record.ErrBudget) {
+		if blocked = errors.Is(err, record.ErrBudget); blocked {
 			break
 		} else if err != nil {
 			in.req.refuse(in.result, err)
@@ -107,7 +110,7 @@ func (a *appender) appendPartition(in *incoming) {
 	}
 
 	if len(a.entries) > 0 {
-		receipt, err := partition.Append(a.entries, a.nowMs, a.mayBlock)
+		receipt, err := partition.Append(a.entries, all, a.now, a.mayBlock)
 		for i, source := range a.sources {
 			switch {
 			case i < receipt.Settled:
@@ -122,9 +125,10 @@ func (a *appender) appendPartition(in *incoming) {
 		clear(a.sources)
 		a.entries, a.sources = a.entries[:0], a.sources[:0]
 	}
-	for ; in != nil; in = a.following(in) {
+	for ; in != nil && (blocked || len(a.deferred) > postponed); in = a.following(in) {
 		a.postpone(in)
 	}
+	return in
 }
 
 func (a *appender) postpone(in *incoming) {
@@ -147,10 +151,10 @@ func (a *appender) admit(in *incoming, settings *config.Topic) error {
 		MaxAfterMs:           settings.TimestampAfterMaxMs,
 	}
 	a.rules.Codec, a.rules.Recompress = record.ParseCodec(settings.Compression)
-	batch, err := a.checker.Admit(in.data, &a.rules, a.nowMs, &a.codecBudget)
+	batch, err := a.checker.Admit(in.data, &a.rules, a.now.UnixMilli(), &a.codecBudget)
 	if a.mayBlock && errors.Is(err, record.ErrBudget) {
 		a.broker.checkSlots <- struct{}{}
-		batch, err = a.checker.Admit(in.data, &a.rules, a.nowMs, nil)
+		batch, err = a.checker.Admit(in.data, &a.rules, a.now.UnixMilli(), nil)
 		<-a.broker.checkSlots
 	}
 	switch {

@@ -7,7 +7,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir-mq/weir/internal/peer"
 	"github.com/weir-mq/weir/netpoll"
+	"github.com/weir-mq/weir/replication"
 	"github.com/weir-mq/weir/wire"
 )
 
@@ -30,7 +32,8 @@ type session struct {
 	wake   func() // conn.Wake
 
 	producing producing
-	fetching  *fetch // the fetch that is waiting for records, or nil
+	fetching  *fetch            // the fetch that is waiting for records, or nil
+	feed      *replication.Feed // set if the client is a follower
 
 	timer   *time.Timer
 	timerAt time.Time
@@ -44,7 +47,11 @@ func (b *Broker) openSession(conn *netpoll.Conn) netpoll.Session {
 
 // Serve implements netpoll.Session.
 func (s *session) Serve(t *netpoll.Turn) (int, netpoll.Next) {
-	taken, err := s.serve(t, time.Now())
+	now, feeding := time.Now(), false
+	taken, err := s.serve(t, now)
+	if err == nil && s.feed != nil {
+		feeding, err = s.serveFeed(t, now)
+	}
 	switch {
 	case errors.Is(err, errBlock):
 		return taken, netpoll.Block
@@ -53,7 +60,7 @@ func (s *session) Serve(t *netpoll.Turn) (int, netpoll.Next) {
 			s.broker.log.Warn("closing a connection", "client", s.conn.RemoteAddr(), "cause", err)
 		})
 		return taken, netpoll.Close
-	case s.owesReplies():
+	case feeding, s.owesReplies():
 		return taken, netpoll.Waiting
 	}
 	return taken, netpoll.Idle
@@ -91,6 +98,8 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 	}
 	a, known := apiByKey[header.Key]
 	switch {
+	case header.Key == peer.Control || header.Key == peer.Replicate:
+		return s.servePeer(t, header, body, now)
 	case known && a.key == kmsg.ApiVersions && header.Version > a.maxVersion:
 		t.Out.Commit(wire.AppendResponse(t.Out.Buffer(), header.CorrelationID, tooNewAPIVersions(a)))
 		return nil
@@ -113,6 +122,10 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 	}
 	if a.key == kmsg.Fetch {
 		s.startFetch(t, header, req.(*kmsg.FetchRequest), now)
+		return nil
+	}
+	if a.onController {
+		t.Out.Commit(append(t.Out.Buffer(), s.broker.administer(a, frame, header, req)...))
 		return nil
 	}
 	resp := a.handle(s.broker, &request{ctx: s.broker.ctx, header: header}, req)
@@ -144,6 +157,9 @@ func (s *session) Close() {
 		s.timer.Stop()
 	}
 	s.producing.watch.Cancel()
+	if s.feed != nil {
+		s.feed.Close()
+	}
 	if s.fetching != nil {
 		s.fetching.finish()
 	}

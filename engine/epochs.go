@@ -65,3 +65,21 @@ func (l *Log) EpochEnd(epoch int32) (found int32, end int64) {
 	}
 	return l.epochs[:next].last(), l.epochs[next].Offset
 }
+
+// RecordEpoch syncs the log, and then durably notes that it has all that the leader of the
+// given epoch started with. The log must have been appended to or restarted before.
+func (l *Log) RecordEpoch(epoch int32) error {
+	return l.maintain(func() error {
+		l.mu.Lock()
+		epoch = max(epoch, l.recordedEpoch)
+		l.recordedEpoch, l.dirty = epoch, true
+		l.mu.Unlock()
+		if err := l.save(nil); err != nil {
+			return err
+		}
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.durableEpoch = epoch
+		return nil
+	})
+}

@@ -13,6 +13,7 @@ func (l *Log) snapshot() *logState {
 		Synced:        l.end,
 		Committed:     min(l.Committed(), l.end),
 		IndexInterval: l.indexInterval,
+		RecordedEpoch: l.recordedEpoch,
 		Epochs:        slices.Clone(l.epochs),
 		Producers:     l.producers.snapshot(),
 	}
@@ -103,7 +104,7 @@ func (l *Log) writeIndexes(views []segment) error {
 }
 
 // save is a checkpoint of this log alone: it flushes, records the state in the journal, and
-// then deletes the files of unwanted segments. The caller holds maintainMu.
+// then deletes the files of unwanted segments, if any are. The caller holds maintainMu.
 func (l *Log) save(unwanted func(base int64) bool) error {
 	if err := l.flush(); err != nil {
 		return err
@@ -112,7 +113,7 @@ func (l *Log) save(unwanted func(base int64) bool) error {
 	saved := l.saved
 	l.mu.Unlock()
 	l.store.journal.addState(saved)
-	if err := l.store.journal.commit(); err != nil {
+	if err := l.store.journal.commit(); err != nil || unwanted == nil {
 		return err
 	}
 	names, err := l.store.fs.List(l.dir)

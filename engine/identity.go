@@ -22,6 +22,9 @@ const (
 	formatVersion = 1
 )
 
+// AnyBroker, as the broker id of Options, opens the folder of whichever broker, but makes none.
+const AnyBroker = -1
+
 // Identity says whose a data folder is.
 type Identity struct {
 	Format   int   `json:"format"`
@@ -30,6 +33,9 @@ type Identity struct {
 	FolderID string `json:"folder_id"`
 	// ClusterID is empty until the broker has first joined a cluster.
 	ClusterID string `json:"cluster_id"`
+	// Shared says that the cluster's metadata is not in this folder.
+	Shared bool `json:"shared_metadata,omitempty"`
+	runHistory
 }
 
 // Identity returns whose the data folder is.
@@ -40,17 +46,23 @@ func (s *Store) Identity() Identity {
 }
 
 // Bind ties a new data folder to a cluster, and refuses any other from then on.
-func (s *Store) Bind(clusterID string) error {
-	id := s.Identity()
-	switch id.ClusterID {
-	case clusterID:
+func (s *Store) Bind(clusterID string, shared bool) error {
+	switch id := s.Identity(); {
+	case id.ClusterID != "" && id.ClusterID != clusterID:
+		return fmt.Errorf("data folder %s belongs to cluster %s, not %s: use that cluster's metadata, or another --data-dir",
+			s.dir, id.ClusterID, clusterID)
+	case id.ClusterID == clusterID && id.Shared == shared:
 		return nil
-	case "":
-		id.ClusterID = clusterID
-		return s.writeIdentity(id)
 	}
-	return fmt.Errorf("data folder %s belongs to cluster %s, not %s: use that cluster's metadata, or another --data-dir",
-		s.dir, id.ClusterID, clusterID)
+	return s.changeIdentity(func(id *Identity) { id.ClusterID, id.Shared = clusterID, shared })
+}
+
+func (s *Store) changeIdentity(change func(*Identity)) error {
+	s.identityMu.Lock()
+	defer s.identityMu.Unlock()
+	id := s.Identity()
+	change(&id)
+	return s.writeIdentity(id)
 }
 
 func (s *Store) writeIdentity(id Identity) error {
@@ -83,6 +95,8 @@ func (s *Store) claim(brokerID int32) (err error) {
 		return s.unwritable(err)
 	case slices.Contains(names, identityFile):
 		return s.readIdentity(brokerID)
+	case brokerID == AnyBroker:
+		return fmt.Errorf("%s is not a data folder: it has no %s", s.dir, identityFile)
 	case slices.Contains(names, "meta.properties"):
 		return fmt.Errorf("data folder %s belongs to Apache Kafka: choose another --data-dir", s.dir)
 	case slices.ContainsFunc(names, s.holdsSegments):
@@ -124,7 +138,7 @@ func (s *Store) readIdentity(brokerID int32) error {
 	case id.Format != formatVersion:
 		return fmt.Errorf("data folder %s has format %d, and this build reads format %d: run the release that wrote it, or a newer one",
 			s.dir, id.Format, formatVersion)
-	case id.BrokerID != brokerID:
+	case id.BrokerID != brokerID && brokerID != AnyBroker:
 		return fmt.Errorf("data folder %s belongs to broker %d, not %d: pass --broker-id %[2]d, or choose another --data-dir",
 			s.dir, id.BrokerID, brokerID)
 	}

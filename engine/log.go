@@ -27,18 +27,20 @@ type Log struct {
 
 	committed atomic.Int64
 
-	mu            sync.Mutex
-	settings      *config.Topic // nil until the metadata has explained the log
-	observer      func()
-	err           error // why the log cannot be used
-	start, end    int64
-	segments      []*segment
-	epochs        epochs
-	producers     producers
-	indexInterval int64
-	recent        []boundary // the last few batches of the last segment
-	wantRoll      bool       // appends are refused until Prepare has added a segment
-	stream        int64
+	mu         sync.Mutex
+	settings   *config.Topic // nil until the metadata has explained the log
+	observer   func()
+	err        error // why the log cannot be used
+	start, end int64
+	segments   []*segment
+	epochs     epochs
+	// recordedEpoch is what the next state will hold, and durableEpoch what one does.
+	recordedEpoch, durableEpoch int32
+	producers                   producers
+	indexInterval               int64
+	recent                      []boundary // the last few batches of the last segment
+	wantRoll                    bool       // appends are refused until Prepare has added a segment
+	stream                      int64
 	durability
 
 	saved          []byte // the newest encoded logState; nil while there is no folder
@@ -55,6 +57,8 @@ func (s *Store) newLog(name Name) *Log {
 		name:          name,
 		dir:           filepath.Join(s.dir, name.String()),
 		indexInterval: defaultIndexInterval,
+		recordedEpoch: NoEpoch,
+		durableEpoch:  NoEpoch,
 		stream:        s.nextRevision(),
 	}
 	l.resetDurability()
@@ -79,13 +83,23 @@ type Offsets struct {
 	// Durable covers what is as safe as the log's fsync policy asks.
 	Durable int64
 	End     int64
+	// LastEpoch is the leader epoch of the last batch. RecordedEpoch is the highest that was
+	// given to RecordEpoch, or that a batch had which has since been truncated.
+	LastEpoch, RecordedEpoch int32
 }
 
 // Offsets returns the log's marks, and an error if the log cannot be used.
 func (l *Log) Offsets() (Offsets, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return Offsets{l.start, l.durable, l.end}, l.unusable()
+	return Offsets{l.start, l.durable, l.end, l.epochs.last(), l.durableEpoch}, l.unusable()
+}
+
+// Damaged says that recovery has found damage, and taken the log offline.
+func (l *Log) Damaged() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return isDamage(l.err)
 }
 
 // Committed returns the offset below which records can never be taken back. After a crash

@@ -145,7 +145,7 @@ func (s *Store) adoptFolders(h *history, folders []string) error {
 			return err
 		}
 
-		state := &logState{Name: Name{topic, id, partition}, Stream: s.nextRevision(), IndexInterval: defaultIndexInterval}
+		state := &logState{Name: Name{topic, id, partition}, Stream: s.nextRevision(), IndexInterval: defaultIndexInterval, RecordedEpoch: NoEpoch}
 		if bases := segmentBases(files, logSuffix); len(bases) > 0 {
 			state.Start, state.End = bases[0], bases[0]
 		}

@@ -44,6 +44,7 @@ func (l *Log) load(state *logState) {
 	l.start, l.end, l.epochs = state.Start, state.End, state.Epochs
 	l.stream, l.indexInterval = state.Stream, state.IndexInterval
 	l.savedEnd, l.savedCommitted, l.deletedBefore = state.End, state.Committed, state.Start
+	l.recordedEpoch, l.durableEpoch = state.RecordedEpoch, state.RecordedEpoch
 	l.SetCommitted(state.Committed)
 	l.resetDurability()
 	for _, p := range state.Producers {

@@ -43,10 +43,17 @@ func (s *Store) emptyTrash(names []string) {
 	})
 }
 
-// vacate moves whatever has a partition's folder name out of the way, whole. It is there
-// only if the metadata lost track of it, so nothing says that it may be deleted. The caller
-// holds foldersMu.
-func (s *Store) vacate(name Name) error {
+// SetAside takes a damaged log out of the store and moves its folder away whole, so that the
+// partition can be copied afresh.
+func (s *Store) SetAside(l *Log) error {
+	s.foldersMu.Lock()
+	defer s.foldersMu.Unlock()
+	return s.vacate(l.name, "moved aside a damaged partition, to copy it afresh from its leader")
+}
+
+// vacate moves whatever has a partition's folder name out of the way, whole, since nothing
+// says that it may be deleted, and logs the notice. The caller holds foldersMu.
+func (s *Store) vacate(name Name, notice string) error {
 	dir, occupant := filepath.Join(s.dir, name.String()), s.folders[name.String()]
 	if occupant == nil {
 		if _, err := s.fs.List(dir); errors.Is(err, fs.ErrNotExist) {
@@ -65,8 +72,7 @@ func (s *Store) vacate(name Name) error {
 		err = s.moveAside(occupant, dir, target)
 	}
 	if err == nil {
-		s.log.Warn("moved aside a folder that no topic explains, because a new partition needs its name",
-			"folder", dir, "to", target)
+		s.log.Warn(notice, "folder", dir, "to", target)
 		err = s.fs.SyncDir(parent)
 	}
 	return s.check(err)

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"bytes"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -93,7 +92,7 @@ func (l *Log) ensureFolder() error {
 	}
 	l.store.foldersMu.Lock()
 	defer l.store.foldersMu.Unlock()
-	if err := l.store.vacate(l.name); err != nil {
+	if err := l.store.vacate(l.name, "moved aside a folder that no topic explains, because a new partition needs its name"); err != nil {
 		return err
 	}
 	if err := l.writeFolder(); err != nil {
@@ -127,9 +126,9 @@ func readTopicID(files disk.FS, dir string) (TopicID, error) {
 		return TopicID{}, err
 	}
 	text, found := bytes.CutPrefix(data, []byte(partitionPrefix))
-	id, err := base64.RawURLEncoding.AppendDecode(nil, text)
-	if !found || err != nil || len(id) != len(TopicID{}) {
-		return TopicID{}, errNoTopicID
+	var id TopicID
+	if !found || id.UnmarshalText(text) != nil {
+		return id, errNoTopicID
 	}
-	return TopicID(id), nil
+	return id, nil
 }

@@ -14,6 +14,16 @@ func (id TopicID) String() string { return base64.RawURLEncoding.EncodeToString(
 // MarshalText implements encoding.TextMarshaler.
 func (id TopicID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
 
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (id *TopicID) UnmarshalText(text []byte) error {
+	decoded, err := base64.RawURLEncoding.AppendDecode(nil, text)
+	if err != nil || len(decoded) != len(id) {
+		return fmt.Errorf("%.40q is not a topic id", text)
+	}
+	*id = TopicID(decoded)
+	return nil
+}
+
 // Name identifies a partition.
 type Name struct {
 	Topic     string
@@ -40,6 +50,7 @@ type logState struct {
 	Synced        int64
 	Committed     int64
 	IndexInterval int64
+	RecordedEpoch int32
 
 	Segments  []segmentState
 	Epochs    epochs
@@ -56,6 +67,7 @@ func (s *logState) code(c *coder) {
 	c.numbers(&s.Revision, &s.Stream)
 	c.flag(&s.Removed)
 	c.numbers(&s.Start, &s.End, &s.Synced, &s.Committed, &s.IndexInterval)
+	number(c, &s.RecordedEpoch)
 	list(c, &s.Segments, (*segmentState).code)
 	list(c, (*[]epochStart)(&s.Epochs), (*epochStart).code)
 	list(c, &s.Producers, (*producer).code)

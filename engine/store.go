@@ -57,6 +57,9 @@ type Store struct {
 	workersMu  sync.RWMutex // orders the start of a worker with Close
 	workers    sync.WaitGroup
 
+	identityMu sync.Mutex  // held while the identity file is rewritten
+	began      atomic.Bool // BeginRun has succeeded
+
 	// foldersMu is held while a partition's folder is made or moved.
 	foldersMu sync.Mutex
 	folders   map[string]*Log // whose each folder is
@@ -119,6 +122,9 @@ func (s *Store) Close() error {
 		s.checkpointMu.Lock()
 		err = s.checkpoint(s.journal.advance(s.checkpointedGeneration), true)
 		s.checkpointMu.Unlock()
+	}
+	if err == nil {
+		err = s.endRun()
 	}
 	s.journal.stop()
 	return errors.Join(err, s.release())

@@ -125,6 +125,8 @@ func (l *Log) replaceTail(last *segment, adjust func()) error {
 		last.syncedSize, last.flushedSize = last.Size, last.Size
 		l.segments = append(l.segments, last)
 	}
+	l.recordedEpoch = max(l.recordedEpoch, l.epochs.last())
+	l.durableEpoch = l.recordedEpoch // a crash before the save brings the batches back
 	adjust()
 	l.stream, l.savedEnd, l.recent, l.wantRoll, l.dirty = l.store.nextRevision(), l.end, nil, false, true
 	l.SetCommitted(max(min(l.Committed(), l.end), l.start))

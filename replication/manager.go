@@ -1,38 +1,92 @@
 package replication
 
 import (
+	"context"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/replication/rules"
 )
 
-// A Topic is what a broker needs to know of a topic to hold its replicas.
-type Topic struct {
-	ID         engine.TopicID
-	Name       string
-	Settings   *config.Topic
-	Partitions []State
-}
+// tickInterval is how often leaders look at the clock when nothing else happens.
+const tickInterval = 200 * time.Millisecond
 
-// A Manager holds a broker's replicas. Assign, Remove and Stop must not overlap.
+// A Manager holds a broker's replicas.
 type Manager struct {
-	brokerID int32
-	store    *engine.Store
-	log      *slog.Logger
-
-	topics     sync.Map // engine.TopicID to []*Partition, nil where the broker has no replica
+	brokerID   int32
+	store      *engine.Store
+	settings   *config.Broker
+	controller Controller
+	log        *slog.Logger
 	complaints rate.Sometimes
+
+	ctx       context.Context
+	cancel    context.CancelFunc
+	workersMu sync.RWMutex // orders the start of a worker with Close
+	workers   sync.WaitGroup
+	diskSlots chan struct{} // bounds the chores and truncations that run at once
+
+	applyMu     sync.Mutex
+	fetchers    map[int32]*fetcher // guarded by applyMu
+	cluster     atomic.Pointer[Cluster]
+	topics      sync.Map // engine.TopicID to []*Partition, nil where the broker has no replica
+	assignments atomic.Int64
+
+	ticked set[*Partition] // the leaders that have followers
+	feeds  set[*Feed]
+	outbox outbox
+	pace   pace
 }
 
 // NewManager returns a manager with no replicas.
-func NewManager(brokerID int32, store *engine.Store, log *slog.Logger) *Manager {
-	return &Manager{brokerID: brokerID, store: store, log: log, complaints: rate.Sometimes{Interval: time.Second}}
+func NewManager(store *engine.Store, settings *config.Broker, controller Controller, log *slog.Logger) *Manager {
+	m := &Manager{
+		brokerID:   settings.ID,
+		store:      store,
+		settings:   settings,
+		controller: controller,
+		log:        log,
+		complaints: rate.Sometimes{Interval: time.Second},
+		diskSlots:  make(chan struct{}, settings.Storage.SyncWorkers),
+		fetchers:   map[int32]*fetcher{},
+		outbox:     outbox{posted: make(chan struct{}, 1), notes: map[rules.ID]rules.Note{}},
+	}
+	m.ctx, m.cancel = context.WithCancel(context.Background())
+	m.cluster.Store(new(Cluster))
+	m.background(m.deliver)
+	m.background(m.tick)
+	return m
+}
+
+// Close ends every replica's role, fails the requests that wait, and stops all work. It may be
+// called more than once.
+func (m *Manager) Close() {
+	m.workersMu.Lock()
+	m.cancel()
+	m.workersMu.Unlock()
+	m.applyMu.Lock()
+	m.topics.Range(func(id, _ any) bool {
+		stopAll(m.Replicas(id.(engine.TopicID)))
+		return true
+	})
+	m.applyMu.Unlock()
+	m.workers.Wait()
+}
+
+func stopAll(partitions []*Partition) {
+	for _, p := range partitions {
+		if p != nil {
+			p.stop()
+		}
+	}
 }
 
 // Replicas returns a topic's replicas by partition, with nil where this broker has none. The
@@ -43,66 +97,90 @@ func (m *Manager) Replicas(id engine.TopicID) []*Partition {
 	return partitions
 }
 
-// Assign gives this broker's replicas of a topic their roles and settings.
-func (m *Manager) Assign(t Topic) {
-	partitions := make([]*Partition, len(t.Partitions))
-	copy(partitions, m.Replicas(t.ID))
-	for i, state := range t.Partitions {
-		if !slices.Contains(state.Replicas, m.brokerID) {
-			continue
-		}
-		if partitions[i] == nil {
-			partitions[i] = newPartition(m, m.store.Log(engine.Name{Topic: t.Name, TopicID: t.ID, Partition: int32(i)}))
-		}
-		partitions[i].assign(state, t.Settings)
+func (m *Manager) replica(id rules.ID) *Partition {
+	if replicas := m.Replicas(id.Topic); id.Partition >= 0 && int(id.Partition) < len(replicas) {
+		return replicas[id.Partition]
 	}
-	m.topics.Store(t.ID, partitions)
+	return nil
 }
 
-// Drop stops serving a topic, and leaves its data alone.
-func (m *Manager) Drop(id engine.TopicID) {
-	for _, p := range m.Replicas(id) {
-		if p != nil {
-			p.stop()
+// fetcherFor returns the fetcher that copies from a broker. The caller holds applyMu.
+func (m *Manager) fetcherFor(leader int32) *fetcher {
+	f := m.fetchers[leader]
+	if f == nil {
+		f = &fetcher{
+			manager: m, leader: leader, changed: make(chan struct{}, 1),
+			partitions: map[rules.ID]*Partition{}, unreported: map[rules.ID]*Partition{},
 		}
+		m.fetchers[leader] = f
+		m.background(f.run)
 	}
-	m.topics.Delete(id)
+	return f
 }
 
-// Remove deletes all that this broker has stored of the given topics, durably.
-func (m *Manager) Remove(ids []engine.TopicID) error {
-	doomed := map[engine.TopicID]bool{}
-	for _, id := range ids {
-		m.Drop(id)
-		doomed[id] = true
-	}
-	return m.store.Remove(slices.DeleteFunc(m.store.Logs(), func(l *engine.Log) bool { return !doomed[l.Name().TopicID] })...)
-}
-
-// ReportStrays logs the stored partitions that no assignment explains. They are left whole.
-func (m *Manager) ReportStrays() {
-	for _, l := range m.store.Logs() {
-		name := l.Name()
-		if replicas := m.Replicas(name.TopicID); int(name.Partition) >= len(replicas) || replicas[name.Partition] == nil {
-			m.log.Warn("leaving alone a stored partition that the metadata does not assign to this broker",
-				"folder", name, "topic_id", name.TopicID)
+func (m *Manager) tick() {
+	for m.pause(tickInterval); m.ctx.Err() == nil; m.pause(tickInterval) {
+		for _, p := range m.ticked.all() {
+			p.mu.Lock()
+			p.step(time.Now())
+			p.mu.Unlock()
 		}
 	}
 }
 
-// Stop ends every replica's role, and fails the requests that wait.
-func (m *Manager) Stop() {
-	m.topics.Range(func(id, _ any) bool {
-		for _, p := range m.Replicas(id.(engine.TopicID)) {
-			if p != nil {
-				p.stop()
-			}
-		}
-		return true
-	})
+// background runs work on a goroutine that Close waits for. It returns false after Close.
+func (m *Manager) background(work func()) bool {
+	m.workersMu.RLock()
+	defer m.workersMu.RUnlock()
+	if m.ctx.Err() != nil {
+		return false
+	}
+	m.workers.Go(work)
+	return true
 }
 
-// complain logs an error that every request may run into, at most once a second.
+func (m *Manager) pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-m.ctx.Done():
+	}
+}
+
+// complain logs an error that may keep coming, at most once a second.
 func (m *Manager) complain(message string, details ...any) {
-	m.complaints.Do(func() { m.log.Error(message, details...) })
+	if m.ctx.Err() == nil {
+		m.complaints.Do(func() { m.log.Error(message, details...) })
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// A set is safe for concurrent use. Its zero value is empty.
+type set[T comparable] struct {
+	mu      sync.Mutex
+	members map[T]struct{}
+}
+
+func (s *set[T]) set(item T, member bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !member {
+		delete(s.members, item)
+		return
+	}
+	if s.members == nil {
+		s.members = map[T]struct{}{}
+	}
+	s.members[item] = struct{}{}
+}
+
+func (s *set[T]) all() []T {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.members))
 }

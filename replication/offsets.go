@@ -1,6 +1,9 @@
 package replication
 
 import (
+	"context"
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir-mq/weir/engine"
@@ -18,6 +21,7 @@ const (
 func (p *Partition) FindOffset(timestamp int64, knownEpoch int32) (engine.Match, error) {
 	p.mu.Lock()
 	err, epoch, committed := p.checkLeader(knownEpoch), p.state.LeaderEpoch, p.log.Committed()
+	established := err == nil && p.leader.Established()
 	p.mu.Unlock()
 	if err != nil {
 		return engine.NoMatch, err
@@ -39,6 +43,10 @@ func (p *Partition) FindOffset(timestamp int64, knownEpoch int32) (engine.Match,
 	default:
 		match, err = p.log.FindTime(timestamp, committed)
 	}
+	// An earlier leader may have shown clients more, and the end must never seem to go back.
+	if err == nil && !established && (timestamp == Latest || timestamp == MaxTime || match == engine.NoMatch) {
+		return engine.NoMatch, kerr.OffsetNotAvailable
+	}
 	return match, p.storageRefusal(err)
 }
 
@@ -57,7 +65,7 @@ func (p *Partition) EpochEnd(epoch, knownEpoch int32) (EpochEnd, error) {
 }
 
 // DeleteBefore durably raises the start of the log to offset, or to the high watermark for
-// Latest, and returns the start.
+// Latest, and returns the start. The followers do so later: see AwaitStart.
 func (p *Partition) DeleteBefore(offset int64) (int64, error) {
 	p.mu.Lock()
 	err, committed := p.checkLeader(engine.NoEpoch), p.log.Committed()
@@ -77,7 +85,32 @@ func (p *Partition) DeleteBefore(offset int64) (int64, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.step(time.Now())
 	p.watches[markCommitted].fire() // fetch sessions report the start too
+	p.watches[markEnd].fire()
 	offsets, err := p.log.Offsets()
 	return offsets.Start, p.storageRefusal(err)
+}
+
+// AwaitStart waits until every replica in sync has deleted what lies before offset, so that no
+// change of leader can bring it back.
+func (p *Partition) AwaitStart(ctx context.Context, offset int64) error {
+	moved := make(chan struct{}, 1)
+	w := Watch{Notify: func() { signal(moved) }}
+	defer w.Cancel()
+	for {
+		p.mu.Lock()
+		err := p.checkLeader(engine.NoEpoch)
+		done := err != nil || p.leader.LowWatermark() >= offset
+		p.watches[markLow].add(&w)
+		p.mu.Unlock()
+		if done {
+			return err
+		}
+		select {
+		case <-moved:
+		case <-ctx.Done():
+			return kerr.RequestTimedOut
+		}
+	}
 }

@@ -2,10 +2,17 @@ package replication
 
 import (
 	"errors"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir-mq/weir/engine"
+	"github.com/weir-mq/weir/internal/refusal"
+)
+
+var (
+	errTooFewAfterAppend = refusal.New(kerr.NotEnoughReplicasAfterAppend, "the batch is stored, but too few replicas are in sync to commit it")
+	errCommitTimedOut    = refusal.New(kerr.RequestTimedOut, "the batch is stored, but the followers did not confirm it in time")
 )
 
 // A Receipt says how far an append got.
@@ -16,13 +23,13 @@ type Receipt struct {
 	LogStart    int64
 }
 
-// Append stores checked batches as the leader. An error is that of all the entries that are
-// not settled; without mayBlock it can be engine.ErrWouldBlock. Nothing may be acknowledged
-// before Await says so.
-func (p *Partition) Append(entries []engine.Entry, nowMs int64, mayBlock bool) (Receipt, error) {
+// Append stores checked batches as the leader; all says that they are to wait for a commit.
+// An error is that of every entry that is not settled, and without mayBlock it can be
+// engine.ErrWouldBlock. Nothing may be acknowledged before Await says so.
+func (p *Partition) Append(entries []engine.Entry, all bool, now time.Time, mayBlock bool) (Receipt, error) {
 	var receipt Receipt
-	for first := true; ; first = false {
-		err := p.appendSome(entries, nowMs, &receipt, first)
+	for {
+		err := p.appendSome(entries, all, now, &receipt)
 		if mayBlock && errors.Is(err, engine.ErrWouldBlock) {
 			if err = p.log.Prepare(); err == nil {
 				continue
@@ -32,18 +39,25 @@ func (p *Partition) Append(entries []engine.Entry, nowMs int64, mayBlock bool) (
 	}
 }
 
-func (p *Partition) appendSome(entries []engine.Entry, nowMs int64, receipt *Receipt, first bool) error {
+func (p *Partition) appendSome(entries []engine.Entry, all bool, now time.Time, receipt *Receipt) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.leading || !first && receipt.LeaderEpoch != p.state.LeaderEpoch {
+	if p.leader == nil || receipt.Settled > 0 && !p.reign.covers(receipt.LeaderEpoch) {
 		return ErrNotLeader
 	}
-	settled, err := p.log.Append(entries[receipt.Settled:], p.state.LeaderEpoch, nowMs)
-	offsets, _ := p.log.Offsets()
-	*receipt = Receipt{receipt.Settled + settled, p.state.LeaderEpoch, offsets.Start}
+	if err := p.leader.Admit(all, now); err != nil {
+		return err
+	}
+	entries = entries[receipt.Settled:]
+	settled, err := p.log.Append(entries, p.state.LeaderEpoch, now.UnixMilli())
 	if settled > 0 {
+		marks, _ := p.marks()
+		*receipt = Receipt{receipt.Settled + settled, p.state.LeaderEpoch, marks.Start}
+		for _, e := range entries[:settled] {
+			p.appended += int64(len(e.Batch))
+		}
 		p.watches[markEnd].fire()
-		p.advance()
+		p.step(now)
 	}
 	return err
 }
@@ -62,26 +76,28 @@ func (p *Partition) Await(c Commit, late bool, w *Watch) (done bool, err error) 
 	w.leave(p)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.leading || p.state.LeaderEpoch != c.LeaderEpoch {
+	switch ours := p.reign.covers(c.LeaderEpoch); {
+	case ours && p.reign.committed >= c.End:
+		return true, nil
+	case !ours || p.leader == nil:
 		return true, ErrNotLeader
 	}
-	if p.log.Committed() >= c.End {
-		return true, nil
-	}
-	offsets, err := p.log.Offsets()
-	durable := offsets.Durable >= c.End
-	if durable {
+	marks, err := p.marks()
+	durable := marks.Durable >= c.End
+	if durable && (late || len(p.state.ISR) == 1) {
 		// The sync's own call may still be on its way, and a client that has its answer
 		// expects to read the record.
-		p.advance()
+		p.step(time.Now())
 	}
 	switch {
 	case err != nil:
 		return true, p.storageRefusal(err)
-	case durable && !c.All, p.log.Committed() >= c.End:
+	case durable && !c.All, p.reign.committed >= c.End:
 		return true, nil
+	case c.All && p.leader.Starved():
+		return true, errTooFewAfterAppend
 	case durable && late:
-		return true, kerr.RequestTimedOut
+		return true, errCommitTimedOut
 	case !c.All, late:
 		p.watches[markDurable].add(w)
 	default:

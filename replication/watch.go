@@ -2,6 +2,7 @@ package replication
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 )
 
@@ -12,6 +13,7 @@ const (
 	markEnd       mark = iota // followers read up to it
 	markDurable               // acks=1 waits for it
 	markCommitted             // acks=all waits for it, and consumers read up to it
+	markLow                   // DeleteRecords waits for the followers to raise their start
 	markCount
 )
 
@@ -75,4 +77,40 @@ func (l *watchList) fire() {
 	}
 	clear(l.watches)
 	l.watches = l.watches[:0]
+}
+
+// News collects, for a reader of many partitions, those whose watch has fired.
+type News[T any] struct {
+	mu    sync.Mutex
+	items []T
+	wake  func()
+}
+
+// Add is what each watch's Notify calls.
+func (n *News[T]) Add(item T) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.items = append(n.items, item); len(n.items) == 1 && n.wake != nil {
+		n.wake()
+	}
+}
+
+// Drain passes on what has been added, and has wake called, unless nil, when there is more.
+func (n *News[T]) Drain(use func(T), wake func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, item := range n.items {
+		use(item)
+	}
+	clear(n.items)
+	n.items, n.wake = n.items[:0], wake
+}
+
+// Wake calls what the last Drain was given, though there may be nothing new.
+func (n *News[T]) Wake() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.wake != nil {
+		n.wake()
+	}
 }

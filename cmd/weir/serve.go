@@ -93,7 +93,7 @@ func printSettings(w io.Writer, asJSON bool, settings []config.Effective) error 
 	return printResult(w, asJSON, settings, rows)
 }
 
-// serve runs a broker until a signal comes or its storage fails.
+// serve runs a broker until a signal comes or it fails.
 func serve(ctx context.Context, out io.Writer, cfg broker.Config) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
 	defer stop()
@@ -115,9 +115,9 @@ func serve(ctx context.Context, out io.Writer, cfg broker.Config) error {
 		return nil
 	case failure := <-b.Failed():
 		if err := b.Close(); err != nil {
-			cfg.Logger.Error("closing after a storage failure", "error", err)
+			cfg.Logger.Error("closing after a failure", "error", err)
 		}
-		return fmt.Errorf("storage has failed: %w: check the disk, then start again to recover", failure)
+		return failure
 	}
 }
 

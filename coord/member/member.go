@@ -143,8 +143,17 @@ func (m *Member) Leave(ctx context.Context) error {
 		err = m.Await(ctx, func(im *meta.Image) bool { return im.Revision >= a.Revision && !controller.CanHandOver(im, self) })
 	}
 	if err == nil {
-		_, err = m.ask(ctx, message{Op: opLeave})
+		err = m.Abandon(ctx)
 	}
+	return err
+}
+
+// Abandon has the broker counted as dead at once, and for the rest of its run.
+func (m *Member) Abandon(ctx context.Context) error {
+	if m.leaving.Store(true); len(m.Image().Brokers) == 1 {
+		return nil
+	}
+	_, err := m.ask(ctx, message{Op: opLeave})
 	return err
 }
 

@@ -2,7 +2,10 @@
 // them and the layer that sends them need not know each other.
 package filerange
 
-import "io"
+import (
+	"io"
+	"slices"
+)
 
 // File is one counted reference to an open file. The descriptor stays valid until
 // Release, even if the file is deleted meanwhile.
@@ -30,4 +33,19 @@ func (r Range) Release() {
 	if r.File != nil {
 		r.File.Release()
 	}
+}
+
+// CopyBytes is the longest range that is cheaper to copy into a reply than to send from its file.
+const CopyBytes = 16 << 10
+
+// AppendTo reads the range onto the end of dst, and releases it.
+func (r Range) AppendTo(dst []byte) ([]byte, error) {
+	if r.Length == 0 {
+		return dst, nil
+	}
+	defer r.Release()
+	start := len(dst)
+	dst = slices.Grow(dst, int(r.Length))[:start+int(r.Length)]
+	_, err := r.File.ReadAt(dst[start:], r.Offset)
+	return dst, err
 }

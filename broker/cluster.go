@@ -1,0 +1,171 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/weir-mq/weir/coord/controller"
+	"github.com/weir-mq/weir/coord/member"
+	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/engine"
+	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/replication"
+	"github.com/weir-mq/weir/replication/rules"
+)
+
+const (
+	// metadataFile holds a single node's metadata.
+	metadataFile = "metadata.db"
+	// joinTimeout is how long a broker tries to join, beyond one session timeout.
+	joinTimeout = 30 * time.Second
+	// leaveTimeout bounds a controlled shutdown.
+	leaveTimeout = 15 * time.Second
+)
+
+// join makes the broker a member of its cluster, and gives its replicas their roles.
+func (b *Broker) join(shared *meta.Embedded, boundPort int) error {
+	ctx, cancel := context.WithTimeout(b.ctx, joinTimeout+b.settings.Cluster.SessionTimeout)
+	defer cancel()
+	b.clustered = shared != nil || b.settings.Cluster.ZooKeeper != ""
+	store, err := b.openMetadata(ctx, shared)
+	if err != nil {
+		return err
+	}
+	b.onClose(store.Close)
+	im, err := b.bind(ctx, store)
+	if err != nil {
+		return err
+	}
+
+	self := meta.Broker{ID: b.settings.ID, Rack: b.settings.Rack}
+	self.Host, self.Port = b.settings.Advertised(boundPort)
+	self.FolderID, b.addr = b.store.Identity().FolderID, self.Addr()
+	if self.Run, err = b.store.BeginRun(); err != nil {
+		return err
+	}
+	b.member = member.New(member.Config{
+		Store: store, Settings: b.settings, Logger: b.log, Self: self,
+		Losses: b.losses, OnImage: b.apply, OnForward: b.serveForwarded, OnFailure: b.fail,
+	}, im)
+	b.replicas = replication.NewManager(b.store, b.settings, b.member, b.log)
+	b.onClose(func() error {
+		b.member.Close()
+		b.replicas.Close()
+		return nil
+	})
+	if err := b.member.Join(ctx); err != nil {
+		return err
+	}
+	b.replicas.ReportStrays()
+	return b.store.ConfirmRun()
+}
+
+func (b *Broker) openMetadata(ctx context.Context, shared *meta.Embedded) (meta.Store, error) {
+	switch id := b.store.Identity(); {
+	case id.Shared && !b.clustered:
+		return nil, fmt.Errorf("data folder %s belongs to a cluster: pass its --zookeeper, or choose another --data-dir", b.store.Dir())
+	case id.ClusterID != "" && !id.Shared && b.clustered:
+		return nil, fmt.Errorf("data folder %s belongs to a single node: run weir cluster adopt to make it the first broker of a cluster, or choose another --data-dir", b.store.Dir())
+	case shared != nil:
+		return shared.Connect(), nil
+	case b.clustered:
+		return dialZooKeeper(ctx, b.settings, b.log)
+	}
+	embedded, err := meta.OpenEmbedded(filepath.Join(b.store.Dir(), metadataFile))
+	if err != nil {
+		return nil, err
+	}
+	b.onClose(embedded.Close)
+	return embedded.Connect(), nil
+}
+
+func dialZooKeeper(ctx context.Context, settings *config.Broker, log *slog.Logger) (meta.Store, error) {
+	return meta.DialZooKeeper(ctx, meta.ZooKeeperConfig{
+		Address: settings.Cluster.ZooKeeper, SessionTimeout: settings.Cluster.SessionTimeout, Logger: log,
+	})
+}
+
+// bind makes sure that the data folder and the metadata are of one cluster, and returns an image.
+func (b *Broker) bind(ctx context.Context, store meta.Store) (im *meta.Image, err error) {
+	if id := b.store.Identity(); !id.Shared {
+		im, err = meta.Open(ctx, store, cmp.Or(id.ClusterID, meta.FormatID(controller.NewTopicID())))
+	} else if im, err = meta.Load(ctx, store, nil); errors.Is(err, meta.ErrNoCluster) {
+		return nil, fmt.Errorf("data folder %s belongs to cluster %s, but there is no cluster at %q: check --zookeeper and its path",
+			b.store.Dir(), id.ClusterID, b.settings.Cluster.ZooKeeper)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return im, b.store.Bind(im.ClusterID, b.clustered)
+}
+
+func (b *Broker) losses(recordedRun string) controller.Losses {
+	topics, damaged := b.store.Losses(recordedRun)
+	losses := controller.Losses{All: topics.All}
+	for _, id := range topics.Topics {
+		losses.Topics = append(losses.Topics, id)
+	}
+	for _, name := range damaged {
+		losses.Partitions = append(losses.Partitions, rules.ID{Topic: name.TopicID, Partition: name.Partition})
+	}
+	return losses
+}
+
+// leave is the controlled shutdown. The broker still serves meanwhile.
+func (b *Broker) leave() {
+	if !b.serving.Swap(false) || !b.settings.Cluster.ControlledShutdown {
+		return
+	}
+	ctx, cancel := context.WithTimeout(b.ctx, leaveTimeout)
+	defer cancel()
+	if err := b.member.Leave(ctx); err != nil {
+		b.log.Warn("stopping without having handed every partition over", "error", err)
+	}
+}
+
+// Adopt moves a stopped single node's metadata into the ZooKeeper that its settings name, so
+// that it can start as the first broker of a cluster with its data in place. It returns the
+// broker's id. If it is interrupted, it can be run again.
+func Adopt(ctx context.Context, cfg Config) (brokerID int32, err error) {
+	settings, err := cfg.parse()
+	if err != nil {
+		return 0, err
+	}
+	log := cmp.Or(cfg.Logger, slog.Default())
+	folder, err := engine.Open(engine.Options{Dir: settings.DataDir, BrokerID: engine.AnyBroker, Settings: settings.Storage, Logger: log})
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, folder.Close()) }()
+	id, path := folder.Identity(), filepath.Join(folder.Dir(), metadataFile)
+	if _, err := os.Stat(path); err != nil {
+		return 0, fmt.Errorf("data folder %s holds no single node's metadata: %w", folder.Dir(), err)
+	}
+	if err := copyMetadata(ctx, path, settings, log); err != nil {
+		return 0, err
+	}
+	if err := folder.Bind(id.ClusterID, true); err != nil {
+		return 0, err
+	}
+	return id.BrokerID, os.Rename(path, path+".adopted")
+}
+
+func copyMetadata(ctx context.Context, path string, settings *config.Broker, log *slog.Logger) (err error) {
+	embedded, err := meta.OpenEmbedded(path)
+	if err != nil {
+		return err
+	}
+	from := embedded.Connect()
+	defer func() { err = errors.Join(err, from.Close(), embedded.Close()) }()
+	to, err := dialZooKeeper(ctx, settings, log)
+	if err != nil {
+		return err
+	}
+	return errors.Join(meta.Copy(ctx, from, to), to.Close())
+}

@@ -1,0 +1,233 @@
+package replication
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/weir-mq/weir/engine"
+	"github.com/weir-mq/weir/internal/peer"
+	"github.com/weir-mq/weir/replication/rules"
+)
+
+const (
+	redialDelay = 50 * time.Millisecond
+	// replyTimeout ends a stream whose leader has gone silent, or has stopped reading.
+	replyTimeout = 10 * heartbeat
+	// maxReportsPerRequest keeps a request well under the size that a broker takes.
+	maxReportsPerRequest = 8192
+)
+
+// A fetcher is the follower's end of the stream from one leader, for all partitions that
+// this broker copies from it.
+type fetcher struct {
+	manager *Manager
+	leader  int32
+	pace    pace
+	changed chan struct{} // there are reports to send
+
+	sendMu  sync.Mutex
+	request []byte
+
+	mu         sync.Mutex
+	partitions map[rules.ID]*Partition
+	unreported map[rules.ID]*Partition
+	stream     stream
+	hangUp     context.CancelFunc
+
+	scratch []engine.Entry // of the receiving goroutine
+}
+
+// A stream lasts as long as these stay the same.
+type stream struct {
+	self   rules.Peer
+	leader Broker
+}
+
+func (f *fetcher) add(p *Partition) {
+	f.mu.Lock()
+	f.partitions[p.id] = p
+	f.mu.Unlock()
+	f.report(p)
+}
+
+func (f *fetcher) remove(p *Partition) {
+	f.mu.Lock()
+	delete(f.partitions, p.id)
+	f.mu.Unlock()
+	f.report(p)
+}
+
+// report has the leader told of a replica's marks soon.
+func (f *fetcher) report(p *Partition) {
+	f.note(p)
+	signal(f.changed)
+}
+
+// note has the leader told of them with the next request.
+func (f *fetcher) note(p *Partition) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if current := f.partitions[p.id]; current != nil {
+		p = current // p may be one that has been replaced
+	}
+	f.unreported[p.id] = p
+}
+
+func (f *fetcher) wantedStream() stream {
+	c := f.manager.cluster.Load()
+	return stream{c.Self, c.Brokers[f.leader]}
+}
+
+// review ends the stream if either broker has registered anew.
+func (f *fetcher) review() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.hangUp != nil && f.stream != f.wantedStream() {
+		f.hangUp()
+	}
+}
+
+func (f *fetcher) run() {
+	m := f.manager
+	for failing := 0; m.ctx.Err() == nil; {
+		ctx, hangUp := context.WithCancel(m.ctx)
+		f.mu.Lock()
+		s, idle := f.wantedStream(), len(f.partitions) == 0
+		f.stream, f.hangUp, f.unreported = s, hangUp, maps.Clone(f.partitions)
+		f.mu.Unlock()
+
+		if idle {
+			select {
+			case <-f.changed:
+			case <-ctx.Done():
+			}
+			hangUp()
+			continue
+		}
+		replies, err := f.follow(ctx, s)
+		// A leader that has just died is not news: the controller moves its partitions.
+		if failing++; replies > 0 || ctx.Err() != nil {
+			failing = 0
+		} else if failing > int(time.Second/redialDelay) {
+			m.complain("cannot fetch from a leader", "broker", f.leader, "error", err)
+		}
+		hangUp()
+		m.pause(time.Duration(min(failing, 20)) * redialDelay / 2)
+	}
+}
+
+// follow runs one connection until it fails, and returns how many replies it brought.
+func (f *fetcher) follow(ctx context.Context, s stream) (replies int, err error) {
+	conn, err := peer.Dial(ctx, s.leader.Addr)
+	if err != nil {
+		return 0, err
+	}
+	var reporter sync.WaitGroup
+	ended := make(chan struct{})
+	defer func() {
+		close(ended)
+		_ = conn.Close()
+		reporter.Wait()
+	}()
+	// Syncs finish while a request waits at the leader, which needs to hear of them at once.
+	reporter.Go(func() {
+		for {
+			select {
+			case <-ended:
+				return
+			case <-f.changed:
+				if f.send(conn, s.self, false) != nil {
+					_ = conn.Close()
+				}
+			}
+		}
+	})
+
+	for ; ; replies++ {
+		err := errors.Join(conn.SetDeadline(time.Now().Add(replyTimeout)), f.send(conn, s.self, true))
+		var reply []byte
+		if err == nil {
+			reply, err = conn.Receive()
+		}
+		if err == nil {
+			err = f.apply(reply)
+		}
+		if err != nil {
+			return replies, err
+		}
+	}
+}
+
+// send reports the replicas that have changed, and with want asks for records.
+func (f *fetcher) send(conn *peer.Conn, self rules.Peer, want bool) error {
+	f.sendMu.Lock()
+	defer f.sendMu.Unlock()
+	now := time.Now()
+	for more := true; more; {
+		var batch []*Partition
+		f.mu.Lock()
+		for id, p := range f.unreported {
+			if len(batch) == maxReportsPerRequest {
+				break
+			}
+			batch = append(batch, p)
+			delete(f.unreported, id)
+		}
+		more = len(f.unreported) > 0
+		f.mu.Unlock()
+		if len(batch) == 0 && !want {
+			return nil
+		}
+
+		f.request = appendRecord(f.request[:0], &requestHead{self, want && !more})
+		for _, p := range batch {
+			f.request = appendRecord(f.request, new(p.reportFor(f, now)))
+		}
+		if err := conn.Send(peer.Replicate, f.request); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// apply acts on a reply. Every partition in it is reported with the next request.
+func (f *fetcher) apply(reply []byte) error {
+	var cuts sync.WaitGroup // they go together, and so share their syncs
+	defer cuts.Wait()
+	for len(reply) > 0 {
+		var head replyEntry
+		rest, err := readRecord(reply, &head)
+		if err != nil || head.RecordBytes < 0 || int(head.RecordBytes) > len(rest) {
+			return io.ErrUnexpectedEOF
+		}
+		records := rest[:head.RecordBytes]
+		reply = rest[head.RecordBytes:]
+
+		p := f.manager.replica(head.ID)
+		if p == nil {
+			continue
+		}
+		switch role, action := p.receive(f, head.Reply); action.Kind {
+		case rules.Truncate, rules.Restart:
+			f.manager.diskSlots <- struct{}{}
+			cuts.Go(func() {
+				p.cut(role, action)
+				<-f.manager.diskSlots
+				f.note(p)
+			})
+			continue
+		case rules.Append:
+			p.copyRecords(role, &head, records, &f.scratch)
+			if len(records) == 0 {
+				continue
+			}
+		case rules.Ignore:
+		}
+		f.note(p)
+	}
+	return nil
+}
