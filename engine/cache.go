@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/weir-mq/weir/engine/disk"
 )
 
 // errRetired says that a file has left its log since the caller looked.
@@ -43,7 +45,7 @@ type shared[T io.Closer] struct {
 // Release gives back one reference.
 func (s *shared[T]) Release() {
 	if s.refs.Add(-1) == 0 {
-		_ = s.value.Close() // nothing is buffered, and syncs report write errors
+		disk.Drop(s.value)
 		s.cache.open.Add(-1)
 	}
 }

@@ -71,7 +71,7 @@ func (s *Store) replaceFile(name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer disk.Drop(file)
 	if err = file.WriteAt(0, data); err == nil {
 		err = file.Sync()
 	}

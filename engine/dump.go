@@ -183,7 +183,7 @@ func (d *dumper) journal(path string, parity int64) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer disk.Drop(file)
 	generation := p.Generation + (p.Generation+parity)%2
 	d.print("journal", "generation", generation)
 	err = readJournal(file, path, generation, p.Salt, d.journalEntry)

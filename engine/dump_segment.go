@@ -12,7 +12,7 @@ func (d *dumper) segment(path string) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer disk.Drop(file)
 	scan := scanner{file: file, path: path}
 	if scan.limit, err = file.Size(); err != nil {
 		return err

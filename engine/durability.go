@@ -217,7 +217,7 @@ func (s *Store) syncFile(path string) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer disk.Drop(file)
 	return file.Sync()
 }
 

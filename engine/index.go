@@ -122,7 +122,7 @@ func mapIndex(files disk.FS, path string, size int64) (disk.Mapping, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer disk.Drop(file)
 	if actual, err := file.Size(); err != nil {
 		return nil, err
 	} else if actual < size {
@@ -143,7 +143,7 @@ func (x *index) write(files disk.FS, path string) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer disk.Drop(file)
 	if len(x.tail) == 0 {
 		return nil
 	}

@@ -43,6 +43,7 @@ type block struct {
 	appends []journaledRun
 	marks   map[int64]int64 // synced offsets by stream
 	waiters []chan<- error
+	pieces  [1][]byte // spares each write an allocation
 }
 
 type journaledRun struct {
@@ -223,7 +224,8 @@ func (j *journal) write(b *block, generation, position int64) error {
 	// Whole pages spare the kernel from reading the rest of the last one.
 	b.data = append(b.data, make([]byte, int(aligned(int64(size)))-size)...)
 	file := j.files[generation%2]
-	if err := file.WriteAt(position, b.data); err != nil {
+	b.pieces[0] = b.data
+	if err := file.WriteAt(position, b.pieces[:]...); err != nil {
 		return err
 	}
 	return file.Sync()

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/weir-mq/weir/engine/disk"
 )
 
 // recover brings a log from its last recorded state up to what its files and the journal
@@ -107,7 +109,7 @@ func (l *Log) replaySegment(entries []journalEntry) error {
 	if err != nil {
 		return missingAsDamage(s.path(), err)
 	}
-	defer file.Close()
+	defer disk.Drop(file)
 	// Writing past the end of a file that has lost recorded bytes would hide the loss.
 	if _, err := s.fileSize(file); err != nil {
 		return err
@@ -190,7 +192,7 @@ func (l *Log) scanTail() error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer disk.Drop(file)
 	scan := active.scan(file, active.Size)
 	if scan.limit, err = active.fileSize(file); err != nil {
 		return err

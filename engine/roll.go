@@ -116,7 +116,7 @@ func (l *Log) writeFolder() error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer disk.Drop(file)
 	return file.WriteAt(0, fmt.Append(nil, partitionPrefix, l.name.TopicID))
 }
 

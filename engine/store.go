@@ -113,6 +113,7 @@ func (s *Store) Close() error {
 	}
 	close(s.stop)
 	s.workers.Wait()
+	s.journal.stop()
 
 	err := s.failure()
 	if err == nil {
@@ -120,7 +121,6 @@ func (s *Store) Close() error {
 		err = s.checkpoint(s.journal.advance(s.checkpointedGeneration), true)
 		s.checkpointMu.Unlock()
 	}
-	s.journal.stop()
 	return errors.Join(err, s.release())
 }
 

@@ -66,13 +66,17 @@ type Mapping interface {
 	Bytes() []byte
 }
 
+// Drop closes a file or a mapping. That can lose nothing: no write is buffered, and it is
+// Sync that reports a failure to store one.
+func Drop(c io.Closer) { _ = c.Close() }
+
 // ReadFile returns a whole file.
 func ReadFile(fs FS, path string) ([]byte, error) {
 	file, err := fs.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer Drop(file)
 	size, err := file.Size()
 	if err != nil {
 		return nil, err

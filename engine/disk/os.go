@@ -46,7 +46,7 @@ func (OS) List(path string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer dir.Close()
+	defer Drop(dir)
 	names, err := dir.Readdirnames(0)
 	slices.Sort(names)
 	return names, err
@@ -58,7 +58,7 @@ func (OS) SyncDir(path string) error {
 	if err != nil {
 		return err
 	}
-	defer dir.Close()
+	defer Drop(dir)
 	return syncError(dir.Sync())
 }
 
