@@ -116,6 +116,7 @@ func (s *Store) Close() error {
 	}
 	close(s.stop)
 	s.workers.Wait()
+	s.journal.stop()
 
 	err := s.failure()
 	if err == nil {
@@ -126,7 +127,6 @@ func (s *Store) Close() error {
 	if err == nil {
 		err = s.endRun()
 	}
-	s.journal.stop()
 	return errors.Join(err, s.release())
 }
 
