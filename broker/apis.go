@@ -1,6 +1,9 @@
 package broker
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/wire"
@@ -25,6 +28,12 @@ const (
 
 // apis returns what the broker serves, in the order of the keys.
 func apis() []api {
+	all := slices.Concat(logAPIs(), clusterAPIs(), groupAPIs(), transactionAPIs())
+	slices.SortFunc(all, func(a, b api) int { return cmp.Compare(a.key, b.key) })
+	return all
+}
+
+func logAPIs() []api {
 	return []api{
 		// Produce v0-2 are refused, but librdkafka compresses only if they are advertised.
 		{kmsg.Produce, 0, wire.MaxProduceVersion, here, nil},

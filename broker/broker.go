@@ -62,6 +62,9 @@ type Broker struct {
 	applyFailed bool
 	unfinished  chan struct{} // signals that an image has left work to do
 
+	groups       groups
+	transactions transactions
+
 	producerIDs   producerIDs
 	fetchSessions fetchSessions
 	// checkSlots bounds the batches that are decompressed off the loops at once, and

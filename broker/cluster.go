@@ -59,6 +59,8 @@ func (b *Broker) join(shared *meta.Embedded, boundPort int) error {
 		b.replicas.Close()
 		return nil
 	})
+	b.startGroups()
+	b.startTransactions()
 	if err := b.member.Join(ctx); err != nil {
 		return err
 	}

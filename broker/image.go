@@ -54,6 +54,8 @@ func (b *Broker) applyLocked(im *meta.Image) {
 	if b.applyFailed = err != nil; b.applyFailed && !errors.Is(err, engine.ErrClosed) {
 		b.log.Error("cannot carry out all that the metadata asks for; will try again", "error", err)
 	}
+	b.followGroups(old, im)
+	b.followTransactions(old, im)
 	b.served.Store(im)
 }
 

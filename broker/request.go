@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"net"
 	"slices"
 
 	"github.com/weir-mq/weir/coord/controller"
@@ -13,6 +14,7 @@ import (
 type request struct {
 	ctx    context.Context
 	header wire.Header
+	client net.Addr // nil for a request that is passed to the controller
 	// A handler that runs on the controller gets it, or else why there is none.
 	controller   *controller.Controller
 	noController error

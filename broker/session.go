@@ -128,7 +128,7 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 		t.Out.Commit(append(t.Out.Buffer(), s.broker.administer(a, frame, header, req)...))
 		return nil
 	}
-	resp := a.handle(s.broker, &request{ctx: s.broker.ctx, header: header}, req)
+	resp := a.handle(s.broker, &request{ctx: s.broker.ctx, header: header, client: s.conn.RemoteAddr()}, req)
 	t.Out.Commit(wire.AppendResponse(t.Out.Buffer(), header.CorrelationID, resp))
 	return nil
 }

@@ -14,6 +14,8 @@ import (
 // An Entry is a checked batch on its way into a log, and what became of it.
 type Entry struct {
 	Batch record.Batch
+	// Guard is needed by a batch that opens a transaction.
+	Guard Guard
 	// Base and End are the batch's first offset and the one after its last, and Timestamp
 	// is its highest. For a producer's retry they are the original's.
 	Base, End, Timestamp int64
@@ -120,13 +122,14 @@ func (l *Log) admitProduced(r *run, e *Entry) bool {
 		p = l.producers[b.ProducerID()]
 	}
 	if p == nil {
-		return true // it may have expired, so as in Kafka any sequence will do
+		// It may have expired, so as in Kafka any sequence will do.
+		p = &producer{ID: b.ProducerID(), Epoch: b.ProducerEpoch(), NextSequence: b.BaseSequence()}
 	}
 	if original, ok := p.original(b); ok {
 		e.Base, e.End, e.Timestamp = original.Offset, original.Offset+int64(original.Records), original.Timestamp
 		return false
 	}
-	e.Err = p.check(b)
+	e.Err = p.check(b, e.Guard)
 	return e.Err == nil
 }
 

@@ -106,7 +106,7 @@ func TestOneJournalSyncServesAllPartitions(t *testing.T) {
 		for number := range int32(partitions) {
 			r.log = r.partition(number)
 			r.fill(4, small)
-			equal(r, "before the sync", r.offsets(), Offsets{0, 0, 4})
+			equal(r, "before the sync", r.marks(), [3]int64{0, 0, 4})
 		}
 		release()
 		for number := range int32(partitions) {
@@ -124,7 +124,7 @@ func TestLargeAppendsShareSyncsAndAreWrittenOnce(t *testing.T) {
 		heard := 0
 		r.log.Configure(&r.topic, func() { heard++ })
 		r.fill(20, large)
-		equal(r, "before the sync", r.offsets(), Offsets{0, 0, 20})
+		equal(r, "before the sync", r.marks(), [3]int64{0, 0, 20})
 		release()
 		r.holds(0, 20)
 		syncs, _ := r.count(memdisk.Sync, "")
@@ -146,7 +146,7 @@ func TestDurableIsAPrefixAcrossBothWays(t *testing.T) {
 		})
 		r.fill(1, large)
 		r.fill(1, small)
-		equal(r, "with the large append unsynced", r.offsets(), Offsets{0, 1, 3})
+		equal(r, "with the large append unsynced", r.marks(), [3]int64{0, 1, 3})
 		r.disk.SetHook(nil)
 		pass(syncRetryDelay)
 		r.holds(0, 3)

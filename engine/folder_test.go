@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"fmt"
 	"log/slog"
 	"path/filepath"
 	"strings"
@@ -61,13 +62,13 @@ func TestForeignFolderIsRefusedUntouched(t *testing.T) {
 
 func TestFolderBelongsToOneCluster(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.must(r.store.Bind("ours"))
+		r.must(r.store.Bind("ours", false))
 		id := r.store.Identity()
 		r.reboot(memdisk.Nothing)
-		r.must(r.store.Bind("ours"))
-		wantMessage(r, r.store.Bind("theirs"), "belongs to cluster ours")
+		r.must(r.store.Bind("ours", false))
+		wantMessage(r, r.store.Bind("theirs", false), "belongs to cluster ours")
 		r.restart()
-		equal(r, "identity", r.store.Identity(), id)
+		equal(r, "identity", fmt.Sprint(r.store.Identity()), fmt.Sprint(id))
 	})
 }
 

@@ -24,6 +24,7 @@ type producer struct {
 	LastWriteMs  int64
 	Count        int
 	Window       [producerWindow]producedBatch // the first Count, oldest first
+	transactionState
 }
 
 type producedBatch struct {
@@ -43,6 +44,7 @@ func (p *producer) code(c *coder) {
 		c.numbers(&b.Offset, &b.Timestamp)
 	})
 	p.Count = copy(p.Window[:], batches)
+	p.transactionState.code(c)
 }
 
 // original returns the stored batch of which b is a retry.
@@ -57,13 +59,21 @@ func (p *producer) original(b record.Batch) (producedBatch, bool) {
 	return producedBatch{}, false
 }
 
-// check says whether b may be the producer's next batch.
-func (p *producer) check(b record.Batch) error {
-	expected := p.NextSequence
-	switch epoch := b.ProducerEpoch(); {
-	case epoch < p.Epoch:
+func (p *producer) checkEpoch(epoch int16) error {
+	if epoch < p.Epoch {
 		return refusal.New(kerr.InvalidProducerEpoch, "producer %d sent epoch %d after epoch %d", p.ID, epoch, p.Epoch)
-	case epoch > p.Epoch:
+	}
+	return nil
+}
+
+// check says whether b may be the producer's next batch. One that the broker wrote for it has
+// no sequence.
+func (p *producer) check(b record.Batch, guard Guard) error {
+	if err := cmp.Or(p.checkEpoch(b.ProducerEpoch()), p.checkTransaction(b, guard)); err != nil || b.BaseSequence() < 0 {
+		return err
+	}
+	expected := p.NextSequence
+	if b.ProducerEpoch() > p.Epoch {
 		expected = 0
 	}
 	if b.BaseSequence() != expected {
@@ -76,7 +86,11 @@ func (p *producer) check(b record.Batch) error {
 // note takes in a batch that has its offsets.
 func (p *producer) note(b record.Batch, nowMs int64) {
 	if b.ProducerEpoch() != p.Epoch {
-		p.Epoch, p.Count = b.ProducerEpoch(), 0
+		p.Epoch, p.Count, p.NextSequence = b.ProducerEpoch(), 0, 0
+	}
+	p.LastWriteMs = nowMs
+	if p.transactionState.note(b); b.BaseSequence() < 0 {
+		return
 	}
 	if p.Count == producerWindow {
 		p.Count = copy(p.Window[:], p.Window[1:])
@@ -84,7 +98,6 @@ func (p *producer) note(b record.Batch, nowMs int64) {
 	p.Window[p.Count] = producedBatch{b.BaseSequence(), offsetSpan(b), b.BaseOffset(), b.MaxTimestamp()}
 	p.Count++
 	p.NextSequence = (b.LastSequence() + 1) & math.MaxInt32
-	p.LastWriteMs = nowMs
 }
 
 // rewind makes b, which is being cut from the log, the next batch again. Batches that had

@@ -269,7 +269,7 @@ func (r *rig) offsets() Offsets {
 // holds checks that partition 0 has a sound batch for each of these offsets, and no others.
 func (r *rig) holds(start, end int64) {
 	r.Helper()
-	equal(r, "offsets", r.offsets(), Offsets{start, end, end})
+	equal(r, "offsets", r.marks(), [3]int64{start, end, end})
 	batches, err := readFrom(r.log, start)
 	r.must(err)
 	equal(r, "batches", int64(len(batches)), end-start)
@@ -339,4 +339,10 @@ func openOnDisk(t *testing.T, dir string, storage config.Storage, topic config.T
 	l := s.Log(Name{"t", TopicID{1}, 0})
 	l.Configure(&topic, nil)
 	return s, l
+}
+
+// marks returns the log's start, durable offset and end.
+func (r *rig) marks() [3]int64 {
+	offsets := r.offsets()
+	return [3]int64{offsets.Start, offsets.Durable, offsets.End}
 }

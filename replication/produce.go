@@ -27,7 +27,11 @@ type Receipt struct {
 // An error is that of every entry that is not settled, and without mayBlock it can be
 // engine.ErrWouldBlock. Nothing may be acknowledged before Await says so.
 func (p *Partition) Append(entries []engine.Entry, all bool, now time.Time, mayBlock bool) (Receipt, error) {
-	var receipt Receipt
+	return p.append(entries, all, now, mayBlock, engine.NoEpoch)
+}
+
+func (p *Partition) append(entries []engine.Entry, all bool, now time.Time, mayBlock bool, reign int32) (Receipt, error) {
+	receipt := Receipt{LeaderEpoch: reign}
 	for {
 		err := p.appendSome(entries, all, now, &receipt)
 		if mayBlock && errors.Is(err, engine.ErrWouldBlock) {
@@ -42,7 +46,7 @@ func (p *Partition) Append(entries []engine.Entry, all bool, now time.Time, mayB
 func (p *Partition) appendSome(entries []engine.Entry, all bool, now time.Time, receipt *Receipt) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.leader == nil || receipt.Settled > 0 && !p.reign.covers(receipt.LeaderEpoch) {
+	if p.leader == nil || receipt.LeaderEpoch != engine.NoEpoch && !p.reign.covers(receipt.LeaderEpoch) {
 		return ErrNotLeader
 	}
 	if err := p.leader.Admit(all, now); err != nil {

@@ -30,6 +30,8 @@ func rootCommand() *cobra.Command {
 		produceCommand(),
 		consumeCommand(),
 		topicCommand(),
+		groupCommand(),
+		clusterCommand(),
 		dumpCommand(),
 		benchCommand(),
 	)

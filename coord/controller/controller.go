@@ -206,7 +206,7 @@ func (c *Controller) AutoCreateTopics(ctx context.Context, names []string) []err
 			return nil
 		}
 		spec := TopicSpec{ID: NewTopicID(), Name: names[i], Partitions: UseDefault, ReplicationFactor: UseDefault}
-		_, err := CreateTopic(d, c.cfg.Settings, spec)
+		_, err := CreateTopic(d, c.cfg.Settings, shapeInternal(spec, c.cfg.Settings))
 		return err
 	})
 }

@@ -23,6 +23,8 @@ type TopicSpec struct {
 	// Assignment, if not empty, lists the brokers of each partition. Both counts must then be UseDefault.
 	Assignment [][]int32
 	Settings   config.Values
+
+	internal bool // default.replication.factor does not apply
 }
 
 // CreateTopic adds a topic, which takes over the spec's slices and map.
@@ -36,7 +38,7 @@ func CreateTopic(d *meta.Draft, settings *config.Broker, spec TopicSpec) (*meta.
 	t := meta.Topic{ID: spec.ID, Name: spec.Name, Settings: spec.Settings}
 	if spec.ReplicationFactor == UseDefault && len(spec.Assignment) == 0 {
 		spec.ReplicationFactor = settings.DefaultReplicationFactor
-		if t.AutoReplicas = spec.ReplicationFactor == 0; t.AutoReplicas {
+		if t.AutoReplicas = spec.ReplicationFactor == 0 || spec.internal; t.AutoReplicas {
 			spec.ReplicationFactor = int16(config.DefaultReplicas(d.BrokerCount()))
 		}
 	}

@@ -84,8 +84,10 @@ type Broker struct {
 
 	DiskProfile, NetProfile string // already applied to the other fields
 
-	Storage Storage
-	Cluster Cluster
+	Storage      Storage
+	Cluster      Cluster
+	Groups       GroupSettings
+	Transactions TransactionSettings
 
 	static Values // what the broker was started with, its profiles included
 }
@@ -104,6 +106,8 @@ type Storage struct {
 	MaxOpenFiles             int // 0: half the descriptor limit
 	MaxMaps                  int
 	MaxProducersPerPartition int
+
+	Cleaner CleanerSettings
 }
 
 // Cluster holds the settings that matter once there is more than one broker.
@@ -208,4 +212,11 @@ func ValidateDynamic(values Values) error {
 		}
 	}
 	return brokerKeys.validate(values)
+}
+
+// InternalTopic is the shape of a topic in which a coordinator keeps its state.
+type InternalTopic struct {
+	Partitions        int32
+	ReplicationFactor int16 // 0: see DefaultReplicas
+	SegmentBytes      int64
 }

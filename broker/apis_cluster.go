@@ -1,0 +1,3 @@
+package broker
+
+func clusterAPIs() []api { return nil }

@@ -1,0 +1,3 @@
+package broker
+
+func groupAPIs() []api { return nil }

@@ -1,0 +1,3 @@
+package broker
+
+func transactionAPIs() []api { return nil }

@@ -1,0 +1,28 @@
+package controller
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/weir-mq/weir/internal/config"
+)
+
+// The topics in which coordinators keep their state.
+const (
+	OffsetsTopic      = "__consumer_offsets"
+	TransactionsTopic = "__transaction_state"
+)
+
+// shapeInternal gives a coordinator's topic its shape, and leaves any other alone.
+func shapeInternal(spec TopicSpec, settings *config.Broker) TopicSpec {
+	shape, internal := map[string]config.InternalTopic{
+		OffsetsTopic: settings.Groups.OffsetsTopic, TransactionsTopic: settings.Transactions.StateTopic,
+	}[spec.Name]
+	if internal {
+		spec.Partitions, spec.ReplicationFactor, spec.internal = shape.Partitions, cmp.Or(shape.ReplicationFactor, UseDefault), true
+		spec.Settings = config.Values{
+			"cleanup.policy": "compact", "compression.type": "producer", "segment.bytes": strconv.FormatInt(shape.SegmentBytes, 10),
+		}
+	}
+	return spec
+}

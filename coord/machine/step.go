@@ -1,0 +1,204 @@
+package machine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weir-mq/weir/engine"
+	"github.com/weir-mq/weir/replication"
+	"github.com/weir-mq/weir/wire/record"
+)
+
+// A Step is one run of a handler on a shard. It is valid only during that run.
+type Step struct {
+	Now time.Time
+
+	session *session
+	records []record.Record
+	writer  *Writer // set if the records are part of a transaction
+	commit  replication.Commit
+	effects []func(error)
+	err     error
+}
+
+// A Writer is a transactional producer that its coordinator has let write to this partition.
+type Writer struct {
+	ProducerID int64
+	Epoch      int16
+	Guard      engine.Guard
+}
+
+// Epoch rises whenever another broker takes the shard over.
+func (s *Step) Epoch() int32 { return s.session.reign }
+
+// Write applies records to the state at once, and has them appended when the handler returns.
+func (s *Step) Write(records ...Record) {
+	origin := Origin{TimestampMs: s.Now.UnixMilli(), ProducerID: -1}
+	if s.writer != nil {
+		origin.ProducerID = s.writer.ProducerID
+	}
+	for _, r := range records {
+		origin.Offset = s.session.tail.End + int64(len(s.records))
+		s.records = append(s.records, record.Record{Timestamp: origin.TimestampMs, Key: r.Key, Value: r.Value})
+		s.err = cmp.Or(s.err, s.session.state.Apply(r, origin))
+	}
+}
+
+// Join makes the records that the step has yet to write part of a producer's transaction. It
+// refuses a producer that has been fenced, or whose transaction has ended meanwhile.
+func (s *Step) Join(w Writer) error {
+	guard, open, err := s.session.partition.Guard(w.ProducerID, w.Epoch)
+	if err == nil && !open && guard != w.Guard {
+		err = engine.ErrUnguarded
+	}
+	if err == nil {
+		s.flush()
+		s.writer = &w
+	}
+	return err
+}
+
+// Then calls effect once all that the step saw and wrote has committed, or with the error that
+// Do would return. It runs without the shard's lock, and must not block.
+func (s *Step) Then(effect func(error)) { s.effects = append(s.effects, effect) }
+
+// Go runs work on a goroutine once all that the step saw and wrote has committed. Its context
+// ends when the state is dropped. It can go on with the same state by calling next, which runs
+// a step and waits for its commit.
+func (s *Step) Go(work func(ctx context.Context, next func(func(*Step)) error)) {
+	se := s.session
+	se.workers.Add(1)
+	s.Then(func(err error) {
+		go func() {
+			defer se.workers.Done()
+			if err == nil {
+				work(se.ctx, se.next)
+			}
+		}()
+	})
+}
+
+func (se *session) next(handle func(*Step)) error {
+	se.mu.Lock()
+	if se.ctx.Err() != nil {
+		se.mu.Unlock()
+		return kerr.NotCoordinator
+	}
+	s := se.step(handle)
+	se.mu.Unlock()
+	return s.finish()
+}
+
+// A Timer runs a step later, unless it is stopped or its state is dropped.
+type Timer struct {
+	session *session
+	timer   *time.Timer
+}
+
+// After has handle run as a step of its own after a delay.
+func (s *Step) After(delay time.Duration, handle func(*Step)) *Timer {
+	se := s.session
+	t := &Timer{session: se}
+	se.timers[t] = struct{}{}
+	t.timer = time.AfterFunc(delay, func() {
+		se.mu.Lock()
+		defer se.mu.Unlock()
+		if _, armed := se.timers[t]; armed && se.ctx.Err() == nil {
+			delete(se.timers, t)
+			se.stepAlone(handle)
+		}
+	})
+	return t
+}
+
+// Stop keeps the timer's step from running. It may be called on nil, and only under the shard's lock.
+func (t *Timer) Stop() {
+	if t != nil {
+		t.timer.Stop()
+		delete(t.session.timers, t)
+	}
+}
+
+// step runs a handler and appends what it wrote. The caller holds the lock, and then calls finish.
+func (se *session) step(handle func(*Step)) (s *Step) {
+	s = &Step{Now: time.Now(), session: se}
+	defer func() {
+		// Timers and effects have no connection whose end would contain a panic.
+		if fault := recover(); fault != nil {
+			s.err = fmt.Errorf("panic: %v\n%s", fault, debug.Stack())
+		}
+		if s.err != nil { // the state is ahead of the log
+			se.drop()
+		}
+	}()
+	handle(s)
+	s.flush()
+	s.commit = se.tail
+	return s
+}
+
+// stepAlone is step for when no request waits.
+func (se *session) stepAlone(handle func(*Step)) {
+	s := se.step(handle)
+	se.workers.Go(func() { _ = s.finish() }) // its effects get the error
+}
+
+func (s *Step) flush() {
+	if len(s.records) == 0 || s.err != nil {
+		return
+	}
+	var options record.BuildOptions
+	var guard engine.Guard
+	if w := s.writer; w != nil {
+		options = record.BuildOptions{Transactional: true, Producer: &record.Producer{ID: w.ProducerID, Epoch: w.Epoch, Sequence: -1}}
+		guard = w.Guard
+	}
+	s.err, s.records = s.append(engine.Entry{Batch: record.Build(options, s.records...), Guard: guard}), nil
+}
+
+func (s *Step) append(entry engine.Entry) error {
+	commit, err := s.session.partition.Write(entry, s.session.reign)
+	if err == nil {
+		s.session.tail = commit
+	}
+	return err
+}
+
+// writeMarker appends before it applies, since the log may refuse a marker.
+func (s *Step) writeMarker(m record.Marker) (refused error) {
+	err := s.append(engine.Entry{Batch: m.Batch(s.Now.UnixMilli())})
+	if errors.Is(err, kerr.InvalidProducerEpoch) || errors.Is(err, kerr.TransactionCoordinatorFenced) {
+		return err
+	}
+	if s.err = err; err == nil {
+		s.session.state.ApplyMarker(m, Origin{s.session.tail.End - 1, s.Now.UnixMilli(), m.ProducerID})
+	}
+	return nil
+}
+
+// finish waits for the step's commit, and runs its effects.
+func (s *Step) finish() error {
+	err := s.err
+	if err == nil {
+		ctx, cancel := context.WithTimeout(s.session.ctx, commitTimeout)
+		err = s.session.partition.Wait(ctx, s.commit)
+		cancel()
+	}
+	if err != nil {
+		if s.session.ctx.Err() == nil || s.err != nil && !kerr.IsRetriable(err) {
+			s.session.log.Warn("a coordinator's write has failed, so it loads its state again", "error", err)
+		}
+		s.session.drop()
+	}
+	err = coordinatorError(err)
+	for _, effect := range s.effects {
+		effect(err)
+	}
+	return err
+}

@@ -1,0 +1,6 @@
+package config
+
+// CleanerSettings holds the settings of the cleaner table.
+type CleanerSettings struct{}
+
+var cleanerTable = []*setting{}

@@ -1,0 +1,67 @@
+package replication
+
+import (
+	"context"
+	"time"
+
+	"github.com/weir-mq/weir/engine"
+)
+
+// What the broker's own coordinators need of a partition, beyond what clients do.
+
+// Reign returns the leader epoch since which this replica has led without a break, or false
+// if it does not lead. Nobody else has written to the log during a reign.
+func (p *Partition) Reign() (firstEpoch int32, leading bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.reign.firstEpoch, p.leader != nil
+}
+
+// Write appends one batch that is to be committed. With a reign other than engine.NoEpoch, it
+// does so only during that one.
+func (p *Partition) Write(entry engine.Entry, reign int32) (Commit, error) {
+	entries := []engine.Entry{entry}
+	receipt, err := p.append(entries, true, time.Now(), true, reign)
+	if err == nil {
+		err = entries[0].Err
+	}
+	return Commit{End: entries[0].End, LeaderEpoch: receipt.LeaderEpoch, All: true}, err
+}
+
+// Tail returns the Commit for all that the log holds now.
+func (p *Partition) Tail() (tail Commit, start int64, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	marks, err := p.marks()
+	if err == nil {
+		err = p.checkLeader(engine.NoEpoch)
+	}
+	return Commit{End: marks.End, LeaderEpoch: p.state.LeaderEpoch, All: true}, marks.Start, p.storageRefusal(err)
+}
+
+// Wait is Await for a goroutine. The end of ctx makes the commit late.
+func (p *Partition) Wait(ctx context.Context, c Commit) error {
+	moved := make(chan struct{}, 1)
+	w := Watch{Notify: func() { signal(moved) }}
+	defer w.Cancel()
+	for expiry := ctx.Done(); ; {
+		if done, err := p.Await(c, expiry == nil && ctx.Err() != nil, &w); done {
+			return err
+		}
+		select {
+		case <-moved:
+		case <-expiry:
+			expiry = nil
+		}
+	}
+}
+
+// Guard is the log's Guard, on the leader.
+func (p *Partition) Guard(producerID int64, epoch int16) (guard engine.Guard, open bool, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.checkLeader(engine.NoEpoch); err != nil {
+		return 0, false, err
+	}
+	return p.log.Guard(producerID, epoch)
+}
