@@ -92,7 +92,7 @@ func (s *Store) Checkpoint() error {
 	if err := s.Err(); err != nil {
 		return err
 	}
-	if s.revision.Load() == s.checkpointedRevision && !slices.ContainsFunc(s.Logs(), (*Log).isStale) {
+	if !slices.ContainsFunc(s.Logs(), (*Log).isUnsettled) && s.revision.Load() == s.checkpointedRevision {
 		return nil
 	}
 	return s.checkpoint(s.journal.advance(s.checkpointedGeneration), false)
@@ -104,7 +104,7 @@ func (s *Store) Checkpoint() error {
 func (s *Store) checkpoint(generation int64, clean bool) error {
 	s.uncheckpointedBytes.Store(0)
 	logs := s.Logs()
-	err := s.eachLog(slices.DeleteFunc(slices.Clone(logs), func(l *Log) bool { return l.isSettled() }), func(l *Log) error {
+	err := s.eachLog(slices.DeleteFunc(slices.Clone(logs), func(l *Log) bool { return !l.isUnsettled() }), func(l *Log) error {
 		l.maintainMu.Lock()
 		defer l.maintainMu.Unlock()
 		return l.flush()
@@ -129,19 +129,15 @@ func (s *Store) checkpoint(generation int64, clean bool) error {
 	return nil
 }
 
-func (l *Log) isStale() bool {
+// isUnsettled says that the saved state is out of date, or that a flush may be under way.
+func (l *Log) isUnsettled() bool {
+	if !l.maintainMu.TryLock() {
+		return true
+	}
+	defer l.maintainMu.Unlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.stale()
-}
-
-// isSettled says that the saved state is up to date, and not merely about to be.
-func (l *Log) isSettled() bool {
-	if !l.maintainMu.TryLock() {
-		return false
-	}
-	defer l.maintainMu.Unlock()
-	return !l.isStale()
 }
 
 // eachLog runs work on the logs, as many at a time as there are sync workers.
