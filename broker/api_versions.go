@@ -9,6 +9,15 @@ import (
 
 var softwareName = regexp.MustCompile(`^[a-zA-Z0-9](?:[a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
 
+// features are the levels by which clients choose their protocols. They cannot be lowered.
+var features = []struct {
+	name  string
+	level int16
+}{
+	{"group.version", 1},       // ConsumerGroupHeartbeat
+	{"transaction.version", 2}, // Produce adds partitions, and EndTxn raises the epoch
+}
+
 // apiVersions answers ApiVersions v0-5.
 func (b *Broker) apiVersions(_ *request, req *kmsg.ApiVersionsRequest) *kmsg.ApiVersionsResponse {
 	resp := req.ResponseKind().(*kmsg.ApiVersionsResponse)
@@ -23,6 +32,11 @@ func (b *Broker) apiVersions(_ *request, req *kmsg.ApiVersionsRequest) *kmsg.Api
 	default:
 		for _, a := range apis() {
 			resp.ApiKeys = append(resp.ApiKeys, a.advertised())
+		}
+		resp.FinalizedFeaturesEpoch = 1
+		for _, f := range features {
+			resp.SupportedFeatures = append(resp.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{Name: f.name, MinVersion: f.level, MaxVersion: f.level})
+			resp.FinalizedFeatures = append(resp.FinalizedFeatures, kmsg.ApiVersionsResponseFinalizedFeature{Name: f.name, MinVersionLevel: f.level, MaxVersionLevel: f.level})
 		}
 	}
 	return resp

@@ -17,6 +17,8 @@ const (
 	minFetchVersion = 4
 	// loopFetchPartitions is how many partitions one fetch may read on an event loop.
 	loopFetchPartitions = 512
+	// readCommitted is the isolation level that stops at the last stable offset.
+	readCommitted = 1
 )
 
 // A fetch is a Fetch v4-18 from its arrival to its reply.

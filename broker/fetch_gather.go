@@ -79,6 +79,7 @@ func (g *gathering) read(e *fetchEntry) (active bool, err error) {
 		room = min(room, int64(maxCopiedBytes-len(g.copied)))
 	}
 	want := e.want
+	want.Stable = g.fetch.session.stable
 	want.MaxBytes, want.AtLeastOne, want.MayBlock = max(min(want.MaxBytes, room), 0), g.bytes == 0, g.mayBlock
 
 	fetched, err := g.fetchPartition(e, want)
@@ -87,7 +88,7 @@ func (g *gathering) read(e *fetchEntry) (active bool, err error) {
 	}
 	out := wire.FetchPartition{
 		Topic: e.topic, TopicID: e.topicID, Index: e.index, Range: fetched.Range,
-		HighWatermark: fetched.HighWatermark, LastStableOffset: fetched.HighWatermark, LogStartOffset: fetched.LogStart,
+		HighWatermark: fetched.HighWatermark, LastStableOffset: fetched.LastStable, LogStartOffset: fetched.LogStart,
 		DivergingEpoch: -1, DivergingEnd: -1, LeaderID: -1, LeaderEpoch: -1,
 	}
 	switch {
@@ -97,8 +98,11 @@ func (g *gathering) read(e *fetchEntry) (active bool, err error) {
 		out.LeaderID, out.LeaderEpoch = g.broker.leaderHint(out.ErrorCode, ref, e.index, &g.resp.Endpoints)
 	case fetched.Diverging != nil:
 		out.DivergingEpoch, out.DivergingEnd = fetched.Diverging.Epoch, fetched.Diverging.End
-	case req.IsolationLevel != 0:
-		out.Aborted = []wire.AbortedTxn{}
+	case want.Stable:
+		out.Aborted = make([]wire.AbortedTxn, len(fetched.Aborted))
+		for i, aborted := range fetched.Aborted {
+			out.Aborted[i] = wire.AbortedTxn(aborted)
+		}
 	}
 	if scarce {
 		g.copyRange(&out)
@@ -109,7 +113,7 @@ func (g *gathering) read(e *fetchEntry) (active bool, err error) {
 		g.starved = append(g.starved, e)
 	}
 
-	news := fetched.Length > 0 || failed(&out) || out.HighWatermark != e.toldWatermark || out.LogStartOffset != e.toldLow
+	news := fetched.Length > 0 || failed(&out) || marksOf(&out) != e.told
 	if news || !g.fetch.incremental() {
 		g.resp.Partitions, g.entries = append(g.resp.Partitions, out), append(g.entries, e)
 		return true, nil
@@ -160,7 +164,7 @@ func (g *gathering) send(out *netpoll.Output) {
 		if p.Range.Length <= filerange.CopyBytes && len(g.copied) < maxCopiedBytes {
 			g.copyRange(p)
 		}
-		e.toldWatermark, e.toldLow = p.HighWatermark, p.LogStartOffset
+		e.told = marksOf(p)
 		if p.Range.Length > 0 || len(p.Records) > 0 || failed(p) {
 			session.activate(e)
 		}

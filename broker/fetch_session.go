@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/replication"
+	"github.com/weir-mq/weir/wire"
 )
 
 const (
@@ -34,13 +35,20 @@ type partitionKey struct {
 
 func (k partitionKey) bytes() int64 { return fetchEntryBytes + int64(len(k.topic)) }
 
+// marks are the offsets that a reply has for each partition.
+type marks struct{ watermark, stable, start int64 }
+
+func marksOf(p *wire.FetchPartition) marks {
+	return marks{p.HighWatermark, p.LastStableOffset, p.LogStartOffset}
+}
+
 // A fetchEntry is what a reader wants of one partition, and what it was last told.
 type fetchEntry struct {
 	partitionKey
-	want                   replication.Fetch
-	toldWatermark, toldLow int64
-	watch                  replication.Watch
-	active, forgotten      bool
+	want              replication.Fetch
+	told              marks
+	watch             replication.Watch
+	active, forgotten bool
 }
 
 // A fetchSession is the partitions of one reader. Only the active ones are looked at by a
@@ -57,6 +65,7 @@ type fetchSession struct {
 	mu      sync.Mutex
 	epoch   int32 // of the next request
 	closed  bool
+	stable  bool  // its reader sees only what is below the last stable offset
 	bytes   int64 // of the entries
 	entries map[partitionKey]*fetchEntry
 	active  []*fetchEntry
@@ -66,13 +75,19 @@ type fetchSession struct {
 
 // update takes in the partitions that a request adds, changes or forgets.
 func (s *fetchSession) update(req *kmsg.FetchRequest) (grown bool) {
+	if stable := req.IsolationLevel == readCommitted; stable != s.stable {
+		s.stable = stable
+		for _, e := range s.entries {
+			s.activate(e)
+		}
+	}
 	before := s.bytes
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
 			key := partitionKey{t.Topic, t.TopicID, p.Partition}
 			e := s.entries[key]
 			if e == nil {
-				e = &fetchEntry{partitionKey: key, toldWatermark: -1, toldLow: -1}
+				e = &fetchEntry{partitionKey: key, told: marks{-1, -1, -1}}
 				e.watch.Notify = func() { s.news.Add(e) }
 				s.entries[key] = e
 				s.bytes += key.bytes()

@@ -8,19 +8,22 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/coord/controller"
+	"github.com/weir-mq/weir/coord/txn"
 )
 
 // initProducerID answers InitProducerId v0-5. An idempotent producer always gets a new id at epoch 0,
-// also when it names the one that it had. No broker coordinates a transactional id.
+// also when it names the one that it had.
+//
+// Unlike Kafka, it waits for the abort of a transaction that the id has open.
 func (b *Broker) initProducerID(r *request, req *kmsg.InitProducerIDRequest) *kmsg.InitProducerIDResponse {
 	resp := req.ResponseKind().(*kmsg.InitProducerIDResponse)
 	resp.ProducerID, resp.ProducerEpoch = -1, -1
-	switch txn := req.TransactionalID; {
-	case (req.ProducerID == -1) != (req.ProducerEpoch == -1), txn != nil && *txn == "":
+	switch id := req.TransactionalID; {
+	case (req.ProducerID == -1) != (req.ProducerEpoch == -1), id != nil && *id == "":
 		resp.ErrorCode = kerr.InvalidRequest.Code
-	case txn != nil:
-		// This sends the client to FindCoordinator, whose answer has room for a message.
-		resp.ErrorCode = kerr.NotCoordinator.Code
+	case id != nil:
+		p, err := b.transactions.Init(r.ctx, *id, req.TransactionTimeoutMillis, txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch})
+		resp.ErrorCode, resp.ProducerID, resp.ProducerEpoch = fencingCode(err, req.Version >= 4), p.ID, p.Epoch
 	default:
 		if id, err := b.takeProducerID(r.ctx); err != nil {
 			resp.ErrorCode = kerr.CoordinatorLoadInProgress.Code // the code on which every client asks again

@@ -37,10 +37,10 @@ func TestInitProducerIDNeverRepeatsAnID(t *testing.T) {
 func TestInitProducerIDRefusals(t *testing.T) {
 	c := dial(t, start(t))
 	for req, want := range map[*kmsg.InitProducerIDRequest]*kerr.Error{
-		{ProducerID: 5, ProducerEpoch: -1}:                              kerr.InvalidRequest,
-		{ProducerID: -1, ProducerEpoch: 5}:                              kerr.InvalidRequest,
-		{ProducerID: -1, ProducerEpoch: -1, TransactionalID: new("")}:   kerr.InvalidRequest,
-		{ProducerID: -1, ProducerEpoch: -1, TransactionalID: new("tx")}: kerr.NotCoordinator,
+		{ProducerID: 5, ProducerEpoch: -1}:                                                              kerr.InvalidRequest,
+		{ProducerID: -1, ProducerEpoch: 5}:                                                              kerr.InvalidRequest,
+		{ProducerID: -1, ProducerEpoch: -1, TransactionalID: new("")}:                                   kerr.InvalidRequest,
+		{ProducerID: -1, ProducerEpoch: -1, TransactionalID: new("tx"), TransactionTimeoutMillis: 1000}: kerr.NotCoordinator,
 	} {
 		req.Version = 4
 		resp := call[*kmsg.InitProducerIDResponse](c, req)

@@ -39,7 +39,7 @@ func (b *Broker) listOffsets(_ *request, req *kmsg.ListOffsetsRequest) *kmsg.Lis
 		for _, p := range t.Partitions {
 			match, err := engine.NoMatch, error(kerr.InvalidRequest)
 			if asked[partitionKey{topic: t.Topic, index: p.Partition}] == 1 {
-				match, err = findOffset(ref, p, req.Version)
+				match, err = findOffset(ref, p, req.Version, req.IsolationLevel == readCommitted)
 			}
 			if req.Version < 5 && errors.Is(err, kerr.OffsetNotAvailable) {
 				err = kerr.LeaderNotAvailable
@@ -57,7 +57,7 @@ func (b *Broker) listOffsets(_ *request, req *kmsg.ListOffsetsRequest) *kmsg.Lis
 	return resp
 }
 
-func findOffset(ref topicRef, p kmsg.ListOffsetsRequestTopicPartition, version int16) (engine.Match, error) {
+func findOffset(ref topicRef, p kmsg.ListOffsetsRequestTopicPartition, version int16, stable bool) (engine.Match, error) {
 	partition, err := ref.partition(p.Partition)
 	if err != nil {
 		return engine.NoMatch, err
@@ -67,10 +67,10 @@ func findOffset(ref topicRef, p kmsg.ListOffsetsRequestTopicPartition, version i
 	}
 	switch p.Timestamp {
 	case earliestLocal:
-		return partition.FindOffset(replication.Earliest, p.CurrentLeaderEpoch)
+		return partition.FindOffset(replication.Earliest, p.CurrentLeaderEpoch, stable)
 	case latestTiered, earliestPendingUpload:
-		_, err := partition.FindOffset(replication.Earliest, p.CurrentLeaderEpoch)
+		_, err := partition.FindOffset(replication.Earliest, p.CurrentLeaderEpoch, stable)
 		return engine.NoMatch, err
 	}
-	return partition.FindOffset(p.Timestamp, p.CurrentLeaderEpoch)
+	return partition.FindOffset(p.Timestamp, p.CurrentLeaderEpoch, stable)
 }

@@ -39,8 +39,9 @@ type producing struct {
 	head   int
 	weight int
 	// deferred is the batches that could not be appended on the event loop, in order.
-	deferred []incoming
-	watch    replication.Watch
+	deferred   []incoming
+	turnedAway turnedAway
+	watch      replication.Watch
 }
 
 func (p *producing) pending() int { return len(p.queue) - p.head }
@@ -76,6 +77,9 @@ func isProduce(frame []byte) bool {
 // partition, and answers all those that are done.
 func (s *session) produce(t *netpoll.Turn, frames [][]byte, now time.Time) (taken int, err error) {
 	p := &s.producing
+	if t.MayBlock && s.verifyDeferred() {
+		now = time.Now()
+	}
 	if len(p.deferred) > 0 || len(frames) > 0 && isProduce(frames[0]) {
 		a := newAppender(s.broker, t.MayBlock, now)
 		a.batches, p.deferred = append(a.batches, p.deferred...), nil

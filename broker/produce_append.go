@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weir-mq/weir/coord/txn"
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/config"
 	"github.com/weir-mq/weir/internal/refusal"
@@ -30,6 +31,9 @@ type incoming struct {
 	data      []byte
 	admitted  bool // data has been checked, and is what is to be stored
 	next      int  // the place of the next batch for this partition, or 0
+	// opening is set once the log has said that the batch would open a transaction. The
+	// coordinator is asked before the batch is tried again.
+	opening *opening
 }
 
 // An appender checks and stores the batches of one turn, partition by partition.
@@ -94,11 +98,12 @@ func (a *appender) following(in *incoming) *incoming {
 }
 
 // appendRun stores one partition's batches from in on, as long as they all wait for a commit
-// or all do not. It returns the first of the rest.
+// or all do not, and no further than one that may open a transaction. It returns the first of the rest.
 func (a *appender) appendRun(in *incoming) *incoming {
 	partition, all, postponed := in.partition, in.req.Acks == -1, len(a.deferred)
 	settings, blocked := partition.Settings(), false
-	for ; in != nil && (in.req.Acks == -1) == all; in = a.following(in) {
+	var unverified *incoming
+	for ; in != nil && unverified == nil && (in.req.Acks == -1) == all; in = a.following(in) {
 		err := a.admit(in, settings)
 		if blocked = errors.Is(err, record.ErrBudget); blocked {
 			break
@@ -106,13 +111,22 @@ func (a *appender) appendRun(in *incoming) *incoming {
 			in.req.refuse(in.result, err)
 			continue
 		}
-		a.entries, a.sources = append(a.entries, engine.Entry{Batch: in.data}), append(a.sources, in)
+		entry := engine.Entry{Batch: in.data}
+		if in.opening != nil {
+			entry.Guard = in.opening.guard
+		} else if in.mayOpen() {
+			unverified = in // the log still gets it, to answer a retry
+		}
+		a.entries, a.sources = append(a.entries, entry), append(a.sources, in)
 	}
 
 	if len(a.entries) > 0 {
 		receipt, err := partition.Append(a.entries, all, a.now, a.mayBlock)
 		for i, source := range a.sources {
 			switch {
+			case i < receipt.Settled && source == unverified && errors.Is(a.entries[i].Err, engine.ErrUnguarded):
+				source.opening = &opening{name: txn.Partition{Topic: partition.Name().Topic, Index: partition.Name().Partition}, partition: partition}
+				a.postpone(source)
 			case i < receipt.Settled:
 				source.settle(&a.entries[i], receipt, settings)
 			case errors.Is(err, engine.ErrWouldBlock):
@@ -138,6 +152,9 @@ func (a *appender) postpone(in *incoming) {
 
 // admit checks a batch, and leaves what is to be stored in its data.
 func (a *appender) admit(in *incoming, settings *config.Topic) error {
+	if in.opening != nil {
+		return in.opening.err
+	}
 	if in.admitted {
 		return nil
 	}
@@ -164,8 +181,6 @@ func (a *appender) admit(in *incoming, settings *config.Topic) error {
 		return refusal.New(kerr.RecordListTooLarge, "the batch has %d bytes, and segment.bytes is %d", len(batch), settings.SegmentBytes)
 	case batch.IsTransactional() && in.req.TransactionalID == nil:
 		return refusal.New(kerr.TransactionalIDAuthorizationFailed, "the batch is transactional, but the request has no transactional id")
-	case batch.IsTransactional():
-		return refusal.New(kerr.InvalidTxnState, "the batch is transactional, but no transaction is open")
 	}
 	in.data, in.admitted = batch, true
 	return nil

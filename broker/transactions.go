@@ -1,9 +1,73 @@
 package broker
 
-import "github.com/weir-mq/weir/coord/meta"
+import (
+	"context"
+	"errors"
+	"sync/atomic"
 
-type transactions struct{}
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/singleflight"
 
-func (b *Broker) startTransactions() {}
+	"github.com/weir-mq/weir/coord/controller"
+	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/coord/txn"
+	"github.com/weir-mq/weir/replication"
+)
 
-func (b *Broker) followTransactions(_, _ *meta.Image) {}
+// transactions is the broker's transaction coordinator, and the txn.Cluster that it sees.
+type transactions struct {
+	*txn.Coordinator
+	broker *Broker
+	// image is the one that the coordinator follows, which is ahead of the one that is served.
+	image   atomic.Pointer[meta.Image]
+	links   links
+	marking singleflight.Group
+}
+
+func (b *Broker) startTransactions() {
+	t := &b.transactions
+	t.broker, t.Coordinator = b, txn.New(&b.settings.Transactions, t, b.log.With("topic", controller.TransactionsTopic))
+	b.onClose(func() error {
+		t.Close()
+		t.links.close()
+		return nil
+	})
+}
+
+func (b *Broker) followTransactions(_, im *meta.Image) {
+	var replicas []*replication.Partition
+	if topic := im.Topic(controller.TransactionsTopic); topic != nil {
+		replicas = make([]*replication.Partition, len(topic.Partitions))
+		copy(replicas, b.replicas.Replicas(topic.ID))
+	}
+	b.transactions.image.Store(im)
+	b.transactions.Follow(replicas)
+}
+
+// NewProducerID implements txn.Cluster.
+func (t *transactions) NewProducerID(ctx context.Context) (int64, error) {
+	return t.broker.takeProducerID(ctx)
+}
+
+// Leader implements txn.Cluster.
+func (t *transactions) Leader(p txn.Partition) (broker int32, exists bool) {
+	topic := t.image.Load().Topic(p.Topic)
+	if topic == nil || p.Index < 0 || int(p.Index) >= len(topic.Partitions) {
+		return meta.NoLeader, false
+	}
+	return topic.Partitions[p.Index].Leader, true
+}
+
+// WriteMarkers implements txn.Cluster.
+func (t *transactions) WriteMarkers(ctx context.Context, broker int32, req *kmsg.WriteTxnMarkersRequest) (*kmsg.WriteTxnMarkersResponse, error) {
+	return askBroker(ctx, t.broker, broker, req, t.broker.writeTxnMarkers)
+}
+
+// fencingCode is errorCode for a client that may be too old to know PRODUCER_FENCED.
+func fencingCode(err error, knowsFenced bool) int16 {
+	if !knowsFenced && errors.Is(err, kerr.ProducerFenced) {
+		return kerr.InvalidProducerEpoch.Code
+	}
+	return errorCode(err)
+}

@@ -10,12 +10,16 @@ type Fetch struct {
 	KnownEpoch, LastEpoch int32
 	MaxBytes              int64
 	AtLeastOne, MayBlock  bool
+	// Stable stops at the last stable offset, and asks for the aborted transactions.
+	Stable bool
 }
 
 // Fetched is the answer to a Fetch. Its holder must release the Slice.
 type Fetched struct {
 	engine.Slice
-	HighWatermark, LogStart int64
+	HighWatermark, LastStable, LogStart int64
+	// Aborted is those that reach into the Slice, by first offset.
+	Aborted []engine.AbortedTxn
 	// Diverging, if set, says that the reader's log parts from the leader's.
 	Diverging *EpochEnd
 }
@@ -26,13 +30,20 @@ type EpochEnd struct {
 	End   int64
 }
 
-// Fetch reads committed records, and arms the watch for when there are more.
+// Fetch reads committed records, and arms the watch for when there are more. The last stable
+// offset moves only when a marker commits or the log's start rises, and both fire the watch.
 func (p *Partition) Fetch(f Fetch, w *Watch) (Fetched, error) {
 	fetched, limit, err := p.startFetch(f, w)
 	if err == nil && fetched.Diverging == nil {
 		fetched.Slice, err = p.log.Read(engine.Query{
 			Offset: f.Offset, Limit: limit, MaxBytes: f.MaxBytes, AtLeastOne: f.AtLeastOne, MayBlock: f.MayBlock,
 		})
+	}
+	if err == nil && f.Stable && fetched.Length > 0 {
+		if fetched.Aborted, err = p.log.Aborted(f.Offset, fetched.End, f.MayBlock); err != nil {
+			fetched.Release()
+			fetched.Slice = engine.Slice{}
+		}
 	}
 	return fetched, p.storageRefusal(err)
 }
@@ -48,7 +59,7 @@ func (p *Partition) startFetch(f Fetch, w *Watch) (fetched Fetched, limit int64,
 	if err != nil {
 		return fetched, 0, err
 	}
-	fetched.HighWatermark, fetched.LogStart = p.log.Committed(), offsets.Start
+	fetched.LastStable, fetched.HighWatermark, fetched.LogStart = p.log.LastStable(), p.log.Committed(), offsets.Start
 	if f.LastEpoch != engine.NoEpoch {
 		switch end := p.epochEnd(f.LastEpoch, offsets.End); {
 		case end.Epoch == engine.NoEpoch, f.Offset < offsets.Start:
@@ -58,6 +69,9 @@ func (p *Partition) startFetch(f Fetch, w *Watch) (fetched Fetched, limit int64,
 		}
 	}
 	p.watches[markCommitted].add(w)
+	if f.Stable {
+		return fetched, fetched.LastStable, nil
+	}
 	return fetched, fetched.HighWatermark, nil
 }
 

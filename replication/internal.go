@@ -65,3 +65,20 @@ func (p *Partition) Guard(producerID int64, epoch int16) (guard engine.Guard, op
 	}
 	return p.log.Guard(producerID, epoch)
 }
+
+// HasSeen says whether the log remembers a batch or marker of a producer under an epoch, or a later one.
+func (p *Partition) HasSeen(producerID int64, epoch int16) bool {
+	_, _, fenced := p.log.Guard(producerID, epoch-1)
+	return fenced != nil
+}
+
+// Producers is the log's Producers, on the leader.
+func (p *Partition) Producers() ([]engine.Producer, error) {
+	if _, _, err := p.Tail(); err != nil {
+		return nil, err
+	}
+	return p.log.Producers(), nil
+}
+
+// Name returns the partition's name.
+func (p *Partition) Name() engine.Name { return p.log.Name() }

@@ -17,10 +17,14 @@ const (
 )
 
 // FindOffset returns the first committed record at or after a time, or the offset that
-// Latest, Earliest or MaxTime stands for. It may wait for the disk.
-func (p *Partition) FindOffset(timestamp int64, knownEpoch int32) (engine.Match, error) {
+// Latest, Earliest or MaxTime stands for. With stable, the log ends at the last stable offset.
+// It may wait for the disk.
+func (p *Partition) FindOffset(timestamp int64, knownEpoch int32, stable bool) (engine.Match, error) {
 	p.mu.Lock()
 	err, epoch, committed := p.checkLeader(knownEpoch), p.state.LeaderEpoch, p.log.Committed()
+	if stable {
+		committed = p.log.LastStable()
+	}
 	established := err == nil && p.leader.Established()
 	p.mu.Unlock()
 	if err != nil {

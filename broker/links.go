@@ -1,0 +1,130 @@
+package broker
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	// linkTimeout bounds a request to another broker. It is above the waits that serving one has.
+	linkTimeout  = 15 * time.Second
+	maxIdleLinks = 64 // to one broker
+)
+
+// askBroker has a broker serve a Kafka request of a flexible version. This one does so by local.
+func askBroker[Req kmsg.Request, Resp kmsg.Response](ctx context.Context, b *Broker, id int32, req Req, local func(*request, Req) Resp) (Resp, error) {
+	if id == b.settings.ID {
+		return local(&request{ctx: ctx}, req), nil
+	}
+	resp, im := req.ResponseKind().(Resp), b.image()
+	if !im.Live(id) {
+		return resp, kerr.BrokerNotAvailable
+	}
+	return resp, b.transactions.links.call(ctx, id, im.Brokers[id].Addr(), req, resp)
+}
+
+// links is a pool of connections to other brokers. Each carries one request at a time: a broker
+// serves a connection in order, so on a shared one a request that waits for markers could stand
+// in front of those markers. The zero value is ready.
+type links struct {
+	mu     sync.Mutex
+	idle   map[int32][]link
+	closed bool
+}
+
+type link struct {
+	net.Conn
+	addr string
+}
+
+var linkFormatter = kmsg.NewRequestFormatter(kmsg.FormatterClientID("weir"))
+
+// call may send the request twice, as an idle connection may turn out to have been closed.
+func (l *links) call(ctx context.Context, broker int32, addr string, req kmsg.Request, resp kmsg.Response) error {
+	ctx, cancel := context.WithTimeout(ctx, linkTimeout)
+	defer cancel()
+	if idle, ok := l.take(broker, addr); ok && l.exchange(ctx, broker, idle, req, resp) == nil {
+		return nil
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return err
+	}
+	return l.exchange(ctx, broker, link{conn, addr}, req, resp)
+}
+
+// exchange takes the connection over.
+func (l *links) exchange(ctx context.Context, broker int32, conn link, req kmsg.Request, resp kmsg.Response) error {
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	err := conn.roundTrip(req, resp)
+	if stop() && (err != nil || !l.keep(broker, conn)) {
+		return errors.Join(err, conn.Close())
+	}
+	return err
+}
+
+func (c link) roundTrip(req kmsg.Request, resp kmsg.Response) error {
+	if _, err := c.Write(linkFormatter.AppendRequest(nil, req, 0)); err != nil {
+		return err
+	}
+	var header [9]byte // the length, the correlation id, and a count of tags
+	if _, err := io.ReadFull(c, header[:]); err != nil {
+		return err
+	}
+	size := int64(binary.BigEndian.Uint32(header[:])) - int64(len(header[4:]))
+	if size > maxDecodedBytes || header[8] != 0 {
+		return fmt.Errorf("the answer from %s is not a broker's", c.addr)
+	}
+	var body bytes.Buffer
+	if _, err := io.CopyN(&body, c, size); err != nil {
+		return err
+	}
+	return resp.ReadFrom(body.Bytes())
+}
+
+func (l *links) take(broker int32, addr string) (link, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for idle := l.idle[broker]; len(idle) > 0; idle = l.idle[broker] {
+		conn := idle[len(idle)-1]
+		if l.idle[broker] = idle[:len(idle)-1]; conn.addr == addr {
+			return conn, true
+		}
+		_ = conn.Close() // the broker has moved
+	}
+	return link{}, false
+}
+
+func (l *links) keep(broker int32, conn link) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed || len(l.idle[broker]) >= maxIdleLinks {
+		return false
+	}
+	if l.idle == nil {
+		l.idle = map[int32][]link{}
+	}
+	l.idle[broker] = append(l.idle[broker], conn)
+	return true
+}
+
+func (l *links) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, idle := range l.idle {
+		for _, conn := range idle {
+			_ = conn.Close() // nothing is on its way
+		}
+	}
+	l.idle, l.closed = nil, true
+}

@@ -1,0 +1,152 @@
+package txn
+
+import (
+	"context"
+	"encoding/binary"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/coord/machine"
+	"github.com/weir-mq/weir/wire/record"
+)
+
+const (
+	// completeDelay is how long the record of a transaction's completion waits for the id's
+	// next record, with which it then shares a sync.
+	completeDelay = 100 * time.Millisecond
+	// entryBytes is roughly the memory that an id takes beside its name.
+	entryBytes = 256
+	// maxExpiryBytes bounds the tombstones of one step, which are one batch.
+	maxExpiryBytes = 512 << 10
+)
+
+// A shard is the transactional ids of one partition of the state topic.
+type shard struct {
+	coordinator *Coordinator
+	entries     map[string]*entry
+	bytes       int64
+	dropped     chan struct{}
+}
+
+// An entry is a transaction, and the work that is under way for it.
+type entry struct {
+	Transaction
+	// timer times an open transaction out, and completes a decided one.
+	timer *machine.Timer
+	// marked is set while it is decided, and closed once all its markers have committed.
+	marked chan struct{}
+}
+
+func weight(id string) int64 { return entryBytes + int64(len(id)) }
+
+// Apply implements machine.State.
+func (sh *shard) Apply(r machine.Record, _ machine.Origin) error {
+	if len(r.Key) >= 2 && binary.BigEndian.Uint16(r.Key) != keyVersion {
+		return nil
+	}
+	var key kmsg.TxnMetadataKey
+	if err := key.ReadFrom(r.Key); err != nil {
+		return err
+	}
+	id := key.TransactionalID
+	e := sh.entries[id]
+	if r.Value == nil {
+		if e != nil {
+			delete(sh.entries, id)
+			sh.bytes -= weight(id)
+		}
+		return nil
+	}
+	if e == nil {
+		e = new(entry)
+		sh.entries[id] = e
+		sh.bytes += weight(id)
+	}
+	var err error
+	e.Transaction, err = decode(r.Value)
+	return err
+}
+
+// ApplyMarker implements machine.State. No transaction writes to the state topic.
+func (*shard) ApplyMarker(record.Marker, machine.Origin) {}
+
+// Loaded implements machine.State.
+func (sh *shard) Loaded(s *machine.Step) {
+	for id := range sh.entries {
+		sh.pursue(s, id)
+	}
+	sh.expire(s)
+}
+
+// Dropped implements machine.State.
+func (sh *shard) Dropped() { close(sh.dropped) }
+
+// current returns an id's transaction, which it first completes if the markers are written.
+func (sh *shard) current(s *machine.Step, id string) Transaction {
+	e := sh.entries[id]
+	if e == nil {
+		return unknownID
+	}
+	select {
+	case <-e.marked:
+		d := draft{Transaction: e.Transaction, nowMs: s.Now.UnixMilli()}
+		d.complete()
+		sh.write(s, id, &d.Transaction)
+	default:
+	}
+	return e.Transaction
+}
+
+func (sh *shard) write(s *machine.Step, id string, t *Transaction) {
+	s.Write(machine.Record{Key: encodeKey(id), Value: t.encode()})
+	sh.pursue(s, id)
+}
+
+// pursue starts the work that a transaction's state calls for.
+func (sh *shard) pursue(s *machine.Step, id string) {
+	c, e := sh.coordinator, sh.entries[id]
+	e.timer.Stop()
+	e.timer, e.marked = nil, nil
+	switch {
+	case e.open():
+		e.timer = s.After(time.UnixMilli(e.deadlineMs()).Sub(s.Now), func(s *machine.Step) {
+			s.Go(func(ctx context.Context, _ func(func(*machine.Step)) error) { c.timeOut(ctx, id) })
+		})
+	case e.decided():
+		t, coordinatorEpoch, marked := e.Transaction, s.Epoch(), make(chan struct{})
+		e.marked = marked
+		s.Go(func(ctx context.Context, _ func(func(*machine.Step)) error) {
+			if c.courier.deliver(ctx, &t, coordinatorEpoch) {
+				close(marked)
+			}
+		})
+		sh.completeLater(s, id)
+	}
+}
+
+// completeLater completes a decided transaction whose producer does not come back.
+func (sh *shard) completeLater(s *machine.Step, id string) {
+	sh.entries[id].timer = s.After(completeDelay, func(s *machine.Step) {
+		if t := sh.current(s, id); t.decided() {
+			sh.completeLater(s, id)
+		}
+	})
+}
+
+// expire forgets the ids that have long been idle, now and from now on.
+func (sh *shard) expire(s *machine.Step) {
+	settings := sh.coordinator.settings
+	delay, beforeMs, bytes := settings.ExpiryInterval, s.Now.Add(-settings.IDExpiration).UnixMilli(), int64(0)
+	for id, e := range sh.entries {
+		if e.open() || e.decided() || e.updatedMs > beforeMs {
+			continue
+		}
+		s.Write(machine.Record{Key: encodeKey(id)})
+		if bytes += weight(id); bytes > maxExpiryBytes {
+			delay = 0
+			break
+		}
+	}
+	s.After(delay, sh.expire)
+}
