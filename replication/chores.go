@@ -38,7 +38,7 @@ func (p *Partition) doChores() {
 		<-m.diskSlots
 		if err != nil {
 			p.complain("cannot bring a replica's log in line with its leader's", err)
-			m.pause(retryDelay)
+			pause(m.ctx, retryDelay)
 		}
 	}
 }

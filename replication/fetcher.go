@@ -2,7 +2,6 @@ package replication
 
 import (
 	"context"
-	"errors"
 	"io"
 	"maps"
 	"sync"
@@ -14,9 +13,12 @@ import (
 )
 
 const (
-	redialDelay = 50 * time.Millisecond
-	// replyTimeout ends a stream whose leader has gone silent, or has stopped reading.
-	replyTimeout = 10 * heartbeat
+	// The pause after a failed connection grows by redialDelay each time, up to lastingFailures
+	// times. Only then is it logged: a leader that has just died is not news.
+	redialDelay     = 25 * time.Millisecond
+	lastingFailures = 20
+	// silenceTimeout ends a stream whose leader has gone silent, or has stopped reading.
+	silenceTimeout = 10 * heartbeat
 	// maxReportsPerRequest keeps a request well under the size that a broker takes.
 	maxReportsPerRequest = 8192
 )
@@ -109,14 +111,13 @@ func (f *fetcher) run() {
 			continue
 		}
 		replies, err := f.follow(ctx, s)
-		// A leader that has just died is not news: the controller moves its partitions.
 		if failing++; replies > 0 || ctx.Err() != nil {
 			failing = 0
-		} else if failing > int(time.Second/redialDelay) {
-			m.complain("cannot fetch from a leader", "broker", f.leader, "error", err)
+		} else if failing == lastingFailures {
+			m.log.Warn("cannot fetch from a leader; will keep trying", "broker", f.leader, "error", err)
 		}
+		pause(ctx, time.Duration(min(failing, lastingFailures))*redialDelay) // a leader that is back ends it
 		hangUp()
-		m.pause(time.Duration(min(failing, 20)) * redialDelay / 2)
 	}
 }
 
@@ -126,6 +127,7 @@ func (f *fetcher) follow(ctx context.Context, s stream) (replies int, err error)
 	if err != nil {
 		return 0, err
 	}
+	conn.Patience = silenceTimeout
 	var reporter sync.WaitGroup
 	ended := make(chan struct{})
 	defer func() {
@@ -148,7 +150,7 @@ func (f *fetcher) follow(ctx context.Context, s stream) (replies int, err error)
 	})
 
 	for ; ; replies++ {
-		err := errors.Join(conn.SetDeadline(time.Now().Add(replyTimeout)), f.send(conn, s.self, true))
+		err := f.send(conn, s.self, true)
 		var reply []byte
 		if err == nil {
 			reply, err = conn.Receive()
@@ -166,7 +168,6 @@ func (f *fetcher) follow(ctx context.Context, s stream) (replies int, err error)
 func (f *fetcher) send(conn *peer.Conn, self rules.Peer, want bool) error {
 	f.sendMu.Lock()
 	defer f.sendMu.Unlock()
-	now := time.Now()
 	for more := true; more; {
 		var batch []*Partition
 		f.mu.Lock()
@@ -183,6 +184,8 @@ func (f *fetcher) send(conn *peer.Conn, self rules.Peer, want bool) error {
 			return nil
 		}
 
+		// Read any earlier, the clock could take the report that ends a pause for one within it.
+		now := time.Now()
 		f.request = appendRecord(f.request[:0], &requestHead{self, want && !more})
 		for _, p := range batch {
 			f.request = appendRecord(f.request, new(p.reportFor(f, now)))

@@ -119,7 +119,7 @@ func (m *Manager) fetcherFor(leader int32) *fetcher {
 }
 
 func (m *Manager) tick() {
-	for m.pause(tickInterval); m.ctx.Err() == nil; m.pause(tickInterval) {
+	for pause(m.ctx, tickInterval); m.ctx.Err() == nil; pause(m.ctx, tickInterval) {
 		for _, p := range m.ticked.all() {
 			p.mu.Lock()
 			p.step(time.Now())
@@ -139,10 +139,10 @@ func (m *Manager) background(work func()) bool {
 	return true
 }
 
-func (m *Manager) pause(d time.Duration) {
+func pause(ctx context.Context, d time.Duration) {
 	select {
 	case <-time.After(d):
-	case <-m.ctx.Done():
+	case <-ctx.Done():
 	}
 }
 

@@ -100,7 +100,11 @@ func (m *Member) ask(ctx context.Context, msg message) (answer, error) {
 }
 
 func (m *Member) askOnce(ctx context.Context, msg message) (answer, error) {
+	// The message may stem from an image that OnImage has had, and that is not yet the view.
+	// Sent under the registration before, it would be dropped.
+	m.publishMu.Lock()
 	v := m.view.Load()
+	m.publishMu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
 	defer context.AfterFunc(v.term, cancel)()

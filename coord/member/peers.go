@@ -65,6 +65,8 @@ func (m *Member) watchPeer(ctx context.Context, p *watchedPeer) {
 			reachable = true
 			_, _ = conn.Receive() // nothing is ever sent, so this waits for the connection's end
 			_ = conn.Close()
+		}
+		if err == nil || errors.Is(err, syscall.ECONNRESET) { // a listener that closes resets its backlog
 			pause(ctx, redialDelay)
 			continue
 		}

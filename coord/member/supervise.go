@@ -134,8 +134,11 @@ func (m *Member) fenceDead(c *controller.Controller) (err error) {
 	if len(dead) == 0 {
 		return nil
 	}
-	for _, peer := range dead {
-		m.cfg.Logger.Warn("a broker is gone; moving its partitions", "broker", peer.ID)
+	if err := c.Apply(m.ctx, func(d *meta.Draft) { controller.Fence(d, time.Now(), dead...) }); err != nil {
+		return err
 	}
-	return c.Apply(m.ctx, func(d *meta.Draft) { controller.Fence(d, time.Now(), dead...) })
+	for _, peer := range dead {
+		m.cfg.Logger.Warn("a broker is gone, and its partitions go to the others", "broker", peer.ID)
+	}
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 )
@@ -40,7 +41,11 @@ func AppendReplyHeader(dst []byte, correlationID int32, errorCode int16, bodyByt
 
 // A Conn is a connection to another broker. One goroutine may send while another receives.
 type Conn struct {
-	net.Conn
+	// Patience, if set before the first use, bounds each request's sending and each silence in a
+	// reply. It does not bound a whole reply, which a slow link may take any time to carry.
+	Patience time.Duration
+
+	conn   net.Conn
 	reader *bufio.Reader
 	reply  bytes.Buffer
 	stop   func() bool
@@ -52,14 +57,31 @@ func Dial(ctx context.Context, addr string) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	return &Conn{Conn: conn, reader: bufio.NewReader(conn), stop: stop}, nil
+	c := &Conn{conn: conn, stop: context.AfterFunc(ctx, func() { _ = conn.Close() })}
+	c.reader = bufio.NewReader(patientReader{c})
+	return c, nil
+}
+
+func (c *Conn) deadline() time.Time {
+	if c.Patience == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(c.Patience)
+}
+
+type patientReader struct{ *Conn }
+
+func (r patientReader) Read(p []byte) (int, error) {
+	if err := r.conn.SetReadDeadline(r.deadline()); err != nil {
+		return 0, err
+	}
+	return r.conn.Read(p)
 }
 
 // Close closes the connection. It may be called more than once, and from any goroutine.
 func (c *Conn) Close() error {
 	c.stop()
-	return c.Conn.Close()
+	return c.conn.Close()
 }
 
 // Send sends a request.
@@ -69,7 +91,10 @@ func (c *Conn) Send(key int16, body []byte) error {
 	binary.BigEndian.PutUint32(header, uint32(headerBytes+len(body)))
 	binary.BigEndian.PutUint16(header[4:], uint16(key))
 	binary.BigEndian.PutUint16(header[6:], uint16(Version))
-	_, err := (&net.Buffers{header, body}).WriteTo(c.Conn)
+	if err := c.conn.SetWriteDeadline(c.deadline()); err != nil {
+		return err
+	}
+	_, err := (&net.Buffers{header, body}).WriteTo(c.conn)
 	return err
 }
 
@@ -80,7 +105,7 @@ func (c *Conn) Receive() ([]byte, error) {
 		return nil, err
 	}
 	if err := kerr.ErrorForCode(int16(binary.BigEndian.Uint16(header[8:]))); err != nil {
-		return nil, fmt.Errorf("the broker at %s refused the request: %w", c.RemoteAddr(), err)
+		return nil, fmt.Errorf("the broker at %s refused the request: %w", c.conn.RemoteAddr(), err)
 	}
 	// The buffer grows with what arrives, not with what the header claims.
 	c.reply.Reset()
