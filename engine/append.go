@@ -123,7 +123,8 @@ func (l *Log) admitProduced(r *run, e *Entry) bool {
 	}
 	if p == nil {
 		// It may have expired, so as in Kafka any sequence will do.
-		p = &producer{ID: b.ProducerID(), Epoch: b.ProducerEpoch(), NextSequence: b.BaseSequence()}
+		p = newProducer(b.ProducerID())
+		p.Epoch, p.NextSequence = b.ProducerEpoch(), anySequence
 	}
 	if original, ok := p.original(b); ok {
 		e.Base, e.End, e.Timestamp = original.Offset, original.Offset+int64(original.Records), original.Timestamp
@@ -162,6 +163,10 @@ func (l *Log) note(active *segment, b record.Batch, nowMs int64) {
 	}
 	l.recent = append(l.recent, boundary{l.end, active.Size})
 	active.note(b, l.indexInterval, nowMs)
+	if a, ok := l.ledger.note(b); ok {
+		active.noteAbort(a)
+	}
+	l.ledger.release(l.Committed())
 	l.epochs = l.epochs.with(b.LeaderEpoch(), b.BaseOffset())
 	if id := b.ProducerID(); id >= 0 {
 		l.producers.get(id, l.store.settings.MaxProducersPerPartition).note(b, nowMs)
@@ -188,7 +193,7 @@ func (r *run) add(b record.Batch, stored producers, nowMs int64) {
 	}
 	p := r.producer(id)
 	if p == nil {
-		r.producers = append(r.producers, producer{ID: id})
+		r.producers = append(r.producers, *newProducer(id))
 		p = &r.producers[len(r.producers)-1]
 		if known := stored[id]; known != nil {
 			*p = *known

@@ -226,5 +226,8 @@ func (d *dumper) state(data []byte) error {
 	for _, p := range s.Producers {
 		d.print("producer", "id", p.ID, "epoch", p.Epoch, "next_sequence", p.NextSequence, "last_write_ms", p.LastWriteMs)
 	}
+	for _, t := range s.Open {
+		d.print("transaction", "producer_id", t.ProducerID, "epoch", t.Epoch, "first_offset", t.FirstOffset)
+	}
 	return nil
 }

@@ -85,15 +85,22 @@ func (d *dumper) index(path string, kind int, base int64) error {
 		}
 		e := indexEntry(entries[at:])
 		key := e.relativeOffset()
-		if kind == timeIndex {
+		switch kind {
+		case timeIndex:
 			key = e.timestamp()
+		case abortIndex:
+			key = e.abort().marker
 		}
 		if key <= last {
 			return damage(path, int64(at), "the entry does not follow the one before")
 		}
-		if last = key; kind == timeIndex {
+		switch last = key; kind {
+		case abortIndex:
+			a := e.abort()
+			d.print("entry", "producer_id", a.ProducerID, "first_offset", a.FirstOffset, "last_offset", key, "last_stable_offset", a.stable)
+		case timeIndex:
 			d.print("entry", "timestamp", key, "offset", base+e.timeRelativeOffset())
-		} else {
+		default:
 			d.print("entry", "offset", base+key, "position", e.position())
 		}
 	}

@@ -16,6 +16,8 @@ func (l *Log) snapshot() *logState {
 		RecordedEpoch: l.recordedEpoch,
 		Epochs:        slices.Clone(l.epochs),
 		Producers:     l.producers.snapshot(),
+		Open:          slices.Clone(l.ledger.open),
+		Holds:         slices.Clone(l.ledger.holds),
 	}
 }
 
@@ -90,7 +92,7 @@ func (l *Log) writeIndexes(views []segment) error {
 			if x.exists && len(x.tail) == 0 {
 				continue
 			}
-			if err := x.write(l.store.fs, views[i].indexPath(kind)); err != nil {
+			if err := views[i].writeIndex(l.store.fs, kind); err != nil {
 				return err
 			}
 			// An empty index is there for Kafka's tools only, and can be lost.

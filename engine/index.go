@@ -16,21 +16,24 @@ import (
 // errBadIndex says that an index file is missing, or is not what was written.
 var errBadIndex = errors.New("the index does not match its checksum")
 
-// The two indexes of a segment.
+// The indexes of a segment.
 const (
 	offsetIndex = iota
 	timeIndex
+	abortIndex
+	indexKinds
 )
 
-var indexFormats = [...]struct {
+var indexFormats = [indexKinds]struct {
 	suffix     string
 	entryBytes int
 }{
 	offsetIndex: {".index", 8},
 	timeIndex:   {".timeindex", 12},
+	abortIndex:  {".txnindex", 34},
 }
 
-// An indexEntry is one entry of either index, in Kafka's format.
+// An indexEntry is one entry of any index, in Kafka's format.
 type indexEntry []byte
 
 func (e indexEntry) relativeOffset() int64 { return int64(binary.BigEndian.Uint32(e)) }
@@ -52,7 +55,7 @@ type index struct {
 	stored indexState
 	tail   []byte
 	mapped *indexMap // of exactly stored.Bytes; nil if that is none
-	exists bool      // the file does, empty or not
+	exists bool      // the file does, empty or not, or is known to be rightly absent
 }
 
 type indexMap struct {
@@ -131,13 +134,17 @@ func mapIndex(files disk.FS, path string, size int64) (disk.Mapping, error) {
 	return file.Map(size)
 }
 
-// write adds the tail to the file.
-func (x *index) write(files disk.FS, path string) error {
+// writeIndex adds an index's tail to its file. An empty aborted index has none.
+func (s *segment) writeIndex(files disk.FS, kind int) error {
+	x, path := &s.indexes[kind], s.indexPath(kind)
 	if !x.exists {
 		// Whatever has the name may still be mapped, so it is replaced and not overwritten.
 		if err := files.RemoveAll(path); err != nil {
 			return err
 		}
+	}
+	if kind == abortIndex && x.size() == 0 {
+		return nil
 	}
 	file, err := files.Create(path)
 	if err != nil {

@@ -37,6 +37,7 @@ type Log struct {
 	// recordedEpoch is what the next state will hold, and durableEpoch what one does.
 	recordedEpoch, durableEpoch int32
 	producers                   producers
+	ledger                      ledger
 	indexInterval               int64
 	recent                      []boundary // the last few batches of the last segment
 	wantRoll                    bool       // appends are refused until Prepare has added a segment

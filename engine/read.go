@@ -28,6 +28,8 @@ type Query struct {
 // A Slice is whole batches from one segment. Its holder must release the Range.
 type Slice struct {
 	filerange.Range
+	// End, if there are batches, is above all their offsets and not above the query's Limit.
+	End int64
 	// More says that further batches were there to be read.
 	More bool
 }
@@ -132,17 +134,17 @@ func (v *view) read(q Query, from, to int64) (slice Slice, err error) {
 			return Slice{}, err
 		}
 	}
-	more := to > from && q.Limit > v.end
+	more, end := to > from && q.Limit > v.end, min(q.Limit, v.end)
 	if to-from > q.MaxBytes {
 		more = true
-		if to, err = v.boundaryWithin(from, q.MaxBytes, q.AtLeastOne); err != nil {
+		if to, end, err = v.boundaryWithin(from, q.MaxBytes, q.AtLeastOne); err != nil {
 			return Slice{}, err
 		}
 	}
 	if to == from {
 		return Slice{More: more}, nil
 	}
-	return Slice{filerange.Range{File: segmentFile{v.open}, Offset: from, Length: to - from, Cold: !v.warm}, more}, nil
+	return Slice{filerange.Range{File: segmentFile{v.open}, Offset: from, Length: to - from, Cold: !v.warm}, end, more}, nil
 }
 
 func (v *view) acquire() (err error) {
@@ -170,23 +172,24 @@ func (v *view) positionOf(offset int64) (int64, error) {
 	return scan.position, scan.err
 }
 
-// boundaryWithin returns the end of the last batch that lies within maxBytes of from.
-func (v *view) boundaryWithin(from, maxBytes int64, atLeastOne bool) (int64, error) {
+// boundaryWithin returns the position after the last batch that lies within maxBytes of from, and
+// an offset between that batch and the next.
+func (v *view) boundaryWithin(from, maxBytes int64, atLeastOne bool) (position, offset int64, err error) {
 	limit := from + maxBytes
 	floor, err := v.floor(func(e indexEntry) bool { return e.position() <= limit })
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	scan := v.scan(v.open.value, max(from, floor))
 	for header := range scan.headers() {
 		if end := scan.position + int64(header.Size()); end > limit {
 			if atLeastOne && scan.position == from {
-				return end, nil
+				return end, header.LastOffset() + 1, nil
 			}
-			break
+			return scan.position, header.BaseOffset(), nil
 		}
 	}
-	return scan.position, scan.err
+	return scan.position, v.end, scan.err
 }
 
 // floor returns the position in the last offset index entry that passes the test, which

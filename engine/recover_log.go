@@ -49,6 +49,8 @@ func (l *Log) load(state *logState) {
 	l.recordedEpoch, l.durableEpoch = state.RecordedEpoch, state.RecordedEpoch
 	l.SetCommitted(state.Committed)
 	l.resetDurability()
+	l.ledger = newLedger(state.Open)
+	l.ledger.holds = state.Holds
 	for _, p := range state.Producers {
 		*l.producers.get(p.ID, l.store.settings.MaxProducersPerPartition) = p
 	}
@@ -220,8 +222,10 @@ func (l *Log) missingTail() error {
 func (l *Log) restoreIndexes(segments []*segment, names []string) error {
 	for _, s := range segments {
 		for kind := range s.indexes {
-			switch x := &s.indexes[kind]; {
-			case holds(names, s.indexPath(kind)):
+			switch x, present := &s.indexes[kind], holds(names, s.indexPath(kind)); {
+			case kind == abortIndex && x.stored.Bytes == 0:
+				x.exists, l.dirty = !present, l.dirty || present
+			case present:
 			case x.stored.Bytes == 0:
 				x.exists, l.dirty = false, true
 			default:

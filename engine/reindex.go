@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/weir-mq/weir/engine/disk"
@@ -11,16 +10,29 @@ import (
 // Its indexes are in memory only, and replace the files at the next flush.
 func (s *segment) blank() *segment {
 	fresh := newSegment(s.dir, s.Base)
-	fresh.file = s.file
+	fresh.file, fresh.Open = s.file, s.Open
 	return fresh
 }
 
 // noteUpTo notes the batches in the file from the segment's end to the given size.
-func (s *segment) noteUpTo(file disk.File, size, indexInterval, writtenMs int64) error {
+// It follows their transactions too, if it is given the ledger as of the segment's end.
+func (s *segment) noteUpTo(file disk.File, size, indexInterval, writtenMs int64, g *ledger) error {
 	scan := s.scan(file, s.Size)
 	scan.limit = size
-	for header := range scan.headers() {
-		s.note(header, indexInterval, writtenMs)
+	for b := range scan.headers() {
+		s.note(b, indexInterval, writtenMs)
+		if g == nil {
+			continue
+		}
+		if b.IsControl() {
+			if b = scan.whole(b); b == nil {
+				break
+			}
+		}
+		if a, ok := g.note(b); ok {
+			s.noteAbort(a)
+		}
+		g.holds = g.holds[:0]
 	}
 	return scan.err
 }
@@ -30,8 +42,7 @@ func (s *segment) noteUpTo(file disk.File, size, indexInterval, writtenMs int64)
 func (l *Log) repairIndexes(seen *segment) error {
 	l.mu.Lock()
 	i := l.segmentAt(seen.Base)
-	if i < 0 || l.segments[i].indexes[offsetIndex].mapped != seen.indexes[offsetIndex].mapped ||
-		l.segments[i].indexes[timeIndex].mapped != seen.indexes[timeIndex].mapped {
+	if i < 0 || !slices.EqualFunc(l.segments[i].indexes[:], seen.indexes[:], func(a, b index) bool { return a.mapped == b.mapped }) {
 		l.mu.Unlock()
 		return nil
 	}
@@ -43,21 +54,21 @@ func (l *Log) repairIndexes(seen *segment) error {
 		return err
 	}
 	defer v.open.Release()
-	fresh := v.blank()
-	if err := fresh.noteUpTo(v.open.value, v.Size, indexInterval, v.LastWriteMs); err != nil {
+	fresh, g := v.blank(), newLedger(v.Open)
+	if err := fresh.noteUpTo(v.open.value, v.Size, indexInterval, v.LastWriteMs, &g); err != nil {
 		return err
 	}
 
 	// What was appended meanwhile is little, and still in memory.
 	l.mu.Lock()
 	s := l.segments[i]
-	err := fresh.noteUpTo(v.open.value, s.Size, indexInterval, s.LastWriteMs)
+	err := fresh.noteUpTo(v.open.value, s.Size, indexInterval, s.LastWriteMs, &g)
 	if err == nil {
 		if s != l.active() {
 			fresh.indexMaxTimestamp()
 		}
 		s.indexes, s.IndexedPosition, s.IndexedTimestamp = fresh.indexes, fresh.IndexedPosition, fresh.IndexedTimestamp
-		l.dirty = true
+		s.AbortEnd, l.dirty = fresh.AbortEnd, true
 	}
 	l.mu.Unlock()
 	if err == nil {
@@ -67,23 +78,29 @@ func (l *Log) repairIndexes(seen *segment) error {
 	return err
 }
 
-// prefix returns the segment as it was when it had the given size. It keeps what it can of
-// the indexes, and so reads only the batches after their last entry.
+// replay returns the segment as it was when it had the given size, and the transactions that
+// were open then. It reads every header.
+func (v *view) replay(size, indexInterval int64) (*segment, []openTransaction, error) {
+	s, g := v.blank(), newLedger(v.Open)
+	err := s.noteUpTo(v.open.value, size, indexInterval, v.LastWriteMs, &g)
+	return s, g.open, err
+}
+
+// prefix returns the segment as it was when it had the given size, since when no marker may have
+// come. It keeps what it can of the indexes, and so reads only the batches after their last entry.
 func (v *view) prefix(size, indexInterval int64) (*segment, error) {
-	var entries [2][]byte
+	var entries [indexKinds][]byte
 	for kind := range entries {
 		err := v.log.readStored(&v.segment, kind, func(stored []byte) {
 			entries[kind] = slices.Concat(stored, v.indexes[kind].tail)
 		})
-		if errors.Is(err, errBadIndex) {
-			entries = [2][]byte{}
-			break
-		} else if err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
 
 	s := v.blank()
+	s.indexes[abortIndex].tail, s.AbortEnd = entries[abortIndex], v.AbortEnd
 	offsets, times := entries[offsetIndex], entries[timeIndex]
 	if n := split(offsets, offsetIndex, func(e indexEntry) bool { return e.position() < size }); n > 0 {
 		last := indexEntry(offsets[n-indexFormats[offsetIndex].entryBytes:])
@@ -96,5 +113,5 @@ func (v *view) prefix(size, indexInterval int64) (*segment, error) {
 			s.IndexedTimestamp = s.MaxTimestamp
 		}
 	}
-	return s, s.noteUpTo(v.open.value, size, indexInterval, v.LastWriteMs)
+	return s, s.noteUpTo(v.open.value, size, indexInterval, v.LastWriteMs, nil)
 }

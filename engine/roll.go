@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 
 	"github.com/weir-mq/weir/engine/disk"
 )
@@ -69,6 +70,7 @@ func (l *Log) addSegment(next *segment) {
 	if sealed := l.active(); sealed != nil {
 		sealed.indexMaxTimestamp()
 	}
+	next.Open = slices.Clone(l.ledger.open)
 	l.segments = append(l.segments, next)
 	l.recent, l.wantRoll, l.dirty, l.folderDirty = l.recent[:0], false, true, true
 }

@@ -28,16 +28,21 @@ type segmentSummary struct {
 	MaxTimestamp, MaxOffset int64
 	// The position and the timestamp in the last entries of the indexes.
 	IndexedPosition, IndexedTimestamp int64
+	// AbortEnd is the offset after the last marker in the aborted index, or 0.
+	AbortEnd int64
+	// Open are the transactions that were open at Base. It never changes.
+	Open []openTransaction
 }
 
 type segmentState struct {
 	segmentSummary
-	Indexes [2]indexState
+	Indexes [indexKinds]indexState
 }
 
 func (s *segmentState) code(c *coder) {
 	c.numbers(&s.Base, &s.Size, &s.FirstStampMs, &s.LastWriteMs,
-		&s.MaxTimestamp, &s.MaxOffset, &s.IndexedPosition, &s.IndexedTimestamp)
+		&s.MaxTimestamp, &s.MaxOffset, &s.IndexedPosition, &s.IndexedTimestamp, &s.AbortEnd)
+	list(c, &s.Open, (*openTransaction).code)
 	for i := range s.Indexes {
 		number(c, &s.Indexes[i].Bytes)
 		number(c, &s.Indexes[i].CRC)
@@ -48,7 +53,7 @@ func (s *segmentState) code(c *coder) {
 // under that lock is a view that can be read without.
 type segment struct {
 	segmentSummary
-	indexes [2]index
+	indexes [indexKinds]index
 	dir     string
 	file    *slot[disk.File]
 	// syncedSize is how much of the file has been synced, and flushedSize how much of it
@@ -82,7 +87,10 @@ func parseSegmentName(name string) (base int64, suffix string, ok bool) {
 	suffix = filepath.Ext(name)
 	digits := strings.TrimSuffix(name, suffix)
 	base, err := strconv.ParseInt(digits, 10, 64)
-	known := suffix == logSuffix || suffix == indexFormats[offsetIndex].suffix || suffix == indexFormats[timeIndex].suffix
+	known := suffix == logSuffix
+	for _, format := range indexFormats {
+		known = known || suffix == format.suffix
+	}
 	return base, suffix, known && err == nil && len(digits) == 20 && base >= 0
 }
 

@@ -55,6 +55,8 @@ type logState struct {
 	Segments  []segmentState
 	Epochs    epochs
 	Producers []producer
+	Open      []openTransaction
+	Holds     []hold
 }
 
 func (s *logState) code(c *coder) {
@@ -71,6 +73,8 @@ func (s *logState) code(c *coder) {
 	list(c, &s.Segments, (*segmentState).code)
 	list(c, (*[]epochStart)(&s.Epochs), (*epochStart).code)
 	list(c, &s.Producers, (*producer).code)
+	list(c, &s.Open, (*openTransaction).code)
+	list(c, &s.Holds, (*hold).code)
 }
 
 func (s *logState) encode() []byte {

@@ -13,7 +13,7 @@ import (
 func (l *Log) Truncate(offset int64) error {
 	return l.rewrite(func() error {
 		l.mu.Lock()
-		start, end, indexInterval := l.start, l.end, l.indexInterval
+		start, end, indexInterval, open := l.start, l.end, l.indexInterval, slices.Clone(l.ledger.open)
 		var views []view
 		for i := max(l.segmentAt(offset), 0); i < len(l.segments); i++ {
 			views = append(views, l.viewAt(i))
@@ -26,20 +26,16 @@ func (l *Log) Truncate(offset int64) error {
 			return l.restart(offset)
 		}
 
-		c := cut{end: offset, firstBatches: map[int64]record.Batch{}}
+		c := cut{end: offset, open: open, losses: map[int64][]record.Batch{}}
 		for i := range views {
-			if err := c.survey(&views[i], i == 0, indexInterval); err != nil {
+			if err := c.survey(&views[i], i == 0); err != nil {
 				return err
 			}
 		}
-		return l.replaceTail(c.kept, func() {
-			l.start, l.end, l.epochs = min(l.start, c.end), c.end, l.epochs.before(c.end)
-			for id, first := range c.firstBatches {
-				if p := l.producers[id]; p != nil {
-					p.rewind(first)
-				}
-			}
-		})
+		if err := c.keep(&views[0], indexInterval); err != nil {
+			return err
+		}
+		return l.replaceTail(c.kept, func() { c.apply(l) })
 	})
 }
 
@@ -52,7 +48,7 @@ func (l *Log) restart(offset int64) error {
 	if err := l.ensureFolder(); err != nil {
 		return err
 	}
-	return l.replaceTail(nil, func() { l.start, l.end, l.epochs, l.producers = offset, offset, nil, nil })
+	return l.replaceTail(nil, func() { l.start, l.end, l.epochs, l.producers, l.ledger = offset, offset, nil, nil, ledger{} })
 }
 
 // rewrite runs work that takes records back. It syncs first, so that the journal's entries
@@ -70,41 +66,78 @@ func (l *Log) rewrite(work func() error) error {
 
 // A cut is the plan for a truncation.
 type cut struct {
-	end  int64
-	kept *segment // what stays of the segment that is cut
-	// firstBatches has the header of each producer's first batch that goes.
-	firstBatches map[int64]record.Batch
+	end      int64
+	position int64    // in the segment that is cut
+	kept     *segment // what stays of that segment
+	markers  bool     // some go
+	open     []openTransaction
+	// losses has, for each producer, the headers of its first batch that goes and, if that has
+	// no sequence, of the first that has.
+	losses map[int64][]record.Batch
 }
 
 // survey reads the headers that a segment loses.
-func (c *cut) survey(v *view, isFirst bool, indexInterval int64) error {
+func (c *cut) survey(v *view, isFirst bool) (err error) {
 	if err := v.acquire(); err != nil {
 		return err
 	}
 	defer v.open.Release()
 	var from int64
 	if isFirst {
-		var err error
 		if from, err = v.positionOf(c.end); errors.Is(err, errBadIndex) {
 			unindexed := *v
-			unindexed.indexes = [2]index{}
+			unindexed.indexes = [indexKinds]index{}
 			from, err = unindexed.positionOf(c.end)
 		}
-		if err == nil {
-			c.kept, err = v.prefix(from, indexInterval)
-		}
-		if err != nil {
+		if c.position = from; err != nil {
 			return err
 		}
 	}
 	scan := v.scan(v.open.value, from)
 	for header := range scan.headers() {
-		c.end = min(c.end, header.BaseOffset())
-		if id := header.ProducerID(); id >= 0 && c.firstBatches[id] == nil {
-			c.firstBatches[id] = slices.Clone(header)
+		c.end, c.markers = min(c.end, header.BaseOffset()), c.markers || header.IsControl()
+		id := header.ProducerID()
+		if lost := c.losses[id]; id >= 0 && (lost == nil || lost[len(lost)-1].BaseSequence() < 0 && header.BaseSequence() >= 0) {
+			c.losses[id] = append(lost, slices.Clone(header))
 		}
 	}
 	return scan.err
+}
+
+// keep works out what stays of the segment that is cut, and which transactions are open after
+// it. A marker that goes opens its transaction again, and only a replay finds where that began.
+func (c *cut) keep(v *view, indexInterval int64) (err error) {
+	if err := v.acquire(); err != nil {
+		return err
+	}
+	defer v.open.Release()
+	if !c.markers {
+		c.open = slices.DeleteFunc(c.open, func(t openTransaction) bool { return t.FirstOffset >= c.end })
+		if c.kept, err = v.prefix(c.position, indexInterval); !errors.Is(err, errBadIndex) {
+			return err
+		}
+	}
+	c.kept, c.open, err = v.replay(c.position, indexInterval)
+	return err
+}
+
+// apply takes the log's state back to the cut. The caller holds the lock.
+func (c *cut) apply(l *Log) {
+	l.start, l.end, l.epochs = min(l.start, c.end), c.end, l.epochs.before(c.end)
+	holds := slices.DeleteFunc(l.ledger.holds, func(h hold) bool { return h.MarkerEnd > c.end })
+	l.ledger = newLedger(c.open)
+	l.ledger.holds = holds
+	for id, lost := range c.losses {
+		if p := l.producers[id]; p != nil {
+			p.rewind(lost)
+		}
+	}
+	for _, p := range l.producers {
+		p.InTransaction = false
+	}
+	for _, t := range c.open {
+		l.producers.get(t.ProducerID, l.store.settings.MaxProducersPerPartition).reopen(t, c.losses[t.ProducerID])
+	}
 }
 
 // replaceTail makes last, which may be nil, the log's last segment, and has adjust set the
