@@ -3,8 +3,9 @@
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI         := .cache/bin/golangci-lint
 KAFKA            := .cache/kafka/.fetched
+ZOOKEEPER        := .cache/zookeeper/.fetched
 
-.PHONY: build run test test-all lint bench linter
+.PHONY: build run test test-all lint bench linter zookeeper
 
 build:
 	CGO_ENABLED=0 go build -o bin/weir ./cmd/weir
@@ -17,7 +18,7 @@ run: build
 test: TIMEOUT := 20m
 test-all: TIMEOUT := 80m
 test-all: export WEIR_TEST_FULL := 1
-test test-all: $(KAFKA)
+test test-all: $(KAFKA) zookeeper
 	tools/need.sh cc jdk kcat strace
 	go test -race -tags e2e -count=1 -timeout $(TIMEOUT) ./...
 
@@ -28,7 +29,7 @@ lint: linter
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
 
 # make bench ARGS='--row latency'
-bench: build $(KAFKA)
+bench: build $(KAFKA) zookeeper
 	tools/need.sh jdk
 	bin/weir bench compare --dir .cache --write BENCHMARKS.md $(ARGS)
 
@@ -39,4 +40,12 @@ linter:
 $(KAFKA): tools/kafka/pom.xml
 	tools/need.sh jdk mvn
 	tools/kafka/fetch.sh $(@D)
+	touch $@
+
+# Debian's package is used where it is installed.
+zookeeper: $(if $(wildcard /usr/share/java/zookeeper.jar),,$(ZOOKEEPER))
+
+$(ZOOKEEPER): tools/zookeeper/pom.xml
+	tools/need.sh jdk mvn
+	tools/kafka/fetch.sh $(@D) $<
 	touch $@

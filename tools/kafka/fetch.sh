@@ -1,5 +1,6 @@
 #!/bin/sh
-# Makes the folder hold exactly the jars that pom.xml lists.
+# Makes the folder hold exactly the jars that a pom.xml lists, Kafka's by default.
+# Usage: tools/kafka/fetch.sh FOLDER [POM]
 # A jar that is already there is left alone, since a running JVM may have it open.
 set -eu
 
@@ -8,7 +9,7 @@ mkdir -p "$folder"
 fetched=$(mktemp -d)
 trap 'rm -rf "$fetched"' EXIT
 
-mvn --batch-mode --quiet --file "$(dirname "$0")/pom.xml" \
+mvn --batch-mode --quiet --file "${2:-$(dirname "$0")/pom.xml}" \
 	org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
 	-DincludeScope=runtime -DoutputDirectory="$fetched"
 
