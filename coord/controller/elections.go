@@ -70,20 +70,20 @@ func (t tally) usable(ids []int32) []int32 {
 
 // conclusive says that the best of the ballots has every committed record that any replica has.
 func (t tally) conclusive(p *meta.Partition) bool {
-	holders := p.Replicas
-	if p.Majority {
-		// So many share a replica with every majority, and leave the old leader none.
-		holders = p.Voters()
-		if len(t.usable(rules.Without(holders, p.Doubtful...))) >= len(holders)-len(holders)/2 {
-			return true
-		}
-	} else if len(t.usable(p.Eligible)) > 0 && t.closed {
+	if p.Majority && speakForMajority(p, t.usable(p.Replicas)) || t.closed && len(t.usable(p.Eligible)) > 0 {
 		return true
 	}
-	return !slices.ContainsFunc(holders, func(id int32) bool {
+	// Any replica may have the last copy, even one that is being added.
+	return !slices.ContainsFunc(p.Replicas, func(id int32) bool {
 		_, cast := t.positions[id]
 		return !cast
 	})
+}
+
+// speakForMajority says whether the trusted voters among ids are so many that they share a
+// replica with every majority, and leave an old leader none.
+func speakForMajority(p *meta.Partition, ids []int32) bool {
+	return 2*len(rules.Without(rules.Without(ids, p.Adding...), p.Doubtful...)) >= len(p.Voters())
 }
 
 // crown makes the replica with the best position the leader, and says whether there is one.

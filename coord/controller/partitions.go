@@ -31,11 +31,9 @@ func changeTopic(d *meta.Draft, t *meta.Topic, edit change) {
 func setISR(p *meta.Partition, isr []int32) {
 	others := rules.Without(p.Replicas, isr...)
 	among := func(ids []int32) []int32 { return rules.Without(others, rules.Without(others, ids...)...) }
-	eligible, doubtful := among(rules.With(p.Eligible, p.ISR...)), among(p.Doubtful)
-	p.ISR, p.Eligible, p.Doubtful = isr, nil, nil
-	if p.Majority {
-		p.Doubtful = doubtful
-	} else if len(isr) < p.Minimum() {
+	eligible := among(rules.With(p.Eligible, p.ISR...))
+	p.ISR, p.Eligible, p.Doubtful = isr, nil, among(p.Doubtful)
+	if !p.Majority && len(isr) < p.Minimum() {
 		p.Eligible = eligible
 	}
 	if p.Successor != nil && !slices.Contains(isr, *p.Successor) {

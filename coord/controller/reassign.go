@@ -47,7 +47,7 @@ func Reassign(d *meta.Draft, id rules.ID, target []int32) error {
 // nothing, and returns false, if that could lose records.
 func retarget(im *meta.Image, p *meta.Partition, target []int32) bool {
 	voters, dropped := p.Voters(), rules.Without(p.Adding, target...)
-	if complete := rules.With(p.ISR, p.Eligible...); len(dropped) > 0 && !p.Majority && len(rules.Without(complete, dropped...)) == 0 {
+	if len(dropped) > 0 && !canSpare(p, dropped) {
 		return false
 	}
 	p.Adding, p.Removing = rules.Without(target, voters...), rules.Without(voters, target...)
@@ -55,6 +55,14 @@ func retarget(im *meta.Image, p *meta.Partition, target []int32) bool {
 	expel(im, p, dropped...)
 	dismiss(p, dropped)
 	return true
+}
+
+// canSpare says whether the other replicas are known to have every committed record.
+func canSpare(p *meta.Partition, ids []int32) bool {
+	if p.Majority {
+		return p.Leader != meta.NoLeader && !slices.Contains(ids, p.Leader) || speakForMajority(p, rules.Without(p.Replicas, ids...))
+	}
+	return len(rules.Without(rules.With(p.ISR, p.Eligible...), ids...)) > 0
 }
 
 // Maintain does what the controller does unasked: it moves leaders that are in the way,

@@ -87,14 +87,19 @@ func (f *Follower) Receive(reply Reply, log Marks, epochs Epochs) Action {
 	if reply.LeaderEpoch != f.LeaderEpoch || reply.End != log.End {
 		return Action{Kind: Ignore}
 	}
-	f.Agrees, f.EpochStart, f.LeaderStart = reply.Order.Kind == Copy, reply.EpochStart, reply.Start
+	// A log that agrees does so for the whole epoch, and the leader counts on it. An order to
+	// take records back is then a late answer to an earlier log that had the same end.
+	if f.Agrees && reply.Order.Kind != Copy && reply.Order.Offset <= log.End {
+		return Action{Kind: Ignore}
+	}
+	f.Agrees, f.EpochStart, f.LeaderStart = f.Agrees || reply.Order.Kind == Copy, reply.EpochStart, reply.Start
 	switch reply.Order.Kind {
 	case StartOver:
 		return Action{Restart, reply.Order.Offset}
 	case Diverged:
-		epoch, end := epochs.EpochEnd(reply.Order.Epoch)
-		// With nothing of its own left to compare, the follower cannot tell where it went wrong.
-		if end = min(end, reply.Order.Offset); epoch == NoEpoch || end < log.Start {
+		// Even a log that has nothing left keeps its start, and so its rank in an election.
+		_, end := epochs.EpochEnd(reply.Order.Epoch)
+		if end = min(end, reply.Order.Offset); end < log.Start {
 			return Action{Restart, reply.Start}
 		}
 		return Action{Truncate, end}

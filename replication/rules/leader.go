@@ -110,8 +110,12 @@ func (l *Leader) Pending() *Proposal { return l.pending }
 
 // ShouldRecord says whether the leader should now sync its log and record its epoch.
 func (l *Leader) ShouldRecord(log Marks) bool {
-	return len(l.replicas) > 1 && log.ShouldRecord(l.state.LeaderEpoch, l.epochStart)
+	return !l.alone() && log.ShouldRecord(l.state.LeaderEpoch, l.epochStart)
 }
+
+// alone says that no other broker has a log of the partition, so that the leader has no rival
+// in any election and nothing to vouch for. A broker that is leaving could be added again.
+func (l *Leader) alone() bool { return len(l.replicas) == 1 && len(l.state.Leaving) == 0 }
 
 // Admit says whether a producer may append now. One that waits for all replicas may not
 // while too few are in sync.
@@ -120,13 +124,13 @@ func (l *Leader) Admit(all bool, now time.Time) error {
 		return errHandingOver
 	}
 	if all && l.Starved() {
-		return refusal.New(kerr.NotEnoughReplicas, "%d replicas are in sync, and a commit needs %d", len(l.state.ISR), l.state.Minimum())
+		return refusal.New(kerr.NotEnoughReplicas, "%d replicas are in sync, and a commit needs %d", l.current.inSync(), l.state.Minimum())
 	}
 	return nil
 }
 
 // Starved says that too few replicas are in sync for anything to commit.
-func (l *Leader) Starved() bool { return len(l.state.ISR) < l.state.Minimum() }
+func (l *Leader) Starved() bool { return l.current.inSync() < l.state.Minimum() }
 
 // LowWatermark returns the lowest start offset among the replicas in sync.
 func (l *Leader) LowWatermark() int64 {
@@ -164,8 +168,7 @@ func (l *Leader) Report(from Peer, report Report, log Marks, epochs Epochs, now 
 // broker runs and the epoch lasts, so a report that arrives late changes nothing.
 func (l *Leader) count(r *progress, log Marks) {
 	r.start = max(r.start, log.Start)
-	// A lone replica has no rival in any election, and so nothing to vouch for.
-	if len(l.replicas) == 1 || log.vouches(l.state.LeaderEpoch, l.epochStart) {
+	if l.alone() || log.vouches(l.state.LeaderEpoch, l.epochStart) {
 		r.counted = max(r.counted, log.Durable)
 	}
 }

@@ -40,6 +40,10 @@ type Position struct {
 // Unusable is the position of a replica whose log cannot be opened.
 var Unusable = Position{NoEpoch, -1}
 
+// MayVote says whether the replica may cast a ballot now. Until its log is durable it may not:
+// it could win on records that a power cut then takes, and be trusted with what is left.
+func (m Marks) MayVote() bool { return m.Durable == m.End }
+
 // Position returns the replica's rank.
 func (m Marks) Position() Position { return Position{max(m.RecordedEpoch, m.LastEpoch), m.End} }
 

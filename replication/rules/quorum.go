@@ -28,6 +28,14 @@ type quorum struct {
 	voters, isr set
 }
 
+// inSync returns how many members of the ISR count toward the minimum.
+func (q quorum) inSync() int {
+	if q.majority {
+		return (q.isr & q.voters).size()
+	}
+	return q.isr.size()
+}
+
 // heldBy returns how much of the log at least so many of the given replicas hold, or -1.
 func (l *Leader) heldBy(count int, among set) int64 {
 	held := int64(-1)

@@ -37,8 +37,8 @@ type State struct {
 	// Eligible replicas left the ISR as it fell below the minimum. Nothing has committed
 	// since, so they have every committed record. Only the ISR rule has them.
 	Eligible []int32 `json:"eligible,omitempty"`
-	// Doubtful replicas may have lost records that they once reported, so they do not vote.
-	// Only the majority rule has them.
+	// Doubtful replicas may have lost records that they once reported, so they count toward
+	// no majority of ballots. They are kept under the ISR rule too, since the rule can change.
 	Doubtful []int32 `json:"doubtful,omitempty"`
 	// Successor is the replica to which the leader is asked to hand over.
 	Successor *int32 `json:"successor,omitempty"`
