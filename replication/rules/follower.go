@@ -119,6 +119,6 @@ func (f *Follower) ShouldRecord(log Marks) bool {
 
 // ShouldTrim says whether the follower should now raise its log's start, and how far.
 func (f *Follower) ShouldTrim(log Marks) (start int64, should bool) {
-	start = min(f.LeaderStart, log.End)
+	start = min(f.LeaderStart, log.Durable)
 	return start, f.Agrees && start > log.Start
 }

@@ -20,15 +20,17 @@ type Epochs interface {
 }
 
 // vouches says whether a log that agrees with the leader's durably shows that it has all
-// that the leader had when its epoch started. A batch of the epoch shows that too.
+// that the leader had when its epoch started. A durable batch of the epoch shows that too,
+// but a log that has started over can be durable beyond the epoch's start without one.
 func (m Marks) vouches(epoch int32, epochStart int64) bool {
-	return epochStart == 0 || m.RecordedEpoch == epoch || m.LastEpoch == epoch && m.Durable > epochStart
+	hasBatch := m.LastEpoch == epoch && (m.Durable == m.End || m.Durable > max(epochStart, m.Start))
+	return hasBatch || m.RecordedEpoch == epoch || epochStart == 0 && m.Durable == 0
 }
 
 // ShouldRecord says whether a replica whose log agrees with the leader's should now sync it
 // and record the leader's epoch.
 func (m Marks) ShouldRecord(epoch int32, epochStart int64) bool {
-	return epochStart > 0 && m.End >= epochStart && max(m.RecordedEpoch, m.LastEpoch) < epoch
+	return m.End > 0 && m.End >= epochStart && max(m.RecordedEpoch, m.LastEpoch) < epoch
 }
 
 // A Position ranks a replica in an election.
