@@ -23,11 +23,15 @@ func newStore(t testing.TB) meta.Store {
 
 // start runs a controller on broker 1, and registers that broker.
 func start(t testing.TB, store meta.Store, onImage func(*meta.Image)) *controller.Controller {
-	c, err := controller.Start(t.Context(), controller.Config{Store: store, BrokerID: 1, ClusterID: "c", Settings: parse(t, nil), OnImage: onImage})
+	im, err := meta.Open(t.Context(), store, "c")
+	must(t, err)
+	c, err := controller.Start(t.Context(), controller.Config{Store: store, BrokerID: 1, Settings: parse(t, nil), OnImage: onImage}, im)
 	must(t, err)
 	t.Cleanup(c.Close)
-	_, err = c.Register(t.Context(), meta.Broker{ID: 1})
-	must(t, err)
+	must(t, c.Update(t.Context(), func(d *meta.Draft) error {
+		_, err := controller.Register(d, meta.Broker{ID: 1}, controller.Losses{})
+		return err
+	}))
 	return c
 }
 
@@ -79,7 +83,7 @@ func TestUpdatesThatStoreNothing(t *testing.T) {
 	gone, cancel := context.WithCancel(t.Context())
 	cancel()
 	must(t, c.Update(t.Context(), func(*meta.Draft) error {
-		wantError(t, c.ConfirmRemovals(gone, 1, nil), kerr.RequestTimedOut)
+		wantError(t, c.Maintain(gone, false), kerr.RequestTimedOut)
 		return nil
 	}))
 
@@ -110,11 +114,8 @@ func TestSuccessorCarriesOnAndFences(t *testing.T) {
 	}
 	wantPartitions(t, c.Image().Topic("a"), "[{[1] [1] 1 1 1}]")
 
-	for _, id := range []string{"", "other"} {
-		if _, err := controller.Start(t.Context(), controller.Config{Store: store, ClusterID: id}); err == nil {
-			t.Errorf("started with cluster id %q", id)
-		}
-	}
+	_, err = controller.Start(t.Context(), controller.Config{Store: store, BrokerID: 2}, old.Image())
+	wantError(t, err, meta.ErrFenced)
 	must(t, autoCreate(t, c, "b"))
 }
 

@@ -41,7 +41,7 @@ func parse(t testing.TB, values config.Values) *config.Broker {
 func cluster(t testing.TB, racks ...string) *meta.Draft {
 	d := (&meta.Image{}).Draft()
 	for i, rack := range racks {
-		_, err := controller.Register(d, meta.Broker{ID: int32(i + 1), Rack: rack})
+		_, err := controller.Register(d, meta.Broker{ID: int32(i + 1), Rack: rack}, controller.Losses{})
 		must(t, err)
 	}
 	return d
@@ -71,7 +71,11 @@ func create(t testing.TB, d *meta.Draft, s controller.TopicSpec) *meta.Topic {
 // wantPartitions compares with each partition's replicas, ISR, leader, leader epoch and version.
 func wantPartitions(t *testing.T, topic *meta.Topic, want string) {
 	t.Helper()
-	if got := fmt.Sprint(topic.Partitions); got != want {
+	var partitions []string
+	for _, p := range topic.Partitions {
+		partitions = append(partitions, fmt.Sprintf("{%v %v %d %d %d}", p.Replicas, p.ISR, p.Leader, p.LeaderEpoch, p.Version))
+	}
+	if got := fmt.Sprint(partitions); got != want {
 		t.Errorf("%s has %s, want %s", topic.Name, got, want)
 	}
 }
@@ -115,7 +119,7 @@ func TestRefusedTopicsChangeNothing(t *testing.T) {
 		kerr.TopicAlreadyExists:       {spec("a.b", 1, 1, 1)},
 		kerr.InvalidTopicException:    {spec("a_b", 0, 1, 1), spec("../x", 0, 1, 1)},
 		kerr.InvalidPartitions:        {spec("x", 0, 0, 1), spec(strings.Repeat("x", 249), 0, 100_001, 1)},
-		kerr.InvalidReplicationFactor: {spec("x", 0, 1, 3), spec("x", 0, 0, -2)},
+		kerr.InvalidReplicationFactor: {spec("x", 0, 1, 4), spec("x", 0, 0, -2)},
 		kerr.PolicyViolation:          {spec("x", 0, math.MaxInt32, 1), spec("x", 0, int32(settings.MaxPartitions), 1)},
 		kerr.InvalidConfig:            {huge},
 		kerr.InvalidReplicaAssignment: {
@@ -134,21 +138,22 @@ func TestRefusedTopicsChangeNothing(t *testing.T) {
 
 func TestRegisterRaisesEpochs(t *testing.T) {
 	d := cluster(t, "", "")
-	both, other := create(t, d, spec("both", 0, 2, 2)), create(t, d, spec("other", 1, 1, 2))
+	both, other := create(t, d, spec("both", 0, 2, 2)), create(t, d, spec("other", 1, 1, 1))
 	last := d.Brokers[1].Epoch
+	moved := meta.Presence{Host: "moved"}
 	for range 2 {
-		epoch, err := controller.Register(d, meta.Broker{ID: 1, Host: "moved"})
-		if err != nil || epoch <= last || *d.Brokers[1] != (meta.Broker{ID: 1, Epoch: epoch, Host: "moved"}) {
+		epoch, err := controller.Register(d, meta.Broker{ID: 1, Presence: moved}, controller.Losses{})
+		if err != nil || epoch <= last || *d.Brokers[1] != (meta.Broker{ID: 1, Epoch: epoch, Presence: moved}) {
 			t.Fatalf("epoch %d after %d, record %+v, error %v", epoch, last, d.Brokers[1], err)
 		}
 		last = epoch
 	}
-	wantPartitions(t, d.Topic("both"), "[{[1 2] [1 2] 1 2 2} {[2 1] [2 1] 2 0 0}]")
+	wantPartitions(t, d.Topic("both"), "[{[1 2] [2] 2 1 1} {[2 1] [2] 2 0 1}]")
 	wantPartitions(t, both, "[{[1 2] [1 2] 1 0 0} {[2 1] [2 1] 2 0 0}]")
 	if d.Topic("other") != other {
 		t.Error("an unchanged topic got a new pointer")
 	}
-	_, err := controller.Register(d, meta.Broker{ID: meta.AllBrokers})
+	_, err := controller.Register(d, meta.Broker{ID: meta.AllBrokers}, controller.Losses{})
 	wantError(t, err, kerr.InvalidRequest)
 }
 
@@ -174,5 +179,5 @@ func TestRemovalLastsUntilEveryReplicaConfirms(t *testing.T) {
 
 func TestBrokerSettingsNeedABroker(t *testing.T) {
 	edit := func(config.Values) (config.Values, error) { return config.Values{"log.retention.ms": "1"}, nil }
-	wantError(t, controller.AlterBrokerSettings(cluster(t, ""), 2, edit), kerr.InvalidRequest)
+	wantError(t, controller.AlterBrokerSettings(cluster(t, ""), parse(t, nil), 2, edit), kerr.InvalidRequest)
 }

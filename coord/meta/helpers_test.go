@@ -57,7 +57,9 @@ func (s *tappedStore) Commit(ctx context.Context, ops ...meta.Op) error {
 
 func claim(t *testing.T, s meta.Store, controllerID int32) *meta.Writer {
 	t.Helper()
-	w, err := meta.Claim(t.Context(), s, "cluster", controllerID)
+	im, err := meta.Open(t.Context(), s, "cluster")
+	must(t, err)
+	w, err := meta.Claim(t.Context(), s, im, controllerID)
 	must(t, err)
 	return w
 }

@@ -39,7 +39,7 @@ func randomChange(rt *rapid.T, d *meta.Draft, id int) {
 	case 3:
 		next.Settings = config.Values{"retention.ms": strconv.Itoa(id)}
 	case 4:
-		d.Brokers[broker] = &meta.Broker{ID: broker, Epoch: int64(id), Host: "h", Port: 1, Rack: name, FolderID: "f", Fenced: size == 2}
+		d.Brokers[broker] = &meta.Broker{ID: broker, Epoch: int64(id), Presence: meta.Presence{Host: "h", Port: 1, FolderID: "f"}, Rack: name, Fenced: size == 2}
 		d.Settings[broker-1] = config.Values{name: strconv.Itoa(id)}
 	case 5:
 		delete(d.Brokers, broker)

@@ -23,7 +23,7 @@ func TestStoredFormat(t *testing.T) {
 		topic.Settings = config.Values{"retention.ms": "1"}
 		d.PutTopic(topic)
 		d.Removals[topicID(2)] = &meta.Removal{ID: topicID(2), Name: "old", Brokers: []int32{7}}
-		d.Brokers[7] = &meta.Broker{ID: 7, Epoch: 3, Host: "h", Port: 9092, Rack: "r", FolderID: "f"}
+		d.Brokers[7] = &meta.Broker{ID: 7, Epoch: 3, Presence: meta.Presence{Host: "h", Port: 9092, FolderID: "f", Run: "x"}, Rack: "r"}
 		d.Settings[meta.AllBrokers] = config.Values{"log.retention.ms": "2"}
 		d.NextProducerID = 1000
 	}))
@@ -32,13 +32,14 @@ func TestStoredFormat(t *testing.T) {
 		"/brokers": folder, "/brokers/ids": folder, "/brokers/state": folder, "/config": folder, "/config/brokers": folder,
 		"/topics": folder, "/removals": folder,
 		"/cluster":                `{"format":1,"id":"cluster"}`,
+		"/controller":             `{"format":1,"broker_id":7,"epoch":1}`,
 		"/producer_ids":           `{"format":1,"next":1000}`,
-		"/brokers/state/7":        `{"format":1,"epoch":3,"host":"h","port":9092,"rack":"r","folder_id":"f","fenced":false}`,
+		"/brokers/state/7":        `{"format":1,"epoch":3,"host":"h","port":9092,"folder_id":"f","run":"x","rack":"r","fenced":false}`,
 		"/config/brokers/default": `{"format":1,"settings":{"log.retention.ms":"2"}}`,
 		topic:                     `{"format":1,"name":"orders","partitions":1,"settings":{"retention.ms":"1"}}`,
 		topic + "/0":              `{"format":1,"partitions":[{"replicas":[1,2,3],"isr":[2,1],"leader":2,"leader_epoch":0,"version":1}]}`,
 		removal:                   `{"format":1,"name":"old","brokers":[7]}`,
-		"/revision": `{"format":1,"revision":3,"controller_id":7,"controller_epoch":1,"history":[[],` +
+		"/revision": `{"format":1,"revision":3,"controller_id":7,"controller_epoch":1,"history":[["/controller"],` +
 			`["/brokers/state/7","/config/brokers/default","/producer_ids","` + removal + `","` + topic + `","` + topic + `/0"]]}`,
 	}
 	if got := dump(t, s, "/"); !maps.Equal(got, want) {
@@ -46,13 +47,12 @@ func TestStoredFormat(t *testing.T) {
 	}
 }
 
-func TestClaimRefusesUntouched(t *testing.T) {
+func TestOpenRefusesUntouched(t *testing.T) {
 	topic := "/topics/" + meta.FormatID(topicID(1))
 	for _, test := range []struct {
 		damage meta.Op
 		want   string
 	}{
-		{set("/cluster", `{"format":1,"id":"other"}`, meta.AnyVersion), `belongs to cluster "other"`},
 		{set("/revision", `{"format":2,"revision":"x"}`, meta.AnyVersion), "newer release"},
 		{set(topic+"/0", `{"partitions":{},"format":2}`, meta.AnyVersion), "newer release"},
 		{set(topic+"/0", `{"format":1,"partitions":[]}`, meta.AnyVersion), "has 0 of 1 partitions"},
@@ -67,7 +67,7 @@ func TestClaimRefusesUntouched(t *testing.T) {
 		must(t, update(t, claim(t, s, 1), put(newTopic(1, "a", 1))))
 		commit(t, s, test.damage)
 		before := dump(t, s, "/")
-		if _, err := meta.Claim(t.Context(), s, "cluster", 1); err == nil || !strings.Contains(err.Error(), test.want) {
+		if _, err := meta.Open(t.Context(), s, "cluster"); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("got %v, want %q", err, test.want)
 		}
 		if !maps.Equal(dump(t, s, "/"), before) {
@@ -82,6 +82,16 @@ func TestClaimFencesTheEarlierWriter(t *testing.T) {
 	wantError(t, update(t, old, put(newTopic(1, "a", 1))), meta.ErrFenced)
 	wantError(t, old.Sync(t.Context()), meta.ErrFenced)
 	wantSameImage(t, load(t, connect(), nil), current.Image())
+}
+
+func TestOneOfTwoRivalsClaims(t *testing.T) {
+	s := newEmbedded(t)()
+	over := claim(t, s, 1).Image()
+	winner, err := meta.Claim(t.Context(), s, over, 2)
+	must(t, err)
+	_, err = meta.Claim(t.Context(), s, over, 3)
+	wantError(t, err, meta.ErrFenced)
+	must(t, update(t, winner, put(newTopic(1, "a", 1))))
 }
 
 func TestCommitWhoseAnswerIsLostSucceeds(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -38,7 +39,11 @@ func wantEqual[T any](t *testing.T, got, want T) {
 func TestTableIsSound(t *testing.T) {
 	seen := map[string]bool{}
 	for _, s := range table {
-		if got, err := s.rule.check(s.def); err != nil || got != s.def || s.doc == "" {
+		def := s.def
+		if s.fitted != nil {
+			def = strconv.Itoa(s.fitted(1))
+		}
+		if got, err := s.rule.check(def); err != nil || got != def || s.doc == "" {
 			t.Errorf("%s%s needs a doc and a canonical default: %q, %v", s.name, s.topicName, got, err)
 		}
 		for _, k := range s.brokerKeys() {
@@ -58,7 +63,7 @@ func TestDefaults(t *testing.T) {
 		SegmentBytes: 1 << 30, SegmentMs: 168 * hours, SegmentIndexBytes: 10 << 20, IndexIntervalBytes: 4096,
 		RetentionMs: 168 * hours, RetentionBytes: -1, FlushMessages: math.MaxInt64, FlushMs: math.MaxInt64,
 		FsyncIntervalMs: 1000, MaxMessageBytes: 1048588, TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: hours,
-		Fsync: FsyncAlways, Delete: true, Compression: "producer", MinInsyncReplicas: 1,
+		Fsync: FsyncAlways, Delete: true, Compression: "producer", LeaderThrottle: math.MaxInt64, FollowerThrottle: 100 << 20,
 	})
 }
 
@@ -162,7 +167,9 @@ func TestDescribedValuesAreAcceptedBack(t *testing.T) {
 			t.Errorf("%s: read-only is %v, but a change gives %v", d.Name, d.ReadOnly, err)
 		}
 	}
-	wantEqual(t, mustParse(t, all).Topic(nil, nil), b.Topic(nil, nil))
+	want := b.Topic(nil, nil)
+	want.MinInsyncReplicas = 1 // described as what it comes to
+	wantEqual(t, mustParse(t, all).Topic(nil, nil), want)
 }
 
 func TestDescribe(t *testing.T) {

@@ -42,12 +42,12 @@ func reference() string {
 
 	section("Broker settings", "These are fixed while the broker runs.", "Name", "Default", "Values", "Meaning")
 	for _, s := range brokerTable {
-		row(brokerNames(s), code(s.def), s.rule.allows, s.doc)
+		row(brokerNames(s), defaultCell(s), s.rule.allows, s.doc)
 	}
 	topicRows := func(inert bool) {
 		for _, s := range topicTable {
 			if s.inert() == inert {
-				row(code(s.topicName), brokerNames(s), code(s.def), s.rule.allows, s.doc)
+				row(code(s.topicName), brokerNames(s), defaultCell(s), s.rule.allows, s.doc)
 			}
 		}
 	}
@@ -88,4 +88,11 @@ func code(s string) string {
 		return ""
 	}
 	return "`" + s + "`"
+}
+
+func defaultCell(s *setting) string {
+	if s.fitted != nil {
+		return "unset"
+	}
+	return code(s.def)
 }
