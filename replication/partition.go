@@ -30,14 +30,15 @@ type Partition struct {
 	// during a truncation, which is too slow for mu.
 	editMu, roleMu sync.Mutex
 
-	mu       sync.Mutex
-	state    rules.State
-	leader   *rules.Leader // at most one of leader and follower is set
-	follower *following
-	reign    reign
-	appended int64 // the bytes taken from producers
-	choring  bool
-	watches  [markCount]watchList
+	mu         sync.Mutex
+	state      rules.State
+	leader     *rules.Leader // at most one of leader and follower is set
+	follower   *following
+	reign      reign
+	appended   int64 // the bytes taken from producers
+	owesBallot bool
+	choring    bool
+	watches    [markCount]watchList
 }
 
 // A reign is the last unbroken run of epochs in which this replica led, and how far it
@@ -121,13 +122,7 @@ func (p *Partition) assign(state rules.State, settings *config.Topic, now time.T
 	}
 
 	m.ticked.set(p, p.leader != nil && len(state.Replicas) > 1)
-	if state.Leader == rules.NoLeader {
-		ballot := &rules.Ballot{LeaderEpoch: state.LeaderEpoch, Position: marks.Position()}
-		if err != nil {
-			ballot.Position = rules.Unusable
-		}
-		m.outbox.post(rules.Note{ID: p.id, Ballot: ballot})
-	}
+	p.owesBallot = state.Leader == rules.NoLeader
 	p.step(now)
 }
 
@@ -149,6 +144,7 @@ func (p *Partition) stop() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.resign()
+	p.owesBallot = false
 	p.manager.ticked.set(p, false)
 	p.manager.outbox.withdraw(p.id)
 }
@@ -172,6 +168,13 @@ func (p *Partition) progressed() {
 // step runs the rules, and acts on what they decide. The caller holds the lock.
 func (p *Partition) step(now time.Time) {
 	marks, err := p.marks()
+	if p.owesBallot && (err != nil || marks.MayVote()) {
+		ballot := &rules.Ballot{LeaderEpoch: p.state.LeaderEpoch, Position: marks.Position()}
+		if p.owesBallot = false; err != nil {
+			ballot.Position = rules.Unusable
+		}
+		p.manager.outbox.post(rules.Note{ID: p.id, Ballot: ballot})
+	}
 	if err != nil {
 		return
 	}
