@@ -43,7 +43,7 @@ type feedEntry struct {
 	id                        rules.ID
 	report                    rules.Report
 	told                      rules.Reply
-	answered                  bool // told is for this epoch
+	agreed                    bool // the follower has been told, in this epoch, that its log is a prefix
 	watch                     Watch
 	active, parked, forgotten bool
 }
@@ -105,7 +105,7 @@ func (f *Feed) take(in reportEntry, now time.Time) error {
 		e.watch.Notify = func() { f.news.Add(e) }
 		f.entries[in.ID] = e
 	}
-	e.answered = e.answered && in.Report.LeaderEpoch == e.report.LeaderEpoch
+	e.agreed = e.agreed && in.Report.LeaderEpoch == e.report.LeaderEpoch
 	e.report = in.Report
 	f.hear(e, now)
 	return nil
@@ -188,7 +188,7 @@ func (f *Feed) gather(mayBlock bool, now time.Time) (urgent bool, err error) {
 			return !e.active
 		}
 		reply := part.head.Reply
-		pressing := part.records.Length > 0 || !e.answered || reply.Order.Kind != rules.Copy || reply.Start != e.told.Start
+		pressing := part.records.Length > 0 || !e.agreed || reply.Order.Kind != rules.Copy || reply.Start != e.told.Start
 		urgent, room = urgent || pressing, room-part.records.Length
 		changed := pressing || reply.Committed != e.told.Committed
 		if changed {
@@ -223,7 +223,7 @@ func (f *Feed) send(out wire.Sink) error {
 		}
 		// An entry that was sent records comes back with its report, behind those that were not.
 		e := part.entry
-		e.told, e.answered, e.active = part.head.Reply, true, records.Length == 0
+		e.told, e.agreed, e.active = part.head.Reply, part.head.Reply.Order.Kind == rules.Copy, records.Length == 0
 	}
 	out.Commit(buffer)
 	f.active = slices.DeleteFunc(f.active, func(e *feedEntry) bool { return !e.active })
