@@ -22,7 +22,7 @@ type originNode struct {
 
 // Copy makes an empty store hold the cluster that is in from, whose broker must be stopped.
 //
-// Until the copy is whole, to holds no cluster and cannot be claimed. After an error Copy may be run
+// Until the copy is whole, to holds no cluster and cannot be formatted. After an error Copy may be run
 // again, also if from has changed meanwhile. Repeating a finished copy changes nothing, even if the
 // cluster has since run on to. A store that holds anything else is refused untouched.
 func Copy(ctx context.Context, from, to Store) error {
@@ -61,7 +61,7 @@ func Copy(ctx context.Context, from, to Store) error {
 		}
 	}
 	if !begun.Exists {
-		// With clusterPath taken, no Claim can format the store.
+		// With clusterPath taken, no Open can format the store.
 		if err := to.Commit(ctx, putOp(originPath, false, origin), Op{Kind: OpCreate, Path: clusterPath, Data: source[clusterPath]}); err != nil {
 			return fmt.Errorf("start the copy: %w", err)
 		}
@@ -89,7 +89,8 @@ func readSource(ctx context.Context, from Store) (map[string][]byte, originNode,
 	return nodes, originNode{current, im.ClusterID, im.Revision}, err
 }
 
-// readTree returns the data of each node by its path, without originPath and the ephemeral nodes.
+// readTree returns the data of each node by its path, without originPath and the ephemeral nodes, which
+// are all under PresencePath.
 func readTree(ctx context.Context, store Store) (map[string][]byte, error) {
 	nodes := map[string][]byte{}
 	for level := []string{"/"}; len(level) > 0; {
@@ -97,7 +98,7 @@ func readTree(ctx context.Context, store Store) (map[string][]byte, error) {
 		err := pipeline(ctx, len(level), func(ctx context.Context, i int) error {
 			names, err := store.Children(ctx, level[i])
 			for _, name := range names {
-				if p := path.Join(level[i], name); p != originPath && !isEphemeral(p) {
+				if p := path.Join(level[i], name); p != originPath && level[i] != PresencePath {
 					children[i] = append(children[i], p)
 				}
 			}
@@ -113,8 +114,6 @@ func readTree(ctx context.Context, store Store) (map[string][]byte, error) {
 	}
 	return nodes, nil
 }
-
-func isEphemeral(p string) bool { return path.Dir(p) == "/brokers/ids" || p == "/controller" }
 
 // finishCopy writes what to still lacks. Each transaction opens with fence, at the next version.
 func finishCopy(ctx context.Context, to Store, source map[string][]byte, fence Op) error {

@@ -146,6 +146,9 @@ func testWatches(t *testing.T, a, b meta.Store) {
 		wantError(t, b.Commit(t.Context(), step.loud, check("/none", 0)), meta.ErrNoNode)
 		second, err := step.watch(t.Context(), "/x")
 		must(t, err)
+		if second != first {
+			t.Fatal("a repeated watch is a new one, so they would pile up")
+		}
 		select {
 		case <-first:
 			t.Fatalf("the watch fired before %+v", step.loud)
@@ -153,7 +156,6 @@ func testWatches(t *testing.T, a, b meta.Store) {
 		}
 		commit(t, b, step.loud)
 		wantFired(t, first)
-		wantFired(t, second)
 	}
 }
 

@@ -13,8 +13,10 @@ import (
 	"github.com/weir-mq/weir/internal/zktest"
 )
 
-// longSession does not expire on a busy machine.
-const longSession = 30 * time.Second
+const (
+	shortSession = 2 * time.Second
+	longSession  = 30 * time.Second // does not expire on a busy machine
+)
 
 func startZooKeeper(t *testing.T) *zktest.Server {
 	t.Helper()
