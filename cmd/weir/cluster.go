@@ -1,7 +1,167 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/broker"
+	"github.com/weir-mq/weir/coord/plan"
+	"github.com/weir-mq/weir/internal/config"
+)
+
+// adoptTimeout bounds the wait for ZooKeeper and the copy.
+const adoptTimeout = time.Minute
 
 func clusterCommand() *cobra.Command {
-	return &cobra.Command{Use: "cluster", Short: "Inspect and change a cluster"}
+	cmd := group("cluster", "Inspect, reshape and start clusters")
+	cmd.AddCommand(clusterAdoptCommand(), clusterDevCommand())
+	// The client's flags are not the group's: to dev, --brokers is a count.
+	for _, command := range []func(*clientFlags) *cobra.Command{
+		clusterInfoCommand, clusterHealthCommand, clusterRebalanceCommand, clusterDecommissionCommand,
+	} {
+		flags := new(clientFlags)
+		sub := command(flags)
+		flags.register(sub)
+		flags.registerJSON(sub)
+		cmd.AddCommand(sub)
+	}
+	return cmd
+}
+
+func clusterRebalanceCommand(flags *clientFlags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rebalance",
+		Short: "Even out replicas and leaders over the live brokers",
+		Args:  withUsage(cobra.NoArgs),
+	}
+	m := newMover(cmd, flags)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		return m.run(job{
+			plan: func(s *clusterState) ([]plan.Move, error) {
+				c := s.forPlanning()
+				for i, p := range s.partitions {
+					// The replicas that it would be left with might be too few to complete a move.
+					c.Partitions[i].Stuck = c.Partitions[i].Stuck || 2*len(p.ISR) <= len(p.inPlace())
+				}
+				return plan.Rebalance(c), nil
+			},
+			concerns: func(partitionState) bool { return true },
+			finish:   electPreferred,
+			done:     "The cluster is balanced.",
+		})
+	}
+	return cmd
+}
+
+// electPreferred hands each partition to its preferred leader, unless that is down or out of sync.
+func electPreferred(ctx context.Context, client *kgo.Client) error {
+	resp, err := kmsg.NewPtrElectLeadersRequest().RequestWith(ctx, client)
+	if err != nil {
+		return err
+	}
+	for _, t := range resp.Topics {
+		for _, p := range t.Partitions {
+			if err := brokerError(p.ErrorCode, p.ErrorMessage); err != nil && p.ErrorCode != kerr.PreferredLeaderNotAvailable.Code {
+				return fmt.Errorf("the replicas are in place, but %s-%d does not have its preferred leader: %w", t.Topic, p.Partition, err)
+			}
+		}
+	}
+	return kerr.ErrorForCode(resp.ErrorCode)
+}
+
+func clusterDecommissionCommand(flags *clientFlags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "decommission BROKER-ID",
+		Short: "Move every replica off a broker, live or dead, for good",
+		Args:  withUsage(cobra.ExactArgs(1)),
+	}
+	m := newMover(cmd, flags)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		number, err := strconv.ParseUint(args[0], 10, 31)
+		if err != nil {
+			return fmt.Errorf("%q is not a broker's id: weir cluster info lists them", args[0])
+		}
+		id := int32(number)
+		return m.run(job{
+			plan: func(s *clusterState) ([]plan.Move, error) {
+				if !slices.ContainsFunc(s.Brokers, func(b brokerState) bool { return b.ID == id }) {
+					return nil, fmt.Errorf("the cluster has no broker %d: weir cluster info lists those that it has", id)
+				}
+				return plan.Drain(s.forPlanning(), id)
+			},
+			// This follows the moves, or the controller would choose others than the plan shows.
+			begin: func(ctx context.Context, client *kgo.Client) error {
+				resp, err := (&kmsg.UnregisterBrokerRequest{BrokerID: id}).RequestWith(ctx, client)
+				if err != nil {
+					return err
+				}
+				return brokerError(resp.ErrorCode, resp.ErrorMessage)
+			},
+			concerns: func(p partitionState) bool { return slices.Contains(p.Replicas, id) },
+			done:     fmt.Sprintf("Broker %d holds no replicas. Stop it if it runs, and the cluster forgets it.", id),
+		})
+	}
+	return cmd
+}
+
+func clusterAdoptCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "adopt --zookeeper HOST:PORT[,...][/chroot]",
+		Short: "Make a stopped single node the first broker of a cluster",
+		Long:  "Copy a stopped single node's metadata into ZooKeeper. Its records stay where they are. Settings are read as by weir serve.",
+		Args:  withUsage(cobra.NoArgs),
+	}
+	source := newSettingsFlags(cmd, "data-dir", "zookeeper")
+	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		loaded, log, err := source.load()
+		if err != nil {
+			return err
+		}
+		settings, err := config.ParseBroker(loaded.Values)
+		if err != nil {
+			return err
+		}
+		if settings.Cluster.ZooKeeper == "" {
+			return errors.New("name the cluster's ZooKeeper with --zookeeper HOST:PORT[,...][/chroot]")
+		}
+		if _, err := os.Stat(settings.DataDir); err != nil {
+			return fmt.Errorf("%w: name the single node's folder with --data-dir", err)
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), adoptTimeout)
+		defer cancel()
+		id, err := broker.Adopt(ctx, broker.Config{Settings: loaded.Values, Logger: log})
+		if err != nil {
+			return err
+		}
+		result := struct {
+			BrokerID  int32  `json:"broker_id"`
+			DataDir   string `json:"data_dir"`
+			ZooKeeper string `json:"zookeeper"`
+		}{id, settings.DataDir, settings.Cluster.ZooKeeper}
+		return printResult(cmd.OutOrStdout(), *asJSON, result, [][]string{
+			{"The metadata is now in ZooKeeper. Start this broker with its usual settings and:"},
+			{fmt.Sprintf("  %s serve --broker-id %d --data-dir %s --zookeeper %s", os.Args[0], id, result.DataDir, result.ZooKeeper)},
+			{"Then start more, each with the same --zookeeper, and a --broker-id and an empty --data-dir of its own."},
+		})
+	}
+	return cmd
+}
+
+// brokerError prefers the broker's own words for an error code, which may be 0.
+func brokerError(code int16, message *string) error {
+	if code != 0 && message != nil && *message != "" {
+		return errors.New(*message)
+	}
+	return kerr.ErrorForCode(code)
 }

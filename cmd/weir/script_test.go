@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,9 +18,10 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"weir": main})
 }
 
-// TestScripts runs testdata/script, with two commands beyond testscript's own:
+// TestScripts runs testdata/script, with three commands beyond testscript's own:
 //
 //	serve [FLAG...]     starts weir serve on ./data and a free port, prints its start message and sets $ADDR
+//	dev [FLAG...]       does the same with weir cluster dev
 //	halt [SIGNAL]       sends TERM, INT or KILL, waits for its end, prints its log, and expects status 0 unless negated
 func TestScripts(t *testing.T) { testscript.Run(t, scriptsIn("script")) }
 
@@ -35,14 +37,22 @@ func scriptsIn(folder string) testscript.Params {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"serve": startServer, "halt": stopServer},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"serve": starterOf("serve"), "dev": starterOf("cluster", "dev", "--listen", "127.0.0.1:0"), "halt": stopServer,
+		},
 	}
 }
 
 type server struct{ process *exec.Cmd }
 
-func startServer(ts *testscript.TestScript, _ bool, args []string) {
-	process := exec.Command("weir", append([]string{"serve", "--data-dir", ts.MkAbs("data")}, args...)...)
+func starterOf(command ...string) func(*testscript.TestScript, bool, []string) {
+	return func(ts *testscript.TestScript, _ bool, args []string) {
+		startServer(ts, slices.Concat(command, []string{"--data-dir", ts.MkAbs("data")}, args))
+	}
+}
+
+func startServer(ts *testscript.TestScript, args []string) {
+	process := exec.Command("weir", args...)
 	for _, name := range []string{"WEIR_LISTEN", "WEIR_HTTP", "WEIR_LOG_JOURNAL_BYTES", "GORACE", "GOCOVERDIR"} {
 		process.Env = append(process.Env, name+"="+ts.Getenv(name))
 	}

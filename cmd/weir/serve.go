@@ -8,68 +8,92 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/weir-mq/weir/broker"
 	"github.com/weir-mq/weir/internal/config"
 )
 
 func serveCommand() *cobra.Command {
-	var (
-		file                string
-		pairs               []string
-		printConfig, asJSON bool
-	)
+	var printConfig, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a broker",
 		Long:  "Run a broker until SIGTERM or Ctrl-C. Flags beat WEIR_* variables, which beat the file.",
 		Args:  withUsage(cobra.NoArgs),
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&file, "config", "", "Read settings from a properties `file`")
-	flags.StringArrayVar(&pairs, "set", nil, "Give any setting as `key=value`; may be repeated")
-	flags.BoolVar(&printConfig, "print-config", false, "Print each setting's value and origin, and exit")
-	flags.BoolVar(&asJSON, "json", false, "With --print-config, print JSON")
-	for _, f := range config.Flags() {
-		if f.Switch {
-			flags.Bool(f.Name, false, f.Usage)
-		} else {
-			flags.String(f.Name, f.Default, f.Usage)
-		}
-	}
+	source := newSettingsFlags(cmd)
+	cmd.Flags().BoolVar(&printConfig, "print-config", false, "Print each setting's value and origin, and exit")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "With --print-config, print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		settings, err := loadSettings(cmd, file, pairs)
+		settings, log, err := source.load()
 		if err != nil {
 			return err
-		}
-		log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-		for _, warning := range settings.Warnings {
-			log.Warn(warning)
 		}
 		if printConfig {
 			return printSettings(cmd.OutOrStdout(), asJSON, settings.Effective())
 		}
-		return serve(cmd.Context(), cmd.OutOrStdout(), broker.Config{Settings: settings.Values, Logger: log})
+		ctx, stop := untilSignal(cmd.Context())
+		defer stop()
+		b, err := broker.Start(broker.Config{Settings: settings.Values, Logger: log})
+		if err != nil {
+			return err
+		}
+		return runUntilStopped(ctx, cmd.OutOrStdout(), log, startMessage(b), []*broker.Broker{b}, b.Close)
 	}
 	return cmd
 }
 
-func loadSettings(cmd *cobra.Command, file string, pairs []string) (*config.Loaded, error) {
-	set, err := parsePairs(pairs)
+// settingsFlags are the flags through which a command takes a broker's settings.
+type settingsFlags struct {
+	cmd   *cobra.Command
+	file  string
+	pairs []string
+}
+
+// newSettingsFlags adds --config, --set, and the named flags of single settings, or else all of them.
+func newSettingsFlags(cmd *cobra.Command, only ...string) *settingsFlags {
+	s, flags := &settingsFlags{cmd: cmd}, cmd.Flags()
+	flags.StringVar(&s.file, "config", "", "Read settings from a properties `file`")
+	flags.StringArrayVar(&s.pairs, "set", nil, "Give any setting as `key=value`; may be repeated")
+	for _, f := range config.Flags() {
+		switch {
+		case len(only) > 0 && !slices.Contains(only, f.Name):
+		case f.Switch:
+			flags.Bool(f.Name, false, f.Usage)
+		default:
+			flags.String(f.Name, f.Default, f.Usage)
+		}
+	}
+	return s
+}
+
+// load returns the settings, and a log to which it has written its warnings.
+func (s *settingsFlags) load() (*config.Loaded, *slog.Logger, error) {
+	set, err := parsePairs(s.pairs)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	given := map[string]string{}
 	for _, f := range config.Flags() {
-		if flag := cmd.Flags().Lookup(f.Name); flag.Changed {
-			given[f.Name] = flag.Value.String()
+		if flags := s.cmd.Flags(); flags.Changed(f.Name) {
+			given[f.Name] = flags.Lookup(f.Name).Value.String()
 		}
 	}
-	return config.Load(config.Sources{File: file, Environ: os.Environ(), Set: set, Flags: given})
+	settings, err := config.Load(config.Sources{File: s.file, Environ: os.Environ(), Set: set, Flags: given})
+	if err != nil {
+		return nil, nil, err
+	}
+	log := slog.New(slog.NewTextHandler(s.cmd.ErrOrStderr(), nil))
+	for _, warning := range settings.Warnings {
+		log.Warn(warning)
+	}
+	return settings, log, nil
 }
 
 // parsePairs reads the arguments of --set.
@@ -93,44 +117,63 @@ func printSettings(w io.Writer, asJSON bool, settings []config.Effective) error 
 	return printResult(w, asJSON, settings, rows)
 }
 
-// serve runs a broker until a signal comes or it fails.
-func serve(ctx context.Context, out io.Writer, cfg broker.Config) error {
+// untilSignal returns a context that SIGTERM or Ctrl-C ends. A second signal ends the process at once.
+func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-
-	b, err := broker.Start(cfg)
-	if err != nil {
-		return err
-	}
-	if _, err := io.WriteString(out, startMessage(b.Addr(), b.HTTPAddr())); err != nil {
-		return errors.Join(err, b.Close())
-	}
-	select {
-	case <-ctx.Done():
-		if err := b.Close(); err != nil {
-			return fmt.Errorf("the broker did not stop cleanly: %w", err)
-		}
-		cfg.Logger.Info("stopped")
-		return nil
-	case failure := <-b.Failed():
-		if err := b.Close(); err != nil {
-			cfg.Logger.Error("closing after a failure", "error", err)
-		}
-		return failure
-	}
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
 }
 
-func startMessage(addr, httpAddr string) string {
-	message := "Weir is listening for Kafka clients on " + addr + "\n"
-	if httpAddr != "" {
-		message += "HTTP is on http://" + httpAddr + "\n"
+// runUntilStopped prints the start message, and calls stop when ctx ends or a broker fails.
+func runUntilStopped(ctx context.Context, out io.Writer, log *slog.Logger, message string, brokers []*broker.Broker, stop func() error) error {
+	if _, err := io.WriteString(out, message); err != nil {
+		return errors.Join(err, stop())
 	}
+	watchers, ctx := errgroup.WithContext(ctx)
+	for _, b := range brokers {
+		watchers.Go(func() error {
+			select {
+			case <-ctx.Done():
+				return nil
+			case failure := <-b.Failed():
+				return failure
+			}
+		})
+	}
+	switch failure, err := watchers.Wait(), stop(); {
+	case failure != nil:
+		if err != nil {
+			log.Error("closing after a failure", "error", err)
+		}
+		return failure
+	case err != nil:
+		return fmt.Errorf("the broker did not stop cleanly: %w", err)
+	}
+	log.Info("stopped")
+	return nil
+}
+
+func startMessage(b *broker.Broker) string {
+	message := listeningMessage(b.Addr())
+	if clusterID, brokerID, clustered := b.Membership(); clustered {
+		message += fmt.Sprintf("This is broker %d of cluster %s\n", brokerID, clusterID)
+	}
+	if b.HTTPAddr() != "" {
+		message += "HTTP is on http://" + b.HTTPAddr() + "\n"
+	}
+	return message + firstStepsMessage(b.Addr())
+}
+
+func listeningMessage(addr string) string {
+	return "Weir is listening for Kafka clients on " + addr + "\n"
+}
+
+func firstStepsMessage(addr string) string {
 	target := "greetings"
 	if addr != defaultBroker {
 		target += " -b " + addr
 	}
 	// The name that ran this process also works when weir is not on the PATH.
-	return message + fmt.Sprintf("Send a first record, and read it back:\n  echo hello | %[1]s produce %[2]s\n  %[1]s consume %[2]s -e\n",
+	return fmt.Sprintf("Send a first record, and read it back:\n  echo hello | %[1]s produce %[2]s\n  %[1]s consume %[2]s -e\n",
 		os.Args[0], target)
 }

@@ -13,14 +13,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir-mq/weir/coord/plan"
+	"github.com/weir-mq/weir/replication/rules"
 )
 
 func topicCommand() *cobra.Command {
 	flags := new(clientFlags)
-	cmd := group("topic", "Create, list, describe and delete topics")
+	cmd := group("topic", "Create, inspect, change and delete topics")
 	flags.register(cmd)
 	flags.registerJSON(cmd)
-	cmd.AddCommand(topicCreateCommand(flags), topicListCommand(flags), topicDescribeCommand(flags), topicDeleteCommand(flags))
+	cmd.AddCommand(topicCreateCommand(flags), topicListCommand(flags), topicDescribeCommand(flags), topicDeleteCommand(flags),
+		topicSetReplicationCommand(flags))
 	return cmd
 }
 
@@ -57,7 +61,7 @@ func topicCreateCommand(flags *clientFlags) *cobra.Command {
 		},
 	}
 	cmd.Flags().Int32VarP(&partitions, "partitions", "p", -1, "The number of partitions; -1 takes the broker's default")
-	cmd.Flags().Int16VarP(&replicas, "replicas", "r", -1, "The number of replicas; -1 takes the broker's default")
+	cmd.Flags().Int16VarP(&replicas, "replicas", "r", -1, "The number of replicas; -1 leaves it to the broker, which raises it to 3 as brokers join")
 	cmd.Flags().StringArrayVar(&pairs, "set", nil, "Give the topics a setting as `key=value`; may be repeated")
 	return cmd
 }
@@ -81,6 +85,34 @@ func topicDeleteCommand(flags *clientFlags) *cobra.Command {
 			})
 		},
 	}
+}
+
+func topicSetReplicationCommand(flags *clientFlags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "set-replication TOPIC REPLICAS",
+		Short: "Change a topic's replication factor",
+		Args:  withUsage(cobra.ExactArgs(2)),
+	}
+	m := newMover(cmd, flags)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		topic := args[0]
+		factor, err := strconv.Atoi(args[1])
+		if err != nil || factor < 1 || factor > rules.MaxReplicas {
+			return fmt.Errorf("the number of replicas must be from 1 to %d, not %q", rules.MaxReplicas, args[1])
+		}
+		ofTopic := func(p partitionState) bool { return p.Topic == topic }
+		return m.run(job{
+			plan: func(s *clusterState) ([]plan.Move, error) {
+				if len(s.where(ofTopic)) == 0 {
+					return nil, topicError(topic, kerr.UnknownTopicOrPartition)
+				}
+				return plan.Resize(s.forPlanning(), topic, factor)
+			},
+			concerns: ofTopic,
+			done:     fmt.Sprintf("The replication factor of %s is %d.", printable(topic), factor),
+		})
+	}
+	return cmd
 }
 
 func topicListCommand(flags *clientFlags) *cobra.Command {

@@ -5,13 +5,12 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -29,8 +28,10 @@ type partitionDescription struct {
 	Leader    int32   `json:"leader"`
 	Replicas  []int32 `json:"replicas"`
 	ISR       []int32 `json:"isr"`
-	Start     int64   `json:"start"`
-	End       int64   `json:"end"`
+	Offline   []int32 `json:"offline"`
+	// Start and End are -1 while there is no leader.
+	Start int64 `json:"start"`
+	End   int64 `json:"end"`
 }
 
 func topicDescribeCommand(flags *clientFlags) *cobra.Command {
@@ -40,14 +41,14 @@ func topicDescribeCommand(flags *clientFlags) *cobra.Command {
 		Short: "Show topics' settings, partitions and offsets",
 		Args:  withUsage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, topics []string) error {
-			return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
+			return flags.admin(cmd.Context(), func(ctx context.Context, client *kgo.Client, _ *kadm.Client) error {
 				var (
 					descriptions []topicDescription
 					rows         [][]string
 					failures     []error
 				)
 				for _, topic := range topics {
-					d, err := describeTopic(ctx, admin, topic, all)
+					d, err := describeTopic(ctx, client, topic, all)
 					if err != nil {
 						d.Error, failures = err.Error(), append(failures, err)
 					} else {
@@ -64,21 +65,22 @@ func topicDescribeCommand(flags *clientFlags) *cobra.Command {
 	return cmd
 }
 
-func describeTopic(ctx context.Context, admin *kadm.Client, topic string, allSettings bool) (topicDescription, error) {
-	d := topicDescription{Topic: topic}
+func describeTopic(ctx context.Context, client *kgo.Client, topic string, allSettings bool) (topicDescription, error) {
+	d, admin := topicDescription{Topic: topic}, kadm.NewClient(client)
 	metadata, err := admin.Metadata(ctx, topic)
 	if err = cmp.Or(err, metadata.Topics.Error()); err != nil {
 		return d, topicError(topic, err)
 	}
-	spans, err := listSpans(ctx, admin, topic)
-	if err != nil {
-		return d, err
+	detail := metadata.Topics[topic]
+	starts, startErr := ledOffsets(ctx, client, detail, earliestOffset)
+	ends, endErr := ledOffsets(ctx, client, detail, latestOffset)
+	if err := cmp.Or(startErr, endErr); err != nil {
+		return d, topicError(topic, err)
 	}
 	settings, err := topicSettings(ctx, admin, topic)
 	if err != nil {
 		return d, err
 	}
-	detail := metadata.Topics[topic]
 	d.ID = base64.RawURLEncoding.EncodeToString(detail.ID[:]) // as Kafka's tools print it
 	d.Settings = map[string]string{}
 	for _, s := range settings {
@@ -87,10 +89,40 @@ func describeTopic(ctx context.Context, admin *kadm.Client, topic string, allSet
 		}
 	}
 	for _, p := range detail.Partitions.Sorted() {
-		s := spans[p.Partition]
-		d.Partitions = append(d.Partitions, partitionDescription{p.Partition, p.Leader, p.Replicas, p.ISR, s.start, s.end})
+		d.Partitions = append(d.Partitions, partitionDescription{
+			p.Partition, p.Leader, p.Replicas, append([]int32{}, p.ISR...), append([]int32{}, p.OfflineReplicas...), starts[p.Partition], ends[p.Partition],
+		})
 	}
 	return d, nil
+}
+
+// The timestamps that stand for a log's ends.
+const latestOffset, earliestOffset = -1, -2
+
+// ledOffsets returns each partition's offset at a timestamp, or -1 if it has no leader. Asking about
+// those too, as kadm does, would wait for one.
+func ledOffsets(ctx context.Context, client *kgo.Client, topic kadm.TopicDetail, timestamp int64) (map[int32]int64, error) {
+	offsets, asked := map[int32]int64{}, kmsg.ListOffsetsRequestTopic{Topic: topic.Topic}
+	for index, p := range topic.Partitions {
+		if offsets[index] = -1; p.Leader >= 0 {
+			asked.Partitions = append(asked.Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: index, CurrentLeaderEpoch: -1, Timestamp: timestamp})
+		}
+	}
+	if len(asked.Partitions) == 0 {
+		return offsets, nil
+	}
+	req := kmsg.NewPtrListOffsetsRequest()
+	req.Topics = append(req.Topics, asked)
+	resp, err := req.RequestWith(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range resp.Topics {
+		for _, p := range t.Partitions {
+			offsets[p.Partition], err = p.Offset, cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
+		}
+	}
+	return offsets, err
 }
 
 func (d topicDescription) rows() [][]string {
@@ -98,14 +130,9 @@ func (d topicDescription) rows() [][]string {
 	for _, name := range slices.Sorted(maps.Keys(d.Settings)) {
 		rows = append(rows, []string{name, d.Settings[name]})
 	}
-	rows = append(rows, nil, []string{"PARTITION", "LEADER", "REPLICAS", "ISR", "START", "END"})
-	ids := strings.NewReplacer("[", "", "]", "", " ", ",")
+	rows = append(rows, nil, []string{"PARTITION", "LEADER", "REPLICAS", "ISR", "OFFLINE", "START", "END"})
 	for _, p := range d.Partitions {
-		var row []string
-		for _, cell := range []any{p.Partition, p.Leader, p.Replicas, p.ISR, p.Start, p.End} {
-			row = append(row, ids.Replace(fmt.Sprint(cell)))
-		}
-		rows = append(rows, row)
+		rows = append(rows, cells(p.Partition, p.Leader, p.Replicas, p.ISR, p.Offline, p.Start, p.End))
 	}
 	return rows
 }

@@ -1,0 +1,171 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"math"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir-mq/weir/broker"
+	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/config"
+)
+
+const (
+	maxDevBrokers = 16
+	// devMetadataFile stands in for ZooKeeper.
+	devMetadataFile = "cluster.db"
+)
+
+func clusterDevCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run a cluster in one process, for trying things out",
+		Long:  "Run a cluster in one process and without ZooKeeper, until SIGTERM or Ctrl-C. It starts again from its folder.",
+		Args:  withUsage(cobra.NoArgs),
+	}
+	flags := cmd.Flags()
+	count := flags.Int("brokers", 3, "The number of brokers")
+	dir := flags.String("data-dir", "./weir-dev", "The `folder` for the metadata and for each broker's data")
+	listen := flags.String("listen", defaultBroker, "The first broker's `HOST:PORT`; the others take the next ports, or with port 0 free ones")
+	pairs := flags.StringArray("set", nil, "Give every broker a setting as `key=value`; may be repeated")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *count < 1 || *count > maxDevBrokers {
+			return fmt.Errorf("--brokers must be from 1 to %d", maxDevBrokers)
+		}
+		set, err := parsePairs(*pairs)
+		if err != nil {
+			return err
+		}
+		ctx, stop := untilSignal(cmd.Context())
+		defer stop()
+		log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+		c, err := startDevCluster(*dir, *listen, *count, set, log)
+		if err != nil {
+			return err
+		}
+		return runUntilStopped(ctx, cmd.OutOrStdout(), log, c.startMessage(), c.brokers, c.close)
+	}
+	return cmd
+}
+
+// A devCluster is brokers in this process that share an embedded store.
+type devCluster struct {
+	dir, host string
+	port      int // the first broker's, or 0 for free ones
+	settings  config.Values
+	log       *slog.Logger
+	store     *meta.Embedded
+	brokers   []*broker.Broker // by id, from 1
+}
+
+func startDevCluster(dir, listen string, count int, set config.Values, log *slog.Logger) (*devCluster, error) {
+	host, portText, err := net.SplitHostPort(listen)
+	port, portErr := strconv.Atoi(portText)
+	if err != nil || portErr != nil || port < 0 || port+count-1 > math.MaxUint16 {
+		return nil, fmt.Errorf("--listen %q must be HOST:PORT, with room for %d ports from there", listen, count)
+	}
+	c := &devCluster{dir: dir, host: host, port: port, log: log}
+	if c.settings, err = devSettings(count, set); err != nil {
+		return nil, err
+	}
+	if c.store, err = openDevStore(dir); err != nil {
+		return nil, err
+	}
+	for range count {
+		if err := c.add(); err != nil {
+			return nil, errors.Join(err, c.close())
+		}
+	}
+	return c, nil
+}
+
+// devSettings gives each broker its share of what the process may have open, where the user has
+// not chosen. Of the descriptors, half go to files and a quarter to clients.
+func devSettings(count int, set config.Values) (config.Values, error) {
+	for _, name := range []string{"broker.id", "node.id", "log.dir", "log.dirs", "listeners", "advertised.listeners", "http.listener", "zookeeper.connect"} {
+		if _, given := set[name]; given {
+			return nil, fmt.Errorf("--set %s cannot apply to a cluster in one process: use weir serve for each broker", name)
+		}
+	}
+	given, err := config.ParseBroker(set)
+	if err != nil {
+		return nil, err
+	}
+	var rlimit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &rlimit); err != nil {
+		return nil, fmt.Errorf("cannot read the descriptor limit: %w", err)
+	}
+	share := func(total int) string { return strconv.Itoa(max(total/count, 1)) }
+	limit := int(min(rlimit.Cur, 1<<30))
+	settings := config.Values{
+		"log.max.open.files": share(limit / 2),
+		"max.connections":    share(limit / 4),
+		"num.io.threads":     share(min(limit/32, count*given.Storage.SyncWorkers)),
+		"log.max.maps":       share(given.Storage.MaxMaps),
+	}
+	maps.Copy(settings, set)
+	return settings, nil
+}
+
+// openDevStore refuses a folder that holds anything but such a cluster.
+func openDevStore(dir string) (*meta.Embedded, error) {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	if len(entries) > 0 && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == devMetadataFile }) {
+		return nil, fmt.Errorf("%s is not empty, and weir cluster dev did not make it: choose another --data-dir", dir)
+	}
+	return meta.OpenEmbedded(filepath.Join(dir, devMetadataFile))
+}
+
+// add starts the next broker.
+func (c *devCluster) add() error {
+	id, port := strconv.Itoa(len(c.brokers)+1), c.port
+	if port != 0 {
+		port += len(c.brokers)
+	}
+	settings := maps.Clone(c.settings)
+	settings["broker.id"] = id
+	b, err := broker.Start(broker.Config{
+		DataDir: filepath.Join(c.dir, "broker-"+id), Listen: address(c.host, int32(port)),
+		Settings: settings, Logger: c.log.With("on", id), Metadata: c.store,
+	})
+	if err != nil {
+		return fmt.Errorf("broker %s: %w", id, err)
+	}
+	c.brokers = append(c.brokers, b)
+	return nil
+}
+
+func (c *devCluster) close() (err error) {
+	for _, b := range slices.Backward(c.brokers) {
+		err = errors.Join(err, b.Close())
+	}
+	return errors.Join(err, c.store.Close())
+}
+
+func (c *devCluster) startMessage() string {
+	var addrs []string
+	for _, b := range c.brokers {
+		addrs = append(addrs, b.Addr())
+	}
+	clusterID, _, _ := c.brokers[0].Membership()
+	return listeningMessage(strings.Join(addrs, ",")) +
+		fmt.Sprintf("These are brokers 1 to %d of cluster %s, in one process\n", len(addrs), clusterID) + firstStepsMessage(addrs[0])
+}

@@ -1,0 +1,262 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/coord/plan"
+)
+
+const (
+	throttleSetting = "follower.replication.throttled.rate"
+	// movesPerRequest keeps a request small, whatever its topics are called.
+	movesPerRequest = 1000
+	// The wait between looks at the moves grows from the first of these to the second.
+	firstPollDelay, lastPollDelay = 20 * time.Millisecond, time.Second
+)
+
+// A job is what one of the commands that move replicas adds to their common course.
+type job struct {
+	plan func(*clusterState) ([]plan.Move, error)
+	// concerns picks the partitions whose moves to wait for, whoever started them.
+	concerns func(partitionState) bool
+	// begin runs once the moves have started, and finish once they have ended. Either may be nil.
+	begin, finish step
+	done          string
+}
+
+// A step is some requests that share one timeout.
+type step func(context.Context, *kgo.Client) error
+
+// A mover carries out a job. The result goes to standard output, and progress to standard error.
+type mover struct {
+	cmd      *cobra.Command
+	flags    *clientFlags
+	dryRun   bool
+	throttle uint64
+}
+
+func newMover(cmd *cobra.Command, flags *clientFlags) *mover {
+	m := &mover{cmd: cmd, flags: flags}
+	cmd.Flags().BoolVar(&m.dryRun, "dry-run", false, "Print the moves, and change nothing")
+	cmd.Flags().Uint64Var(&m.throttle, "throttle", 0, "The `bytes` a second at which each broker copies, until the moves end (default: the cluster's setting)")
+	return m
+}
+
+func (m *mover) run(j job) error {
+	ctx, stop := untilSignal(m.cmd.Context())
+	defer stop()
+	var moves []plan.Move
+	err := m.do(ctx, func(ctx context.Context, client *kgo.Client) error {
+		s, err := readCluster(ctx, client)
+		if err == nil {
+			moves, err = j.plan(s)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := m.printPlan(moves); err != nil || m.dryRun {
+		return err
+	}
+	if err := m.throttled(ctx, func() error { return m.carryOut(ctx, j, moves) }); err != nil {
+		return err
+	}
+	m.cmd.PrintErrln(j.done)
+	return nil
+}
+
+// do runs a step, if there is one, on a new client: brokers may have come and gone since the last.
+func (m *mover) do(ctx context.Context, s step) error {
+	if s == nil {
+		return nil
+	}
+	return m.flags.admin(ctx, func(ctx context.Context, client *kgo.Client, _ *kadm.Client) error {
+		if err := m.learnBrokers(ctx, client); err != nil {
+			return err
+		}
+		return s(ctx, client)
+	})
+}
+
+// learnBrokers lets later steps outlive the broker that was named with -b.
+func (m *mover) learnBrokers(ctx context.Context, client *kgo.Client) error {
+	metadata, err := kadm.NewClient(client).BrokerMetadata(ctx)
+	for _, b := range metadata.Brokers {
+		if addr := address(b.Host, b.Port); !slices.Contains(m.flags.brokers, addr) {
+			m.flags.brokers = append(m.flags.brokers, addr)
+		}
+	}
+	return err
+}
+
+func (m *mover) printPlan(moves []plan.Move) error {
+	result := struct {
+		DryRun bool        `json:"dry_run"`
+		Copies int         `json:"copies"`
+		Moves  []plan.Move `json:"moves"`
+	}{DryRun: m.dryRun, Moves: append([]plan.Move{}, moves...)}
+	rows := [][]string{{"PARTITION", "FROM", "TO"}}
+	for _, move := range moves {
+		result.Copies += move.Copies()
+		rows = append(rows, cells(partitionName{move.Topic, move.Partition}, move.From, move.To))
+	}
+	rows = append(rows, nil, []string{fmt.Sprintf("Partitions to change: %d. Replicas to copy: %d.", len(moves), result.Copies)})
+	if len(moves) == 0 {
+		rows = [][]string{{"There is nothing to move."}}
+	}
+	if m.dryRun {
+		rows = append(rows, []string{"This was a dry run: nothing has changed."})
+	}
+	return printResult(m.cmd.OutOrStdout(), m.flags.json, result, rows)
+}
+
+// throttled runs work under the throttle, if one was given, and then puts back what was there.
+func (m *mover) throttled(ctx context.Context, work func() error) error {
+	if m.throttle == 0 {
+		return work()
+	}
+	restore := kadm.AlterConfig{Op: kadm.DeleteConfig, Name: throttleSetting}
+	err := m.do(ctx, func(ctx context.Context, client *kgo.Client) error {
+		described, err := kadm.NewClient(client).DescribeBrokerConfigs(ctx)
+		for _, cluster := range described {
+			err = errors.Join(err, cluster.Err)
+			for _, setting := range cluster.Configs {
+				if setting.Key == throttleSetting {
+					restore.Op, restore.Value = kadm.SetConfig, setting.Value
+				}
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err = m.do(ctx, alterCluster(kadm.AlterConfig{Name: throttleSetting, Value: new(strconv.FormatUint(m.throttle, 10))})); err == nil {
+		err = work()
+	}
+	if failure := m.do(context.WithoutCancel(ctx), alterCluster(restore)); failure != nil {
+		return errors.Join(err, fmt.Errorf("the cluster's %s may still be %d: %w", throttleSetting, m.throttle, failure))
+	}
+	return err
+}
+
+// alterCluster changes a setting of all brokers.
+func alterCluster(change kadm.AlterConfig) step {
+	return func(ctx context.Context, client *kgo.Client) error {
+		results, err := kadm.NewClient(client).AlterBrokerConfigs(ctx, []kadm.AlterConfig{change})
+		for _, r := range results {
+			if r.Err != nil {
+				return fmt.Errorf("%w %s", r.Err, r.ErrMessage)
+			}
+		}
+		return err
+	}
+}
+
+func (m *mover) carryOut(ctx context.Context, j job, moves []plan.Move) error {
+	for batch := range slices.Chunk(moves, movesPerRequest) {
+		if err := m.do(ctx, reassign(batch)); err != nil {
+			return fmt.Errorf("%w: the moves that did start go on, and running this again plans the rest", err)
+		}
+	}
+	if err := m.do(ctx, j.begin); err != nil {
+		return err
+	}
+	s, err := m.watch(ctx, j.concerns)
+	if err != nil {
+		return fmt.Errorf("%w: the moves go on, and running this again waits for them", err)
+	}
+	if err := checkOutcome(s, moves); err != nil {
+		return err
+	}
+	return m.do(ctx, j.finish)
+}
+
+// checkOutcome fails if a partition is not where its move was to take it. A topic that has been
+// deleted is no failure, and nor is a replica that the controller has added on top of a move.
+func checkOutcome(s *clusterState, moves []plan.Move) error {
+	ended := map[partitionName][]int32{}
+	for _, p := range s.partitions {
+		ended[p.partitionName] = p.target()
+	}
+	for _, move := range moves {
+		name := partitionName{move.Topic, move.Partition}
+		got, exists := ended[name]
+		if len(move.To) == len(move.From) {
+			got = got[:min(len(got), len(move.To))]
+		}
+		if exists && !slices.Equal(got, move.To) {
+			return fmt.Errorf("%v has ended up on %s, not %s: its move was cancelled or replaced", name, idList(ended[name]), idList(move.To))
+		}
+	}
+	return nil
+}
+
+func reassign(moves []plan.Move) step {
+	return func(ctx context.Context, client *kgo.Client) error {
+		req := kmsg.NewPtrAlterPartitionAssignmentsRequest()
+		for i, move := range moves {
+			if i == 0 || move.Topic != moves[i-1].Topic {
+				req.Topics = append(req.Topics, kmsg.AlterPartitionAssignmentsRequestTopic{Topic: move.Topic})
+			}
+			t := &req.Topics[len(req.Topics)-1]
+			t.Partitions = append(t.Partitions, kmsg.AlterPartitionAssignmentsRequestTopicPartition{Partition: move.Partition, Replicas: move.To})
+		}
+		resp, err := req.RequestWith(ctx, client)
+		if err != nil {
+			return err
+		}
+		for _, t := range resp.Topics {
+			for _, p := range t.Partitions {
+				if err := brokerError(p.ErrorCode, p.ErrorMessage); err != nil {
+					return fmt.Errorf("cannot move %v: %w", partitionName{t.Topic, p.Partition}, err)
+				}
+			}
+		}
+		return brokerError(resp.ErrorCode, resp.ErrorMessage)
+	}
+}
+
+// watch reports progress until none of the partitions is moving, and returns the cluster then. It
+// rides out a failover, and gives up only when it has had no answer for a whole timeout.
+func (m *mover) watch(ctx context.Context, concerns func(partitionState) bool) (*clusterState, error) {
+	client, err := m.flags.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	heard, reported := time.Now(), 0
+	for delay := firstPollDelay; ; delay = min(delay*2, lastPollDelay) {
+		attempt, cancel := context.WithDeadline(ctx, heard.Add(m.flags.timeout))
+		s, err := readCluster(attempt, client)
+		cancel()
+		if err == nil {
+			left := len(s.where(func(p partitionState) bool { return p.moving() && concerns(p) }))
+			if left == 0 {
+				return s, nil
+			}
+			if heard = time.Now(); left != reported {
+				reported = left
+				m.cmd.PrintErrf("Partitions still moving: %d\n", left)
+			}
+		} else if time.Since(heard) >= m.flags.timeout {
+			return nil, err
+		}
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+			return nil, errors.New("interrupted")
+		}
+	}
+}
