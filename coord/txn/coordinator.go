@@ -118,20 +118,19 @@ func (c *Coordinator) List(ctx context.Context) (map[string]Transaction, error) 
 	return all, nil
 }
 
-// timeOut aborts an id's transaction if its time is up, however long that takes.
-func (c *Coordinator) timeOut(ctx context.Context, id string) {
+// timeOut aborts a transaction whose time is up, however long that takes.
+func (c *Coordinator) timeOut(ctx context.Context, id string, startMs int64) {
 	for {
-		var early bool // the wall clock has been set back
 		var aborted bool
 		_, err := c.change(ctx, id, func(d *draft) error {
-			err := d.timeOut()
-			early, aborted = d.open(), d.changed
+			err := d.timeOut(startMs)
+			aborted = d.changed
 			return err
 		})
 		if err == nil && aborted {
 			c.log.Info("aborting a transaction that has timed out", "transactional_id", id)
 		}
-		if err == nil && !early || !pause(ctx, maxRetryDelay) {
+		if err == nil || !pause(ctx, maxRetryDelay) {
 			return
 		}
 	}

@@ -116,9 +116,9 @@ func (d *draft) end(p Producer, commit bool, protocol Protocol) error {
 	return d.decide(false, protocol)
 }
 
-// timeOut aborts a transaction that has been open for too long, and fences its producer.
-func (d *draft) timeOut() error {
-	if !d.open() || d.nowMs < d.deadlineMs() {
+// timeOut aborts the transaction that began at startMs if it is still open, and fences its producer.
+func (d *draft) timeOut(startMs int64) error {
+	if !d.open() || d.StartMs != startMs {
 		return nil
 	}
 	return d.decide(false, RaisesEpoch)

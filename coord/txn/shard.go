@@ -110,8 +110,10 @@ func (sh *shard) pursue(s *machine.Step, id string) {
 	e.timer, e.marked = nil, nil
 	switch {
 	case e.open():
-		e.timer = s.After(time.UnixMilli(e.deadlineMs()).Sub(s.Now), func(s *machine.Step) {
-			s.Go(func(ctx context.Context, _ func(func(*machine.Step)) error) { c.timeOut(ctx, id) })
+		startMs := e.StartMs
+		age := max(s.Now.Sub(time.UnixMilli(startMs)), 0) // another broker's clock may have been ahead
+		e.timer = s.After(time.Duration(e.TimeoutMs)*time.Millisecond-age, func(s *machine.Step) {
+			s.Go(func(ctx context.Context, _ func(func(*machine.Step)) error) { c.timeOut(ctx, id, startMs) })
 		})
 	case e.decided():
 		t, coordinatorEpoch, marked := e.Transaction, s.Epoch(), make(chan struct{})

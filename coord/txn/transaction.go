@@ -86,8 +86,6 @@ func (t *Transaction) decided() bool {
 	return t.State == kmsg.TransactionStatePrepareCommit || t.State == kmsg.TransactionStatePrepareAbort
 }
 
-func (t *Transaction) deadlineMs() int64 { return t.StartMs + int64(t.TimeoutMs) }
-
 // Has says whether a partition is part of the transaction.
 func (t *Transaction) Has(p Partition) bool {
 	_, found := slices.BinarySearchFunc(t.Partitions, p, Partition.compare)

@@ -1,0 +1,151 @@
+package broker_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kversion"
+)
+
+// transactionProtocols are the client's options for before and after KIP-890.
+var transactionProtocols = map[string]kgo.Opt{"old": kgo.MaxVersions(kversion.V3_5_0()), "new": kgo.MaxVersions(kversion.Tip())}
+
+func transactionalClient(t testing.TB, addrs []string, opts ...kgo.Opt) *kgo.Client {
+	t.Helper()
+	cl, err := kgo.NewClient(append(opts,
+		kgo.SeedBrokers(addrs...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.MetadataMinAge(10*time.Millisecond),
+		kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }), kgo.RequestRetries(int(patience/(10*time.Millisecond))),
+	)...)
+	must(t, err)
+	t.Cleanup(cl.Close)
+	return cl
+}
+
+// transact writes a value to each of the first partitions of a topic, in one transaction.
+func transact(ctx context.Context, cl *kgo.Client, topic string, partitions int32, value string, commit bool) error {
+	if err := cl.BeginTransaction(); err != nil {
+		return err
+	}
+	var records []*kgo.Record
+	for partition := range partitions {
+		records = append(records, &kgo.Record{Topic: topic, Partition: partition, Value: []byte(value)})
+	}
+	if err := cl.ProduceSync(ctx, records...).FirstErr(); err != nil {
+		return err
+	}
+	return cl.EndTransaction(ctx, kgo.TransactionEndTry(commit))
+}
+
+// committedValues reads each partition with read_committed, up to the value "end".
+func committedValues(ctx context.Context, t testing.TB, addrs []string, topic string, partitions int) [][]string {
+	t.Helper()
+	cl := transactionalClient(t, addrs, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	values := make([][]string, partitions)
+	for ended := 0; ended < partitions; {
+		fetches := cl.PollFetches(ctx)
+		must(t, fetches.Err())
+		for r := range fetches.RecordsAll() {
+			if string(r.Value) == "end" {
+				ended++
+			} else {
+				values[r.Partition] = append(values[r.Partition], string(r.Value))
+			}
+		}
+	}
+	return values
+}
+
+func TestClientsTransactWhileBrokersStop(t *testing.T) {
+	const producers, rounds, perRound = 4, 4, 6
+	for name, protocol := range transactionProtocols {
+		t.Run(name, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			defer cancel()
+			c := startCluster(t, 3, "transaction.state.log.num.partitions=3", "controlled.shutdown.enable=false")
+			c.createAssigned("t", [][]int32{{1, 2, 3}, {2, 3, 1}, {3, 1, 2}})
+			var clients []*kgo.Client
+			for i := range producers {
+				clients = append(clients, transactionalClient(t, c.addrs(), protocol, kgo.TransactionalID(strconv.Itoa(i))))
+			}
+
+			var want []string
+			for round := range int32(rounds) {
+				var running sync.WaitGroup
+				for i, cl := range clients {
+					for n := 0; n < perRound; n += 2 {
+						want = append(want, fmt.Sprint(round, i, n))
+					}
+					running.Go(func() {
+						for n := range perRound {
+							if err := transact(ctx, cl, "t", 3, fmt.Sprint(round, i, n), n%2 == 0); err != nil {
+								t.Errorf("producer %d, round %d: %v", i, round, err)
+								return
+							}
+						}
+					})
+				}
+				if round > 0 {
+					c.restart(round)
+				}
+				running.Wait()
+				c.awaitInSync()
+			}
+			// Once each producer's next transaction has begun, its earlier markers are all written.
+			for _, cl := range clients {
+				must(t, transact(ctx, cl, "t", 3, "aborted", false))
+			}
+			must(t, transact(ctx, clients[0], "t", 3, "end", true))
+			for _, got := range committedValues(ctx, t, c.addrs(), "t", 3) {
+				slices.Sort(got)
+				wantEqual(t, "committed values", fmt.Sprintf("%q", got), fmt.Sprintf("%q", want))
+			}
+		})
+	}
+}
+
+func TestClientIsFencedByItsSuccessor(t *testing.T) {
+	for name, protocol := range transactionProtocols {
+		t.Run(name, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			defer cancel()
+			b := start(t, smallStateTopics...)
+			tp, addrs := newTopic(dial(t, b), 1), []string{b.Addr()}
+			zombie := transactionalClient(t, addrs, protocol, kgo.TransactionalID("txn"))
+			must(t, transact(ctx, zombie, tp.name, 1, "first", true))
+			_, epoch, err := zombie.ProducerID(ctx)
+			must(t, err)
+			wantEqual(t, "the epoch has risen", epoch > 0, name == "new")
+			must(t, zombie.BeginTransaction())
+			must(t, zombie.ProduceSync(ctx, &kgo.Record{Topic: tp.name, Value: []byte("zombie")}).FirstErr())
+
+			must(t, transact(ctx, transactionalClient(t, addrs, protocol, kgo.TransactionalID("txn")), tp.name, 1, "end", true))
+			if err := zombie.EndTransaction(ctx, kgo.TryCommit); !errors.Is(err, kerr.ProducerFenced) {
+				t.Errorf("the zombie's commit got %v", err)
+			}
+			wantEqual(t, "committed values", fmt.Sprint(committedValues(ctx, t, addrs, tp.name, 1)), "[[first]]")
+		})
+	}
+}
+
+// BenchmarkTransaction times one producer's transactions of one record, which wait for four syncs each.
+func BenchmarkTransaction(b *testing.B) {
+	for name, protocol := range transactionProtocols {
+		b.Run(name, func(b *testing.B) {
+			node := start(b, "log.journal.bytes=67108864")
+			tp := newTopic(dial(b, node), 1)
+			cl := transactionalClient(b, []string{node.Addr()}, protocol, kgo.TransactionalID("txn"))
+			must(b, transact(b.Context(), cl, tp.name, 1, "warm", true))
+			for b.Loop() {
+				must(b, transact(b.Context(), cl, tp.name, 1, "value", true))
+			}
+		})
+	}
+}
