@@ -2,12 +2,17 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"maps"
 	"math"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
 	"time"
 	"unicode/utf8"
 
@@ -22,6 +27,7 @@ const quietPeriod = time.Second
 type consumer struct {
 	flags  clientFlags
 	topic  string
+	group  string
 	left   uint64 // records yet to print
 	toEnd  bool
 	unread map[int32]span // under -e, the partitions whose end is not yet reached
@@ -45,6 +51,7 @@ func consumeCommand() *cobra.Command {
 	c.flags.registerJSON(cmd)
 	cmd.Flags().Uint64VarP(&c.left, "count", "n", 0, "Stop after `COUNT` records")
 	cmd.Flags().BoolVarP(&c.toEnd, "exit", "e", false, "Stop at the end that the topic has now")
+	cmd.Flags().StringVarP(&c.group, "group", "g", "", "Read as a member of this `GROUP`, from where it last stopped")
 	return cmd
 }
 
@@ -53,40 +60,92 @@ func (c *consumer) run(ctx context.Context, w io.Writer) (err error) {
 		return err
 	}
 	// A transaction marker may hold a partition's last offset, so -e must see those too.
-	client, err := c.flags.connect(ctx, kgo.ConsumeTopics(c.topic), kgo.KeepControlRecords(),
-		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
+	options := []kgo.Opt{
+		kgo.ConsumeTopics(c.topic), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+	}
+	polling := ctx
+	if c.group != "" {
+		options = append(options, kgo.ConsumerGroup(c.group), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll())
+		// A member that leaves spares the next one a wait for its session to end.
+		var stop context.CancelFunc
+		polling, stop = signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
+		defer stop()
+		context.AfterFunc(polling, stop)
+	}
+	client, err := c.flags.connect(ctx, options...)
 	if err != nil {
 		return err
 	}
-	defer client.Close()
+	defer client.CloseAllowingRebalance()
 
 	out := bufio.NewWriterSize(w, 256<<10)
 	for c.left > 0 && (!c.toEnd || len(c.unread) > 0) {
-		fetches, err := c.poll(ctx, client)
-		if err != nil {
+		fetches, err := c.poll(polling, client)
+		if polling.Err() != nil {
+			return nil
+		} else if err != nil {
 			return err
 		}
-		for r := range fetches.RecordsAll() {
-			if c.take(r) {
-				if err := c.print(out, r); err != nil {
-					return err
-				}
-			}
-		}
-		if err := out.Flush(); err != nil {
+		if err := c.deliver(ctx, client, fetches, out); err != nil {
 			return err
 		}
-		if err := fetches.Err(); err != nil {
-			return topicError(c.topic, err)
-		}
+		client.AllowRebalance()
 	}
 	return nil
 }
 
-// filledSpans returns the spans of the partitions that hold records.
+// deliver prints records, and only then commits them for the group.
+func (c *consumer) deliver(ctx context.Context, client *kgo.Client, fetches kgo.Fetches, out *bufio.Writer) error {
+	last := map[int32]*kgo.Record{}
+	for r := range fetches.RecordsAll() {
+		if !c.take(r) {
+			continue
+		}
+		if c.group != "" {
+			last[r.Partition] = r
+		}
+		if !r.Attrs.IsControl() {
+			if err := c.print(out, r); err != nil {
+				return err
+			}
+		}
+	}
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	if len(last) > 0 {
+		if err := client.CommitRecords(ctx, slices.Collect(maps.Values(last))...); err != nil {
+			return groupError(c.group, err)
+		}
+	}
+	if err := fetches.Err(); err != nil {
+		return topicError(c.topic, err)
+	}
+	return nil
+}
+
+// filledSpans returns, for the partitions that have any, the records that can be read now:
+// those before any open transaction, and past the group's offset.
 func (c *consumer) filledSpans(ctx context.Context) (spans map[int32]span, err error) {
 	err = c.flags.admin(ctx, func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
-		spans, err = listSpans(ctx, admin, c.topic)
+		if spans, err = listSpans(ctx, admin, c.topic); err != nil {
+			return err
+		}
+		stable, err := admin.ListCommittedOffsets(ctx, c.topic)
+		if err = cmp.Or(err, stable.Error()); err != nil {
+			return topicError(c.topic, err)
+		}
+		var committed kadm.Offsets
+		if c.group != "" {
+			committed, err = committedOffsets(ctx, admin, c.group)
+		}
+		for partition, s := range spans {
+			if at := committedAt(committed, c.topic, partition); at <= s.end { // one past the end is reset
+				s.start = max(s.start, at)
+			}
+			spans[partition] = span{s.start, stable[c.topic][partition].Offset}
+		}
 		return err
 	})
 	maps.DeleteFunc(spans, func(_ int32, s span) bool { return s.start >= s.end })
@@ -94,7 +153,7 @@ func (c *consumer) filledSpans(ctx context.Context) (spans map[int32]span, err e
 }
 
 // poll waits for records. Under -e it does not wait for those that have been
-// deleted since the start, nor for a broker that has gone.
+// deleted or read by another member since the start, nor for a broker that has gone.
 func (c *consumer) poll(ctx context.Context, client *kgo.Client) (kgo.Fetches, error) {
 	if !c.toEnd {
 		return client.PollFetches(ctx), nil
@@ -112,7 +171,7 @@ func (c *consumer) poll(ctx context.Context, client *kgo.Client) (kgo.Fetches, e
 	return nil, err
 }
 
-// take notes that r has been read, and reports whether to print it.
+// take notes that r has been read, and reports whether it is wanted.
 func (c *consumer) take(r *kgo.Record) bool {
 	if c.toEnd {
 		end := c.unread[r.Partition].end
@@ -123,10 +182,12 @@ func (c *consumer) take(r *kgo.Record) bool {
 			return false
 		}
 	}
-	if c.left == 0 || r.Attrs.IsControl() {
+	if c.left == 0 {
 		return false
 	}
-	c.left--
+	if !r.Attrs.IsControl() {
+		c.left--
+	}
 	return true
 }
 

@@ -1,7 +1,144 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
 
 func groupCommand() *cobra.Command {
-	return &cobra.Command{Use: "group", Short: "Inspect and change consumer groups"}
+	flags := new(clientFlags)
+	cmd := group("group", "Inspect, rewind and delete consumer groups")
+	flags.register(cmd)
+	flags.registerJSON(cmd)
+	cmd.AddCommand(groupListCommand(flags), groupDescribeCommand(flags), groupSeekCommand(flags), groupDeleteCommand(flags))
+	return cmd
+}
+
+func groupListCommand(flags *clientFlags) *cobra.Command {
+	type entry struct {
+		Group       string `json:"group"`
+		State       string `json:"state"`
+		Coordinator int32  `json:"coordinator"`
+	}
+	return &cobra.Command{
+		Use:   "list",
+		Short: "List groups",
+		Args:  withUsage(cobra.NoArgs),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
+				groups, err := admin.ListGroups(ctx)
+				if err != nil {
+					return err
+				}
+				entries, rows := []entry{}, [][]string{{"GROUP", "STATE", "COORDINATOR"}}
+				for _, g := range groups.Sorted() {
+					entries, rows = append(entries, entry{g.Group, g.State, g.Coordinator}), append(rows, cells(g.Group, g.State, g.Coordinator))
+				}
+				return printResult(cmd.OutOrStdout(), flags.json, entries, rows)
+			})
+		},
+	}
+}
+
+func groupDeleteCommand(flags *clientFlags) *cobra.Command {
+	return &cobra.Command{
+		Use:   "delete GROUP...",
+		Short: "Delete groups that have no members, with their offsets",
+		Args:  withUsage(cobra.MinimumNArgs(1)),
+		RunE: func(cmd *cobra.Command, groups []string) error {
+			return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
+				groups = distinct(groups)
+				results, err := admin.DeleteGroups(ctx, groups...)
+				if err != nil {
+					return err
+				}
+				return printStatuses(cmd.OutOrStdout(), flags.json, "group", "deleted", groups, func(name string) error {
+					r, err := results.On(name, nil)
+					return groupError(name, cmp.Or(err, r.Err))
+				})
+			})
+		},
+	}
+}
+
+func groupSeekCommand(flags *clientFlags) *cobra.Command {
+	var (
+		to     string
+		topics []string
+		dryRun bool
+	)
+	cmd := &cobra.Command{
+		Use:   "seek GROUP --to start|end|OFFSET|TIME",
+		Short: "Set where a group that has no members goes on reading",
+		Args:  withUsage(cobra.ExactArgs(1)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			find, err := parseSeek(to)
+			if err != nil {
+				return err
+			}
+			return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
+				moves, err := seek(ctx, admin, args[0], topics, find, dryRun)
+				if err != nil {
+					return err
+				}
+				rows := [][]string{{"TOPIC", "PARTITION", "FROM", "TO"}}
+				for _, m := range moves {
+					rows = append(rows, cells(m.Topic, m.Partition, offsetText(m.From), m.To))
+				}
+				return printResult(cmd.OutOrStdout(), flags.json, moves, rows)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&to, "to", "", "Where to: start, end, an offset, or a `time` such as 2026-03-01T10:00:00Z")
+	cmd.Flags().StringSliceVarP(&topics, "topics", "t", nil, "The `topics`; by default those in which the group has offsets")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "Show the new offsets, and change nothing")
+	return cmd
+}
+
+// committedOffsets returns where a group goes on reading.
+func committedOffsets(ctx context.Context, admin *kadm.Client, name string) (kadm.Offsets, error) {
+	fetched, err := admin.FetchOffsets(ctx, name)
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return kadm.Offsets{}, nil
+	}
+	return fetched.Offsets(), groupError(name, cmp.Or(err, fetched.Error()))
+}
+
+// committedAt returns a group's offset in a partition, or -1.
+func committedAt(offsets kadm.Offsets, topic string, partition int32) int64 {
+	if offset, ok := offsets.Lookup(topic, partition); ok {
+		return offset.At
+	}
+	return -1
+}
+
+func offsetText(offset int64) any {
+	if offset < 0 {
+		return "-"
+	}
+	return offset
+}
+
+func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
+
+// groupError words a broker's refusal of a request about one group. err may be nil.
+func groupError(name string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, kerr.GroupIDNotFound):
+		return fmt.Errorf("group %q does not exist: weir group list shows those that do", name)
+	case errors.Is(err, kerr.NonEmptyGroup), errors.Is(err, kerr.UnknownMemberID):
+		return fmt.Errorf("group %q has members: stop its consumers first", name)
+	}
+	return fmt.Errorf("group %q: %w", name, err)
 }

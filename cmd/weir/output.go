@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -47,4 +48,31 @@ func printResult(w io.Writer, asJSON bool, value any, rows [][]string) error {
 		return json.NewEncoder(w).Encode(value)
 	}
 	return printTable(w, rows)
+}
+
+// printStatuses prints the outcome for each topic or group, and fails if any of them did.
+func printStatuses(w io.Writer, asJSON bool, kind, success string, names []string, outcome func(string) error) error {
+	type status struct {
+		Topic  *string `json:"topic,omitempty"`
+		Group  *string `json:"group,omitempty"`
+		Status string  `json:"status"`
+		Error  string  `json:"error,omitempty"`
+	}
+	var statuses []status
+	rows, failed := [][]string{{strings.ToUpper(kind), "STATUS"}}, 0
+	for _, name := range names {
+		s, text := status{Topic: &name, Status: success}, success
+		if kind == "group" {
+			s.Topic, s.Group = nil, &name
+		}
+		if err := outcome(name); err != nil {
+			s.Status, s.Error, text = "failed", err.Error(), "failed: "+err.Error()
+			failed++
+		}
+		statuses, rows = append(statuses, s), append(rows, []string{name, text})
+	}
+	if err := printResult(w, asJSON, statuses, rows); err != nil || failed == 0 {
+		return err
+	}
+	return fmt.Errorf("%d of %d %ss could not be %s", failed, len(names), kind, success)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 
@@ -53,7 +52,7 @@ func topicCreateCommand(flags *clientFlags) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return printStatuses(cmd.OutOrStdout(), flags.json, "created", topics, func(topic string) error {
+				return printStatuses(cmd.OutOrStdout(), flags.json, "topic", "created", topics, func(topic string) error {
 					r, err := results.On(topic, nil)
 					return refused(topic, cmp.Or(err, r.Err), r.ErrMessage)
 				})
@@ -78,7 +77,7 @@ func topicDeleteCommand(flags *clientFlags) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return printStatuses(cmd.OutOrStdout(), flags.json, "deleted", topics, func(topic string) error {
+				return printStatuses(cmd.OutOrStdout(), flags.json, "topic", "deleted", topics, func(topic string) error {
 					r, err := results.On(topic, nil)
 					return refused(topic, cmp.Or(err, r.Err), r.ErrMessage)
 				})
@@ -162,27 +161,4 @@ func refused(topic string, err error, message string) error {
 		return errors.New(message)
 	}
 	return topicError(topic, err)
-}
-
-// printStatuses prints each topic's outcome, and fails if any of them did.
-func printStatuses(w io.Writer, asJSON bool, success string, topics []string, outcome func(string) error) error {
-	type status struct {
-		Topic  string `json:"topic"`
-		Status string `json:"status"`
-		Error  string `json:"error,omitempty"`
-	}
-	var statuses []status
-	rows, failed := [][]string{{"TOPIC", "STATUS"}}, 0
-	for _, topic := range topics {
-		s, text := status{Topic: topic, Status: success}, success
-		if err := outcome(topic); err != nil {
-			s.Status, s.Error, text = "failed", err.Error(), "failed: "+err.Error()
-			failed++
-		}
-		statuses, rows = append(statuses, s), append(rows, []string{topic, text})
-	}
-	if err := printResult(w, asJSON, statuses, rows); err != nil || failed == 0 {
-		return err
-	}
-	return fmt.Errorf("%d of %d topics could not be %s", failed, len(topics), success)
 }
