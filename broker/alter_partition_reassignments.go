@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -22,12 +24,14 @@ func (b *Broker) alterPartitionReassignments(r *request, req *kmsg.AlterPartitio
 			moves = append(moves, move{t.Topic, p})
 		}
 	}
+	trial := b.member.Image().Draft() // never stored
 	errs := r.updateEach(len(moves), false, func(d *meta.Draft, i int) error {
 		m := moves[i]
 		id := partitionID(&d.Image, m.topic, m.Partition)
 		if p, exists := d.Partition(id); exists && !req.AllowReplicationFactorChange && m.Replicas != nil && len(m.Replicas) != len(p.Target()) {
-			return refusal.New(kerr.InvalidReplicationFactor, "the replication factor would go from %d to %d, which the request does not allow",
-				len(p.Target()), len(m.Replicas))
+			// As in Kafka, any other fault of the move comes first.
+			return cmp.Or(controller.Reassign(trial, id, m.Replicas), refusal.New(kerr.InvalidReplicationFactor,
+				"the replication factor would go from %d to %d, which the request does not allow", len(p.Target()), len(m.Replicas)))
 		}
 		return controller.Reassign(d, id, m.Replicas)
 	})

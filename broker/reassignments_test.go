@@ -101,6 +101,7 @@ func TestMovesThatAreRefused(t *testing.T) {
 		req.AllowReplicationFactorChange = false
 		return req
 	}
+	admin.wantMove(sameFactor(2, 2), kerr.InvalidReplicaAssignment)
 	admin.wantMove(sameFactor(1, 2), kerr.InvalidReplicationFactor)
 	c.awaitPlaced("t", 1)
 
