@@ -3,6 +3,7 @@
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI         := .cache/bin/golangci-lint
 KAFKA            := .cache/kafka/.fetched
+OLD_KAFKA        := .cache/kafka-3.9/.fetched
 ZOOKEEPER        := .cache/zookeeper/.fetched
 
 .PHONY: build run test test-all lint bench linter zookeeper
@@ -18,7 +19,7 @@ run: build
 test: TIMEOUT := 20m
 test-all: TIMEOUT := 80m
 test-all: export WEIR_TEST_FULL := 1
-test test-all: $(KAFKA) zookeeper
+test test-all: $(KAFKA) $(OLD_KAFKA) zookeeper
 	tools/need.sh cc jdk kcat strace
 	go test -race -tags e2e -count=1 -timeout $(TIMEOUT) ./...
 
@@ -38,8 +39,10 @@ linter:
 		GOBIN='$(CURDIR)/.cache/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
 
 $(KAFKA): tools/kafka/pom.xml
+$(OLD_KAFKA): tools/kafka/pom-3.9.xml
+$(KAFKA) $(OLD_KAFKA):
 	tools/need.sh jdk mvn
-	tools/kafka/fetch.sh $(@D)
+	tools/kafka/fetch.sh $(@D) $<
 	touch $@
 
 # Debian's package is used where it is installed.
