@@ -3,7 +3,7 @@
 //
 // Kafka is started once and kept warm. Weir is started for each row, with the row's flags. Only
 // one of them is under load at a time, and rounds alternate, so that a machine whose speed drifts
-// favours neither.
+// favours neither. The failover rows follow, with Weir alone.
 package compare
 
 import (
@@ -33,6 +33,8 @@ type Options struct {
 	RoundBytes int64 // a round stops writing here, and its data is deleted before the next
 	WarmUp     time.Duration
 	Sustain    time.Duration
+	// ManyPartitions is the size of the topic in the failover rows that have many.
+	ManyPartitions int
 
 	Progress io.Writer
 }
@@ -46,8 +48,8 @@ func Run(ctx context.Context, o Options) (_ *Report, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.Rounds < 1 || o.RoundTime <= 0 || o.RoundBytes <= 0 || o.Sustain <= 0 {
-		return nil, errors.New("the rounds, their time and bytes, and the sustained time must be positive")
+	if o.Rounds < 1 || o.RoundTime <= 0 || o.RoundBytes <= 0 || o.Sustain <= 0 || o.ManyPartitions < 1 {
+		return nil, errors.New("the rounds, their time and bytes, the sustained time and the partitions must be positive")
 	}
 	if o.Dir, err = os.MkdirTemp(o.Dir, "weir-bench-"); err != nil {
 		return nil, err
@@ -58,6 +60,20 @@ func Run(ctx context.Context, o Options) (_ *Report, err error) {
 		return nil, err
 	}
 
+	if report.Rows, err = o.runRows(ctx, selected); err != nil {
+		return nil, err
+	}
+	if report.Failover, err = o.runFailovers(ctx); err != nil {
+		return nil, err
+	}
+	return report, nil
+}
+
+// runRows measures the rows that have both brokers in them.
+func (o *Options) runRows(ctx context.Context, selected []row) (outcomes []Outcome, err error) {
+	if len(selected) == 0 {
+		return nil, nil
+	}
 	fmt.Fprintln(o.Progress, "Starting Kafka", o.Jars.Version)
 	kafka, err := launch.Kafka(ctx, o.Jars, filepath.Join(o.Dir, "kafka"), o.KafkaHeap,
 		retentionCheck, "log.segment.delete.delay.ms=100", "log.initial.task.delay.ms=100")
@@ -76,9 +92,9 @@ func Run(ctx context.Context, o Options) (_ *Report, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("row %s: %w", r.name, err)
 		}
-		report.Rows = append(report.Rows, outcome)
+		outcomes = append(outcomes, outcome)
 	}
-	return report, nil
+	return outcomes, nil
 }
 
 // side is one broker's part in a row.
@@ -97,7 +113,7 @@ func (o *Options) warmUp(ctx context.Context, r row, kafka *side, least, most ti
 	r.load.Rate *= 10 // the JVM compiles by count of calls
 	var best float64
 	for start, level := time.Now(), 0; ; level++ {
-		result, err := o.round(ctx, r, kafka, "warm-up")
+		result, err := o.round(ctx, r, kafka, warmUpRound)
 		if err != nil {
 			return err
 		}
@@ -128,13 +144,13 @@ func (o *Options) runRow(ctx context.Context, r row, kafka *launch.Broker) (_ Ou
 		if err := o.warmUp(ctx, r, sides[0], 0, o.WarmUp/2); err != nil {
 			return Outcome{}, err
 		}
-		if _, err := o.round(ctx, r, sides[1], "warm-up"); err != nil {
+		if _, err := o.round(ctx, r, sides[1], warmUpRound); err != nil {
 			return Outcome{}, err
 		}
 	}
 	for n := range rounds {
 		for _, s := range sides {
-			result, err := o.round(ctx, r, s, fmt.Sprint("round ", n+1))
+			result, err := o.round(ctx, r, s, n+1)
 			if err != nil {
 				return Outcome{}, err
 			}
@@ -144,20 +160,34 @@ func (o *Options) runRow(ctx context.Context, r row, kafka *launch.Broker) (_ Ou
 	return Outcome{Name: r.name, Kafka: sides[0].results, Weir: sides[1].results, row: r}, nil
 }
 
+// sustain returns how long a broker runs a sustained row.
+func (o *Options) sustain(r row, kafka bool) time.Duration {
+	if kafka && r.briefKafka {
+		return o.Sustain / 3
+	}
+	return o.Sustain
+}
+
+// warmUpRound is the number of a round that is not measured.
+const warmUpRound = 0
+
 // round runs a row's load once, and returns when its data has left the disk.
-func (o *Options) round(ctx context.Context, r row, s *side, label string) (bench.Result, error) {
+func (o *Options) round(ctx context.Context, r row, s *side, number int) (bench.Result, error) {
 	load := r.load
 	load.Brokers, load.PIDs = []string{s.broker.Addr}, []int{s.broker.PID()}
 	load.Duration, load.MaxBytes = o.RoundTime, o.RoundBytes
 	if r.sustained {
-		load.Duration, load.MaxBytes = o.Sustain, 0
+		load.Duration, load.MaxBytes = o.sustain(r, s.name == "Kafka"), 0
 		s.written = o.RoundBytes
 	}
 	load.Settings = make(map[string]string)
 	maps.Copy(load.Settings, r.load.Settings)
 	maps.Copy(load.Settings, s.settings)
 
-	if err := settle(ctx, min(2*s.written, o.RoundBytes)); err != nil {
+	label := fmt.Sprint("round ", number)
+	if number == warmUpRound {
+		label = "warm-up"
+	} else if err := settle(ctx, min(2*s.written, o.RoundBytes)); err != nil {
 		return bench.Result{}, err
 	}
 	result, err := r.drive(ctx, o.Jars, load)

@@ -21,10 +21,11 @@ const (
 
 // Report is every measurement of a Run.
 type Report struct {
-	Date    string    `json:"date"`
-	Machine string    `json:"machine"`
-	Kafka   string    `json:"kafka_version"`
-	Rows    []Outcome `json:"rows"`
+	Date     string    `json:"date"`
+	Machine  string    `json:"machine"`
+	Kafka    string    `json:"kafka_version"`
+	Rows     []Outcome `json:"rows"`
+	Failover []Stalls  `json:"failover"`
 
 	options *Options
 }
@@ -48,7 +49,7 @@ func (r *Report) String() string {
 	var rounds, sustained strings.Builder
 	for _, o := range r.Rows {
 		if o.row.sustained {
-			sustained.WriteString(o.sustainedLine())
+			sustained.WriteString(o.sustainedLine(r.options))
 		} else {
 			rounds.WriteString(o.roundsLine())
 		}
@@ -66,7 +67,24 @@ func (r *Report) String() string {
 			r.options.Sustain.Seconds())
 		b.WriteString(header("Row", "Producer", "Kafka", "Kafka, "+slowest, "Weir", "Weir, "+slowest, "Ratio") + sustained.String())
 	}
+	if len(r.Failover) > 0 {
+		b.WriteString("\nFailover of three Weir brokers: the longest that any write waited, in seconds. No record was lost or repeated.\n\n")
+		b.WriteString(header("Row", "Fault", "Partitions", "Each round", "Longest", "Goal"))
+		for _, s := range r.Failover {
+			b.WriteString(s.line())
+		}
+	}
 	return b.String()
+}
+
+// line rounds up, so that a miss never reads as a hit.
+func (s Stalls) line() string {
+	seconds := func(v float64) string { return fmt.Sprintf("%.2f", math.Ceil(100*v)/100) }
+	var each []string
+	for _, v := range s.Seconds {
+		each = append(each, seconds(v))
+	}
+	return line("`"+s.Name+"`", s.row.title, figure(float64(s.Partitions)), strings.Join(each, ", "), seconds(slices.Max(s.Seconds)), s.row.goal)
 }
 
 func (o Outcome) roundsLine() string {
@@ -81,9 +99,12 @@ func (o Outcome) roundsLine() string {
 		advantage, ratio(summarize(o.Weir, perCPU).median, summarize(o.Kafka, perCPU).median))
 }
 
-func (o Outcome) sustainedLine() string {
-	kafka, weir := o.Kafka[0], o.Weir[0]
-	return line("`"+o.Name+"`", o.row.title, figure(kafka.RecordsPerSecond), figure(kafka.SlowestWindow),
+func (o Outcome) sustainedLine(options *Options) string {
+	kafka, weir, title := o.Kafka[0], o.Weir[0], o.row.title
+	if o.row.briefKafka {
+		title += fmt.Sprintf("; Kafka for %.3g s", options.sustain(o.row, true).Seconds())
+	}
+	return line("`"+o.Name+"`", title, figure(kafka.RecordsPerSecond), figure(kafka.SlowestWindow),
 		figure(weir.RecordsPerSecond), figure(weir.SlowestWindow), ratio(weir.RecordsPerSecond, kafka.RecordsPerSecond))
 }
 

@@ -29,7 +29,7 @@ func sampleReport(t *testing.T) *Report {
 		{Name: "small", row: selected[0], Kafka: rates(9000, 1000, 2000), Weir: rates(5999, 1234567, 5000)},
 		{Name: "latency", row: selected[1], Kafka: rates(0.25, 0.75), Weir: rates(0.125)},
 		{Name: "sustained", row: selected[2], Kafka: rates(400_000), Weir: rates(300_000)},
-	}}
+	}, Failover: []Stalls{{Name: "kill-many", row: failovers[2], Partitions: 3000, Seconds: []float64{0.5, 1.991}}}}
 }
 
 func TestReportGivesMediansSpreadsAndRatiosRoundedDown(t *testing.T) {
@@ -39,6 +39,8 @@ func TestReportGivesMediansSpreadsAndRatiosRoundedDown(t *testing.T) {
 		"| ms | 0.5 (0.25–0.75) | 0.125 (0.125–0.125) | 4.00 | – |",
 		"| 400,000 | 200,000 | 300,000 | 150,000 | 0.75 |",
 		"Weir, slowest 5 s",
+		"Kafka for 20 s",
+		"| 3,000 | 0.50, 2.00 | 2.00 | under 2 |",
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in:\n%s", want, text)

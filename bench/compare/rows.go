@@ -50,6 +50,9 @@ type row struct {
 	load        bench.Load
 	metric      metric
 	sustained   bool // one long run in place of several rounds
+	// briefKafka gives Kafka a third of that run. It is warm by then, and a shorter run has fewer
+	// slow windows. A producer that must itself warm up would count against it, so gets the whole.
+	briefKafka bool
 }
 
 // shape is a load with one batch in each request.
@@ -109,7 +112,7 @@ var (
 			durability: neitherSyncs, drive: generator(bench.Latency), load: atRate(2000, shape(1, 1, 100, 0)), metric: p99,
 		},
 		{
-			name: "sustained", title: "`weir bench produce`, 16 KiB batches, 4 connections", sustained: true,
+			name: "sustained", title: "`weir bench produce`, 16 KiB batches, 4 connections", sustained: true, briefKafka: true,
 			durability: defaults, drive: produce, load: rolling(shape(4, 4, 100, 16*kib)), metric: records,
 		},
 		{
@@ -125,10 +128,13 @@ func RowNames() []string {
 	for _, r := range rows {
 		names = append(names, r.name)
 	}
+	for _, f := range failovers {
+		names = append(names, f.name)
+	}
 	return names
 }
 
-// selectRows returns the named rows, or all of them for no names.
+// selectRows checks the names, and returns the side-by-side rows among them, or all for no names.
 func selectRows(names []string) ([]row, error) {
 	for _, name := range names {
 		if !slices.Contains(RowNames(), name) {

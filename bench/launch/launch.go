@@ -2,7 +2,7 @@
 // the end-to-end tests.
 //
 // A Broker owns one folder, which holds its data and its output, and keeps its address across
-// restarts. A cluster is several Brokers, each with a folder and flags of its own.
+// restarts. A [Cluster] is several Brokers that share a ZooKeeper.
 // A Broker is not safe for concurrent use.
 package launch
 
@@ -33,6 +33,7 @@ const (
 
 // Broker is a broker process that can be started, stopped and started again.
 type Broker struct {
+	ID      int32  // set by a Cluster
 	Addr    string // where clients connect
 	DataDir string
 	Argv    []string // the command line, which may be changed before any Start
@@ -42,6 +43,7 @@ type Broker struct {
 	cleanExit  int // the exit code after SIGTERM
 
 	cmd    *exec.Cmd
+	frozen bool
 	exited chan struct{} // closed once cmd.ProcessState is set
 }
 
@@ -106,6 +108,7 @@ func (b *Broker) spawn() error {
 	go func() {
 		// Linux takes the thread that forked for the parent, so it must outlive the child.
 		runtime.LockOSThread()
+		defer runtime.UnlockOSThread() // or the thread would end, and any other child of its with it
 		defer close(exited)
 		err := cmd.Start()
 		_ = output.Close() // only the child writes to it
@@ -124,15 +127,9 @@ func (b *Broker) spawn() error {
 func (b *Broker) awaitServing(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-
 	isSelf := func(m kmsg.MetadataResponseBroker) bool { return fmt.Sprintf("%s:%d", m.Host, m.Port) == b.Addr }
 	for {
-		resp, err := client.SeedBrokers()[0].Request(ctx, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}})
+		resp, err := b.Request(ctx, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}})
 		if err == nil && slices.ContainsFunc(resp.(*kmsg.MetadataResponse).Brokers, isSelf) {
 			return nil
 		}
@@ -146,6 +143,31 @@ func (b *Broker) awaitServing(ctx context.Context) error {
 	}
 }
 
+// Request sends one request to this very broker, over a new connection, and does not repeat it.
+func (b *Broker) Request(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
+	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr), kgo.RequestTimeoutOverhead(stopTimeout))
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	return client.SeedBrokers()[0].Request(ctx, req)
+}
+
+// Freeze sends SIGSTOP: the broker's connections stay open, and nothing on them is answered.
+func (b *Broker) Freeze() error {
+	b.frozen = true
+	return b.cmd.Process.Signal(syscall.SIGSTOP)
+}
+
+// Thaw undoes Freeze.
+func (b *Broker) Thaw() error {
+	b.frozen = false
+	return b.cmd.Process.Signal(syscall.SIGCONT)
+}
+
+// Running says that the broker has been started, and not stopped, killed or frozen since.
+func (b *Broker) Running() bool { return b.cmd != nil && !b.frozen }
+
 // PID is the id of the process that Start last made.
 func (b *Broker) PID() int { return b.cmd.Process.Pid }
 
@@ -156,7 +178,7 @@ func (b *Broker) Stop() error {
 		return nil
 	}
 	defer b.Kill()
-	if err := b.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+	if err := errors.Join(b.Thaw(), b.cmd.Process.Signal(syscall.SIGTERM)); err != nil {
 		return fmt.Errorf("stop %s: %w\n%s", b.name, err, b.Output())
 	}
 	select {
@@ -177,7 +199,7 @@ func (b *Broker) Kill() {
 	}
 	_ = b.cmd.Process.Kill() // fails only if it has ended already
 	<-b.exited
-	b.cmd = nil
+	b.cmd, b.frozen = nil, false
 }
 
 // Output returns the end of what the broker has printed, over all its runs.

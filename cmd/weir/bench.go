@@ -134,6 +134,7 @@ func compareCommand() *cobra.Command {
 	f.Int64Var(&o.RoundBytes, "round-bytes", 2<<30, "Most bytes written in a round")
 	f.DurationVar(&o.WarmUp, "warm-up", 20*time.Second, "Least time to warm Kafka for")
 	f.DurationVar(&o.Sustain, "sustain", time.Minute, "Time of each sustained row")
+	f.IntVar(&o.ManyPartitions, "many-partitions", 3000, "Partitions in the failover rows that have many")
 	f.StringVar(&path, "write", "", "Markdown file whose results to replace, unless --row is given")
 	f.BoolVar(&asJSON, "json", false, "Print every round as JSON")
 	return cmd
