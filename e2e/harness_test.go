@@ -37,6 +37,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer func() { _ = os.RemoveAll(binDir) }()
+	defer stopSharedZooKeeper()
 	if err := os.Setenv("GORACE", "halt_on_error=1 atexit_sleep_ms=0"); err != nil {
 		panic(err)
 	}
@@ -193,6 +194,11 @@ func readTopic(t *testing.T, b *launch.Broker, topic string, each func(*kgo.Reco
 func fillTopic(t *testing.T, b *launch.Broker, topic string, count int, opts ...kgo.Opt) {
 	t.Helper()
 	createTopic(t, b, topic, 1)
+	writeFilling(t, b, topic, count, opts...)
+}
+
+func writeFilling(t *testing.T, b *launch.Broker, topic string, count int, opts ...kgo.Opt) {
+	t.Helper()
 	records := make([]*kgo.Record, count)
 	for i := range records {
 		records[i] = &kgo.Record{Topic: topic, Value: numbered(i, 1<<10)}

@@ -79,7 +79,7 @@ func TestTinyComparisonWritesEveryRow(t *testing.T) {
 
 	printed, _ := run(t, command(t, released(t), "bench", "compare", "--kafka-libs", kafkaLibs, "--kafka-heap", "512m",
 		"--dir", dir, "--write", page, "--warm-up", "100ms", "--rounds", "1", "--round-time", "100ms",
-		"--round-bytes", "10000000", "--sustain", "500ms"), nil)
+		"--round-bytes", "10000000", "--sustain", "500ms", "--many-partitions", "30"), nil)
 
 	written, err := os.ReadFile(page)
 	check(t, err)

@@ -8,17 +8,47 @@ import (
 	"regexp"
 	"strconv"
 	"testing"
+
+	"github.com/weir-mq/weir/bench/launch"
 )
 
+const bulkRecords = 32 << 10 // of 1 KiB
+
 func TestLargeFetchLeavesBySendfile(t *testing.T) {
-	const topic, records = "large", 32 << 10
-	trace := filepath.Join(t.TempDir(), "trace")
+	const topic = "large"
 	b := newWeir(t, released)
+	trace := startTraced(t, b)
+	fillTopic(t, b, topic, bulkRecords)
+	checkFilled(t, b, topic, bulkRecords)
+	wantSendfile(t, b, trace, bulkRecords<<10)
+}
+
+func TestClusterFeedsFollowersBySendfile(t *testing.T) {
+	t.Parallel()
+	const topic = "large"
+	c := newCluster(t, zooKeeperAddr(t))
+	c.Binary = released(t)
+	leader := c.add()
+	trace := startTraced(t, leader)
+	c.start(c.add(), c.add())
+	c.create(topic, c.Brokers[:1])
+	writeFilling(t, leader, topic, bulkRecords)
+	wantSendfile(t, leader, trace, 2*bulkRecords<<10)
+}
+
+// startTraced starts a broker under strace, and returns the path of the trace.
+func startTraced(t *testing.T, b *launch.Broker) string {
+	t.Helper()
+	trace := filepath.Join(t.TempDir(), "trace")
 	// -D keeps the broker as our own child, so that it gets our signals.
 	b.Argv = append([]string{"strace", "-D", "-f", "-e", "trace=sendfile", "-e", "signal=none", "-o", trace}, b.Argv...)
 	check(t, b.Start(t.Context()))
-	fillTopic(t, b, topic, records)
-	checkFilled(t, b, topic, records)
+	return trace
+}
+
+// wantSendfile stops a traced broker, and checks that the bytes fetched from it left by sendfile.
+func wantSendfile(t *testing.T, b *launch.Broker, trace string, fetched int) {
+	t.Helper()
 	exited := regexp.MustCompile(`(?m)^` + strconv.Itoa(b.PID()) + ` +\+\+\+ exited`)
 	check(t, b.Stop())
 
@@ -36,7 +66,7 @@ func TestLargeFetchLeavesBySendfile(t *testing.T) {
 		sent += n
 	}
 	// A small last range may rightly be copied instead.
-	if fetched := records << 10; sent < fetched*95/100 {
+	if sent < fetched*95/100 {
 		t.Fatalf("sendfile carried %d bytes of the %d fetched:\n%.2000s", sent, fetched, calls)
 	}
 }
