@@ -1,9 +1,59 @@
 package broker
 
-import "github.com/weir-mq/weir/coord/meta"
+import (
+	"context"
+	"math"
+	"net"
 
-type groups struct{}
+	"github.com/twmb/franz-go/pkg/kmsg"
 
-func (b *Broker) startGroups() {}
+	"github.com/weir-mq/weir/coord/controller"
+	"github.com/weir-mq/weir/coord/group"
+	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/replication"
+	"github.com/weir-mq/weir/wire/record"
+)
 
-func (b *Broker) followGroups(_, _ *meta.Image) {}
+// groups is the group coordinator.
+type groups struct{ *group.Coordinator }
+
+func (b *Broker) startGroups() {
+	b.groups = groups{group.New(b.settings, b.log)}
+	b.onClose(func() error {
+		b.groups.Close()
+		return nil
+	})
+}
+
+func (b *Broker) followGroups(_, im *meta.Image) {
+	var replicas []*replication.Partition
+	if t := im.Topic(controller.OffsetsTopic); t != nil {
+		// A group's partition depends on how many there are, so each needs an entry.
+		replicas = make([]*replication.Partition, len(t.Partitions))
+		copy(replicas, b.replicas.Replicas(t.ID))
+	}
+	b.groups.Follow(im, replicas)
+}
+
+// writeMarker ends a producer's transaction in a partition of __consumer_offsets.
+func (g groups) writeMarker(ctx context.Context, partition int32, m record.Marker) error {
+	return g.WriteMarker(ctx, partition, m)
+}
+
+// groupClient names the sender as Kafka does, whose tools expect a slash before the address.
+func (r *request) groupClient() group.Client {
+	client := group.Client{ID: string(r.header.ClientID)}
+	if addr, ok := r.client.(*net.TCPAddr); ok {
+		client.Host = "/" + addr.IP.String()
+	}
+	return client
+}
+
+// groupOperations returns what a client may do to a group, if it has asked and there is no error.
+func groupOperations(asked bool, code int16) int32 {
+	if !asked || code != 0 {
+		return math.MinInt32
+	}
+	return 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationDescribe |
+		1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs
+}

@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -97,6 +98,7 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 		return err
 	}
 	a, known := apiByKey[header.Key]
+	endTurn := func() {}
 	switch {
 	case header.Key == peer.Control || header.Key == peer.Replicate:
 		return s.servePeer(t, header, body, now)
@@ -110,10 +112,12 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 	case !t.MayBlock && (a.handle != nil || len(frame) > largeRequestBytes):
 		return errBlock
 	case len(frame) > largeRequestBytes:
-		if err := s.broker.largeRequests.Acquire(s.broker.ctx, int64(len(frame))); err != nil {
+		size := int64(len(frame))
+		if err := s.broker.largeRequests.Acquire(s.broker.ctx, size); err != nil {
 			return err
 		}
-		defer s.broker.largeRequests.Release(int64(len(frame)))
+		endTurn = sync.OnceFunc(func() { s.broker.largeRequests.Release(size) })
+		defer endTurn()
 	}
 
 	req := a.key.Request()
@@ -128,7 +132,7 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 		t.Out.Commit(append(t.Out.Buffer(), s.broker.administer(a, frame, header, req)...))
 		return nil
 	}
-	resp := a.handle(s.broker, &request{ctx: s.broker.ctx, header: header, client: s.conn.RemoteAddr()}, req)
+	resp := a.handle(s.broker, &request{ctx: s.broker.ctx, header: header, client: s.conn.RemoteAddr(), endTurn: endTurn}, req)
 	t.Out.Commit(wire.AppendResponse(t.Out.Buffer(), header.CorrelationID, resp))
 	return nil
 }

@@ -5,7 +5,8 @@
 // alone on its shard, as one [Step]: it reads the state, writes records, and returns a reply.
 //
 //   - The state that matters changes only in Apply, which serves live traffic and loading alike.
-//   - A step's records are applied as they are written, and are appended as one batch.
+//   - A step's records are applied as they are written, and are appended as one batch unless
+//     it says where they may be cut.
 //   - No reply and no effect leaves before all that the step saw or wrote has committed. That
 //     goes for reads and refusals too.
 //   - After a failed write the state is dropped, and loaded again from the log.

@@ -75,7 +75,7 @@ func (r *Runtime[S]) Follow(replicas []*replication.Partition) {
 	defer r.mu.Unlock()
 	r.count = len(replicas)
 	for index, sh := range r.shards {
-		if reign, leading := sh.partition.Reign(); !leading || reign != sh.reign || int(index) >= len(replicas) || replicas[index] != sh.partition {
+		if !sh.reigns() || int(index) >= len(replicas) || replicas[index] != sh.partition {
 			sh.cancel()
 			delete(r.shards, index)
 		}
@@ -146,6 +146,22 @@ func DoOn[S State, Reply any](ctx context.Context, r *Runtime[S], partition int3
 		return none, err
 	}
 	return reply, nil
+}
+
+// Visit has a handler run on every shard that is loaded. It does not block. A shard that it
+// misses has yet to run Loaded.
+func (r *Runtime[S]) Visit(handle func(S, *Step)) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for _, sh := range r.shards {
+		r.workers.Go(func() {
+			sh.mu.Lock()
+			defer sh.mu.Unlock()
+			if sh.serving() {
+				sh.session.stepAlone(func(s *Step) { handle(s.session.state.(S), s) })
+			}
+		})
+	}
 }
 
 // WriteMarker ends a producer's transaction in one of the topic's partitions.

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -22,6 +23,8 @@ const (
 	// reloadDelay follows a load or a write that has failed.
 	reloadDelay = 100 * time.Millisecond
 	loadBytes   = 1 << 20
+	// cutBytes is the size from which Step.MayCut ends a batch.
+	cutBytes = 256 << 10
 )
 
 // A shard is one partition, for one reign of its leader.
@@ -96,7 +99,7 @@ func (se *session) load() error {
 			offset, err = se.applyBatches(data)
 		}
 	}
-	return err
+	return cmp.Or(err, se.ctx.Err()) // a state that is half loaded must take no step
 }
 
 func (se *session) applyBatches(data []byte) (end int64, err error) {
@@ -184,8 +187,18 @@ func (sh *shard) tryStep(handle func(*Step)) (*Step, error) {
 	switch {
 	case sh.ctx.Err() != nil:
 		return nil, kerr.NotCoordinator
-	case sh.session == nil || sh.session.ctx.Err() != nil:
-		return nil, nil
+	case sh.serving():
+		return sh.session.step(handle), nil
+	case !sh.reigns(): // it will never load
+		return nil, kerr.NotCoordinator
 	}
-	return sh.session.step(handle), nil
+	return nil, nil
+}
+
+// serving says whether the shard can take a step. The caller holds the lock.
+func (sh *shard) serving() bool { return sh.session != nil && sh.session.ctx.Err() == nil }
+
+func (sh *shard) reigns() bool {
+	reign, leading := sh.partition.Reign()
+	return leading && reign == sh.reign
 }

@@ -21,6 +21,7 @@ type Step struct {
 
 	session *session
 	records []record.Record
+	bytes   int     // of their keys and values
 	writer  *Writer // set if the records are part of a transaction
 	commit  replication.Commit
 	effects []func(error)
@@ -46,7 +47,16 @@ func (s *Step) Write(records ...Record) {
 	for _, r := range records {
 		origin.Offset = s.session.tail.End + int64(len(s.records))
 		s.records = append(s.records, record.Record{Timestamp: origin.TimestampMs, Key: r.Key, Value: r.Value})
+		s.bytes += len(r.Key) + len(r.Value)
 		s.err = cmp.Or(s.err, s.session.state.Apply(r, origin))
+	}
+}
+
+// MayCut says that the records written so far may take effect without those that follow. A step
+// that writes any number of records calls it often, which keeps its batches small.
+func (s *Step) MayCut() {
+	if s.bytes >= cutBytes {
+		s.flush()
 	}
 }
 
@@ -54,14 +64,17 @@ func (s *Step) Write(records ...Record) {
 // refuses a producer that has been fenced, or whose transaction has ended meanwhile.
 func (s *Step) Join(w Writer) error {
 	guard, open, err := s.session.partition.Guard(w.ProducerID, w.Epoch)
-	if err == nil && !open && guard != w.Guard {
-		err = engine.ErrUnguarded
+	switch {
+	case errors.Is(err, kerr.InvalidProducerEpoch):
+		return err
+	case err != nil:
+		return coordinatorError(err)
+	case !open && guard != w.Guard:
+		return engine.ErrUnguarded
 	}
-	if err == nil {
-		s.flush()
-		s.writer = &w
-	}
-	return err
+	s.flush()
+	s.writer = &w
+	return nil
 }
 
 // Then calls effect once all that the step saw and wrote has committed, or with the error that
@@ -159,7 +172,8 @@ func (s *Step) flush() {
 		options = record.BuildOptions{Transactional: true, Producer: &record.Producer{ID: w.ProducerID, Epoch: w.Epoch, Sequence: -1}}
 		guard = w.Guard
 	}
-	s.err, s.records = s.append(engine.Entry{Batch: record.Build(options, s.records...), Guard: guard}), nil
+	s.err = s.append(engine.Entry{Batch: record.Build(options, s.records...), Guard: guard})
+	s.records, s.bytes = nil, 0
 }
 
 func (s *Step) append(entry engine.Entry) error {

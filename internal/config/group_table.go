@@ -1,11 +1,36 @@
 package config
 
-import "math"
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
 
 // GroupSettings holds the settings of the group table.
 type GroupSettings struct {
 	OffsetsTopic InternalTopic
+
+	MaxOffsetMetadataBytes                          int
+	OffsetsRetention, OffsetsRetentionCheckInterval time.Duration
+
+	// Of the classic protocol.
+	MinSessionTimeout, MaxSessionTimeout, InitialRebalanceDelay time.Duration
+	MaxClassicMembers                                           int
+
+	// Of the consumer protocol.
+	SessionTimeout, HeartbeatInterval, AssignmentInterval time.Duration
+	MaxConsumerMembers                                    int
+	Assignors                                             []string // the first is the default
 }
+
+var assignorList = newRule(kmsg.ConfigTypeList, "a list of uniform, range or both", func(value string) (string, bool) {
+	list := strings.Join(SplitList(value), ",")
+	return list, slices.Contains([]string{"uniform", "range", "uniform,range", "range,uniform"}, list)
+})
 
 var groupTable = []*setting{
 	{
@@ -20,5 +45,60 @@ var groupTable = []*setting{
 		name: "offsets.topic.segment.bytes", rule: intFrom(1 << 20), def: "104857600",
 		doc:    "Its segment size. Only sealed segments are compacted, and a new coordinator reads them all.",
 		broker: func(b *Broker) any { return &b.Groups.OffsetsTopic.SegmentBytes },
+	}, {
+		name: "offset.metadata.max.bytes", rule: intBetween(0, math.MaxInt16), def: "4096",
+		doc:    "The longest text that a client may commit with an offset.",
+		broker: func(b *Broker) any { return &b.Groups.MaxOffsetMetadataBytes },
+	}, {
+		name: "offsets.retention.minutes", rule: intBetween(1, 100_000_000), def: "10080",
+		doc: "How long offsets are kept once their group is empty, or no longer subscribes to their topic.",
+		broker: func(b *Broker) any {
+			return func(value string) {
+				n, _ := strconv.Atoi(value) // the rule has checked it
+				b.Groups.OffsetsRetention = time.Duration(n) * time.Minute
+			}
+		},
+	}, {
+		name: "offsets.retention.check.interval.ms", rule: longFrom(1), def: "600000",
+		doc:    "How often to look for expired offsets and groups.",
+		broker: func(b *Broker) any { return &b.Groups.OffsetsRetentionCheckInterval },
+	}, {
+		name: "group.min.session.timeout.ms", rule: intFrom(0), def: "6000",
+		doc:    "The shortest session that a member of a classic group may ask for.",
+		broker: func(b *Broker) any { return &b.Groups.MinSessionTimeout },
+	}, {
+		name: "group.max.session.timeout.ms", rule: intFrom(0), def: "1800000",
+		doc:    "The longest session that a member of a classic group may ask for.",
+		broker: func(b *Broker) any { return &b.Groups.MaxSessionTimeout },
+	}, {
+		name: "group.initial.rebalance.delay.ms", rule: intFrom(0), def: "3000",
+		doc:    "How long an empty classic group waits for more members before its first rebalance.",
+		broker: func(b *Broker) any { return &b.Groups.InitialRebalanceDelay },
+	}, {
+		name: "group.max.size", rule: intFrom(1), def: "10000",
+		doc:    "The most members of a classic group.",
+		broker: func(b *Broker) any { return &b.Groups.MaxClassicMembers },
+	}, {
+		name: "group.consumer.session.timeout.ms", rule: intFrom(1), def: "45000",
+		doc:    "How long a member of a consumer-protocol group may go without a heartbeat.",
+		broker: func(b *Broker) any { return &b.Groups.SessionTimeout },
+	}, {
+		name: "group.consumer.heartbeat.interval.ms", rule: intFrom(1), def: "5000",
+		doc:    "How often such a member is told to send one. It is cut to half the session timeout.",
+		broker: func(b *Broker) any { return &b.Groups.HeartbeatInterval },
+	}, {
+		name: "group.consumer.assignment.interval.ms", rule: intFrom(0), def: "0",
+		doc:    "The least time between two assignments of one consumer-protocol group.",
+		broker: func(b *Broker) any { return &b.Groups.AssignmentInterval },
+	}, {
+		name: "group.consumer.max.size", rule: intFrom(1), def: "10000",
+		doc:    "The most members of a consumer-protocol group.",
+		broker: func(b *Broker) any { return &b.Groups.MaxConsumerMembers },
+	}, {
+		name: "group.consumer.assignors", rule: assignorList, def: "uniform,range",
+		doc: "The assignors that members may ask for. The first is the default.",
+		broker: func(b *Broker) any {
+			return func(value string) { b.Groups.Assignors = SplitList(value) }
+		},
 	},
 }

@@ -1,0 +1,112 @@
+package group
+
+import (
+	"hash/fnv"
+	"maps"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"unique"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weir-mq/weir/coord/group/assign"
+	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/refusal"
+)
+
+// maxRegexSize bounds a regex's program, and so the time that matching a name can take.
+const maxRegexSize = 40000
+
+// A resolution is what a group's subscriptions come to, for one shape of the catalog.
+type resolution struct {
+	shape         int64
+	subscriptions map[unique.Handle[string]]*assign.Subscription
+	topics        map[meta.TopicID]int32 // of all members, with their sizes; nil once a member has changed
+}
+
+// resolve returns the resolution, and works out only the part that has changed.
+func (g *consumerGroup) resolve() *resolution {
+	catalog, old := g.catalog.Load(), g.resolved
+	if old.shape != catalog.shape {
+		old = resolution{}
+	}
+	if old.topics != nil {
+		return &g.resolved
+	}
+	r := resolution{catalog.shape, map[unique.Handle[string]]*assign.Subscription{}, map[meta.TopicID]int32{}}
+	for _, m := range g.members {
+		if r.subscriptions[m.subscription] != nil {
+			continue
+		}
+		sub := old.subscriptions[m.subscription]
+		if sub == nil {
+			sub = catalog.subscription(m.topics, m.regex)
+		}
+		r.subscriptions[m.subscription] = sub
+		maps.Copy(r.topics, sub.Topics)
+	}
+	g.resolved = r
+	return &g.resolved
+}
+
+// subscription returns the topics that have one of the names, or whose whole name matches.
+func (c *catalog) subscription(names []string, regex string) *assign.Subscription {
+	topics := map[meta.TopicID]int32{}
+	for _, name := range names {
+		if t := c.Topic(name); t != nil {
+			topics[t.ID] = int32(len(t.Partitions))
+		}
+	}
+	if re, err := regexp.Compile(regex); regex != "" && err == nil { // checkRegex has let it in
+		re.Longest()
+		for t := range c.Topics() {
+			if re.FindString(t.Name) == t.Name {
+				topics[t.ID] = int32(len(t.Partitions))
+			}
+		}
+	}
+	return &assign.Subscription{Topics: topics}
+}
+
+func checkRegex(regex string) error {
+	parsed, err := syntax.Parse(regex, syntax.Perl)
+	if err != nil {
+		return refusal.New(kerr.InvalidRegularExpression, "the subscription is not an RE2 expression: %.300v", err)
+	}
+	if regexSize(parsed) > maxRegexSize {
+		return refusal.New(kerr.InvalidRegularExpression, "the subscription's expression is too complex")
+	}
+	return nil
+}
+
+// regexSize is about the instructions that an expression compiles to.
+func regexSize(re *syntax.Regexp) int {
+	size := 1
+	if re.Op == syntax.OpLiteral {
+		size = len(re.Rune)
+	}
+	for _, sub := range re.Sub {
+		size += regexSize(sub)
+	}
+	if re.Op == syntax.OpRepeat {
+		size *= max(re.Min, re.Max, 1)
+	}
+	return size
+}
+
+// hash changes when a subscribed topic comes, goes or grows. It is 0 for no topics.
+func (r *resolution) hash() (sum int64) {
+	for id, partitions := range r.topics {
+		h := fnv.New64a()
+		_, _ = h.Write(slices.Concat(kbin.AppendInt32(nil, partitions), id[:])) // it never fails
+		sum += int64(h.Sum64())
+	}
+	return sum
+}
+
+func (g *consumerGroup) subscribesTo(topic string) bool {
+	t := g.catalog.Load().Topic(topic)
+	return t != nil && g.resolve().topics[t.ID] > 0
+}

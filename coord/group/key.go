@@ -1,0 +1,58 @@
+package group
+
+import (
+	"github.com/twmb/franz-go/pkg/kbin"
+
+	"github.com/weir-mq/weir/coord/machine"
+)
+
+// A kind is the number with which a record's key begins. The numbers are Kafka's.
+type kind int16
+
+const (
+	kindOldOffset    kind = 0 // read as kindOffset
+	kindOffset       kind = 1
+	kindClassicGroup kind = 2
+	kindGroupEpoch   kind = 3
+	kindMember       kind = 5
+	kindTargetEpoch  kind = 6
+	kindTarget       kind = 7
+	kindHolding      kind = 8
+)
+
+// A key names what a record is about.
+type key struct {
+	kind           kind
+	group          string
+	member         string // of kindMember, kindTarget and kindHolding
+	topicPartition        // of kindOffset
+}
+
+func (k key) with(value []byte) machine.Record {
+	b := make([]byte, 0, 10+len(k.group)+len(k.member)+len(k.topic))
+	b = kbin.AppendString(kbin.AppendInt16(b, int16(k.kind)), k.group)
+	switch k.kind {
+	case kindOffset:
+		b = kbin.AppendInt32(kbin.AppendString(b, k.topic), k.partition)
+	case kindMember, kindTarget, kindHolding:
+		b = kbin.AppendString(b, k.member)
+	}
+	return machine.Record{Key: b, Value: value}
+}
+
+func (k key) tombstone() machine.Record { return k.with(nil) }
+
+func parseKey(b []byte) (k key, known bool, err error) {
+	r := kbin.Reader{Src: b}
+	switch k.kind = kind(r.Int16()); k.kind {
+	case kindOldOffset, kindOffset:
+		k.kind, k.group, k.topic, k.partition = kindOffset, r.String(), r.String(), r.Int32()
+	case kindClassicGroup, kindGroupEpoch, kindTargetEpoch:
+		k.group = r.String()
+	case kindMember, kindTarget, kindHolding:
+		k.group, k.member = r.String(), r.String()
+	default:
+		return k, false, nil
+	}
+	return k, true, r.Complete()
+}
