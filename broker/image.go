@@ -60,11 +60,12 @@ func (b *Broker) applyLocked(im *meta.Image) {
 }
 
 func (b *Broker) clusterOf(im *meta.Image) replication.Cluster {
-	c := replication.Cluster{Brokers: map[int32]replication.Broker{}, ControllerEpoch: im.ControllerEpoch}
+	c := replication.Cluster{Brokers: map[int32]replication.Broker{}, Throttles: map[int32]int64{}, ControllerEpoch: im.ControllerEpoch}
 	for id, record := range im.Brokers {
 		if id == b.settings.ID {
 			c.Self = record.Peer()
 		}
+		c.Throttles[id] = b.settings.Topic(im.BrokerSettings(id), nil).LeaderThrottle
 		if !record.Fenced {
 			c.Brokers[id] = replication.Broker{Epoch: record.Epoch, Addr: record.Addr(), Stopping: record.Stopping}
 		}

@@ -196,3 +196,17 @@ func TestUnregisterBrokerDecommissions(t *testing.T) {
 func TestTheLastBrokerCannotBeUnregistered(t *testing.T) {
 	dial(t, start(t)).wantUnregistered(1, kerr.InvalidRequest)
 }
+
+func TestLiftingAThrottleSpeedsUpAMove(t *testing.T) {
+	c := startCluster(t, 2)
+	c.filledTopic("t", []int32{1}, largeRecords, largeRecordBytes)
+	admin := c.bystander()
+	throttleTo(admin, "follower.replication.throttled.rate", 1)
+	admin.wantMove(moveOf(1, "t", 0, []int32{2}), nil)
+	c.until("the copy to begin", func() bool {
+		dirs := call[*kmsg.DescribeLogDirsResponse](c.dial(2), &kmsg.DescribeLogDirsRequest{Version: 4}).Dirs
+		return len(dirs[0].Topics) > 0 && dirs[0].Topics[0].Partitions[0].Size > 0
+	})
+	throttleTo(admin, "follower.replication.throttled.rate", 1<<30)
+	c.awaitPlaced("t", 2)
+}

@@ -14,6 +14,7 @@ import (
 type Cluster struct {
 	Self            rules.Peer
 	Brokers         map[int32]Broker // the live ones
+	Throttles       map[int32]int64  // the bytes a second at which each may be copied from
 	ControllerEpoch int64
 
 	env rules.Env

@@ -17,7 +17,7 @@ type following struct {
 	from            *fetcher
 	leaderCommitted int64
 	throttling
-	// pausedUntil keeps the partition out of the stream, for a throttle or after an error.
+	// pausedUntil keeps the partition out of the stream after an error.
 	pausedUntil time.Time
 }
 
@@ -26,7 +26,7 @@ func (p *Partition) reportFor(f *fetcher, now time.Time) reportEntry {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	marks, err := p.marks()
-	if err != nil || p.follower == nil || p.follower.from != f || now.Before(p.follower.pausedUntil) {
+	if err != nil || p.follower == nil || p.follower.from != f || p.follower.heldBack || now.Before(p.follower.pausedUntil) {
 		return reportEntry{ID: p.id, Forget: true}
 	}
 	return reportEntry{ID: p.id, Report: rules.Report{LeaderEpoch: p.follower.LeaderEpoch, Marks: marks}}

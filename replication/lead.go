@@ -39,7 +39,7 @@ func (p *Partition) feed(part *feedPart, from rules.Peer, maxBytes int64, mayBlo
 	if ok {
 		p.watches[markEnd].add(&e.watch)
 	}
-	part.head = replyEntry{ID: p.id, Reply: reply, Appended: p.appended, Throttle: p.Settings().LeaderThrottle}
+	part.head = replyEntry{ID: p.id, Reply: reply, Appended: p.appended}
 	p.mu.Unlock()
 	if !ok || reply.Order.Kind != rules.Copy {
 		return ok, nil

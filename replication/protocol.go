@@ -29,10 +29,9 @@ type reportEntry struct {
 type replyEntry struct {
 	ID    rules.ID
 	Reply rules.Reply
-	// Appended counts the bytes that the leader has taken from producers, and Throttle is
-	// its limit for new replicas.
-	Appended, Throttle int64
-	RecordBytes        int32
+	// Appended counts the bytes that the leader has taken from producers.
+	Appended    int64
+	RecordBytes int32
 }
 
 var replyEntryBytes = binary.Size(replyEntry{})

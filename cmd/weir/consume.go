@@ -9,10 +9,7 @@ import (
 	"io"
 	"maps"
 	"math"
-	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 	"time"
 	"unicode/utf8"
 
@@ -69,9 +66,8 @@ func (c *consumer) run(ctx context.Context, w io.Writer) (err error) {
 		options = append(options, kgo.ConsumerGroup(c.group), kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll())
 		// A member that leaves spares the next one a wait for its session to end.
 		var stop context.CancelFunc
-		polling, stop = signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
+		polling, stop = untilSignal(ctx)
 		defer stop()
-		context.AfterFunc(polling, stop)
 	}
 	client, err := c.flags.connect(ctx, options...)
 	if err != nil {
