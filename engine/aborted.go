@@ -94,7 +94,7 @@ func (l *Log) nextAborts(from, to int64) (v view, found bool, err error) {
 	}
 	for i := max(l.segmentAt(from), 0); err == nil && i < len(l.segments); i++ {
 		s := l.segments[i]
-		if s.Base >= to && (len(s.Open) == 0 || s.Open[0].FirstOffset >= to) {
+		if s.OpenFrom >= to {
 			break
 		}
 		if s.AbortEnd > from {

@@ -146,6 +146,9 @@ func (l *Log) fits(s *segment, r *run, b record.Batch, nowMs int64) bool {
 		firstStampMs = stamp(r.batches[0], nowMs)
 	}
 	maxAgeMs := l.settings.SegmentMs
+	if l.settings.Compact {
+		maxAgeMs = min(maxAgeMs, l.settings.MaxCompactionLagMs)
+	}
 	if jitter := min(l.settings.SegmentJitterMs, maxAgeMs); jitter > 0 {
 		maxAgeMs -= int64(maphash.Comparable(jitterSeed, s) % uint64(jitter))
 	}

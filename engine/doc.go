@@ -18,6 +18,11 @@
 // A failed sync fails the whole store for good, since the kernel has by then dropped the
 // bytes that it could not write.
 //
+// # Compaction
+//
+// One goroutine compacts the store's logs. It reads sealed segments like any reader, writes a
+// draft beside them, and takes the log's locks only to swap that in. See cleaning and draft.
+//
 // # Event loops
 //
 // [Log.Append], and [Log.Read] without MayBlock, touch only open files and recent bytes.
@@ -26,7 +31,7 @@
 //
 // # Locks
 //
-// In order: Store.checkpointMu, Log.maintainMu, Log.rollMu, Store.foldersMu, Log.syncMu,
+// In order: Store.cleanMu, Store.checkpointMu, Log.maintainMu, Log.rollMu, Store.foldersMu, Log.syncMu,
 // Store.mu, Log.mu, then the journal's and the caches' own. A log that needs another's folder
 // name takes that one's locks under foldersMu, which is safe because a log with a folder
 // never asks for foldersMu. Event loops take Log.mu and none before it, so it is never held

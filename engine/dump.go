@@ -215,7 +215,8 @@ func (d *dumper) state(data []byte) error {
 		return err
 	}
 	d.print("log", "topic", s.Topic, "partition", s.Partition, "topic_id", s.TopicID, "revision", s.Revision,
-		"stream", s.Stream, "removed", s.Removed, "start", s.Start, "end", s.End, "synced", s.Synced, "committed", s.Committed)
+		"stream", s.Stream, "removed", s.Removed, "start", s.Start, "end", s.End, "synced", s.Synced, "committed", s.Committed,
+		"clean_end", s.Compaction.CleanEnd, "purged", s.Compaction.Purged)
 	for _, seg := range s.Segments {
 		d.print("segment", "base", seg.Base, "bytes", seg.Size, "max_timestamp", seg.MaxTimestamp,
 			"index_bytes", seg.Indexes[offsetIndex].Bytes, "time_index_bytes", seg.Indexes[timeIndex].Bytes)

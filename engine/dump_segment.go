@@ -50,6 +50,9 @@ func (d *dumper) batch(position int64, b record.Batch) error {
 		"count", b.Count(), "codec", b.Codec().String(), "max_timestamp", b.MaxTimestamp(), "log_append_time", b.IsLogAppendTime(),
 		"leader_epoch", b.LeaderEpoch(), "producer_id", b.ProducerID(), "producer_epoch", b.ProducerEpoch(),
 		"base_sequence", b.BaseSequence(), "transactional", b.IsTransactional(), "control", b.IsControl())
+	if horizonMs, ok := b.DeleteHorizon(); ok {
+		d.print("horizon", "delete_horizon_ms", horizonMs)
+	}
 	if !d.Records {
 		return nil
 	}

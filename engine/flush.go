@@ -14,6 +14,7 @@ func (l *Log) snapshot() *logState {
 		Committed:     min(l.Committed(), l.end),
 		IndexInterval: l.indexInterval,
 		RecordedEpoch: l.recordedEpoch,
+		Compaction:    l.compaction,
 		Epochs:        slices.Clone(l.epochs),
 		Producers:     l.producers.snapshot(),
 		Open:          slices.Clone(l.ledger.open),

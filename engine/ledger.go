@@ -83,6 +83,17 @@ func (g *ledger) note(b record.Batch) (abort, bool) {
 	return abort{AbortedTxn{id, first}, b.LastOffset(), stable}, err == nil && !marker.Commit
 }
 
+// skim is note for a ledger that gives no last stable offset.
+func (g *ledger) skim(b record.Batch) (abort, bool) {
+	g.holds = g.holds[:0]
+	return g.note(b)
+}
+
+func (g *ledger) isOpen(producerID int64) bool {
+	_, ok := g.firsts[producerID]
+	return ok
+}
+
 // release forgets the holds whose markers are committed.
 func (g *ledger) release(committed int64) {
 	for len(g.holds) > 0 && g.holds[0].MarkerEnd <= committed {

@@ -43,6 +43,9 @@ type Log struct {
 	wantRoll                    bool       // appends are refused until Prepare has added a segment
 	stream                      int64
 	durability
+	compaction   compactionState
+	cleanAfterMs int64 // the cleaner has met damage, and stays away until then
+	purgeAfterMs int64 // see NoteCopy
 
 	saved          []byte // the newest encoded logState; nil while there is no folder
 	savedEnd       int64
@@ -87,13 +90,16 @@ type Offsets struct {
 	// LastEpoch is the leader epoch of the last batch. RecordedEpoch is the highest that was
 	// given to RecordEpoch, or that a batch had which has since been truncated.
 	LastEpoch, RecordedEpoch int32
+	// Purged is the offset below which compaction, here or where the log was copied from, has
+	// dropped a tombstone or a marker. It rises whenever one is dropped.
+	Purged int64
 }
 
 // Offsets returns the log's marks, and an error if the log cannot be used.
 func (l *Log) Offsets() (Offsets, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return Offsets{l.start, l.durable, l.end, l.epochs.last(), l.durableEpoch}, l.unusable()
+	return Offsets{l.start, l.durable, l.end, l.epochs.last(), l.durableEpoch, l.compaction.Purged}, l.unusable()
 }
 
 // Damaged says that recovery has found damage, and taken the log offline.

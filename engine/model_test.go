@@ -212,7 +212,10 @@ func (w *world) compare(m *model) error {
 			epoch := m.log.EpochAt(b.LastOffset())
 			require(epoch == b.LeaderEpoch(), "%v has epoch %d at %d, not %d", m.name, epoch, b.LastOffset(), b.LeaderEpoch())
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return w.compareTransactions(m)
 	})
 }
 

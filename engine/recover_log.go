@@ -49,7 +49,7 @@ func (l *Log) load(state *logState) {
 	l.recordedEpoch, l.durableEpoch = state.RecordedEpoch, state.RecordedEpoch
 	l.SetCommitted(state.Committed)
 	l.resetDurability()
-	l.ledger = newLedger(state.Open)
+	l.ledger, l.compaction = newLedger(state.Open), state.Compaction
 	l.ledger.holds = state.Holds
 	for _, p := range state.Producers {
 		*l.producers.get(p.ID, l.store.settings.MaxProducersPerPartition) = p
@@ -104,11 +104,11 @@ func (l *Log) replaySegment(entries []journalEntry) error {
 	if s == nil || s.Base != entries[0].Segment {
 		s = newSegment(l.dir, entries[0].Segment)
 	}
-	open := l.store.fs.Create
-	if s.Size > 0 {
-		open = l.store.fs.Open
+	open := s.openFile
+	if s.Size == 0 && s.Revision == 0 {
+		open = func(files disk.FS) (disk.File, error) { return files.Create(s.path()) }
 	}
-	file, err := open(s.path())
+	file, err := open(l.store.fs)
 	if err != nil {
 		return missingAsDamage(s.path(), err)
 	}
@@ -134,7 +134,7 @@ func (l *Log) replaySegment(entries []journalEntry) error {
 // recoverSegments takes in the batches that follow the recorded state, as far as they are
 // sound. Short of synced that is damage. Past it, the rest is a torn tail and is cut.
 func (l *Log) recoverSegments(synced int64) error {
-	names, err := l.store.fs.List(l.dir)
+	names, err := l.listSettled()
 	if err != nil {
 		return err
 	}

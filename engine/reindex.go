@@ -10,7 +10,7 @@ import (
 // Its indexes are in memory only, and replace the files at the next flush.
 func (s *segment) blank() *segment {
 	fresh := newSegment(s.dir, s.Base)
-	fresh.file, fresh.Open = s.file, s.Open
+	fresh.file, fresh.Revision, fresh.Open, fresh.OpenFrom = s.file, s.Revision, s.Open, s.OpenFrom
 	return fresh
 }
 
@@ -29,10 +29,9 @@ func (s *segment) noteUpTo(file disk.File, size, indexInterval, writtenMs int64,
 				break
 			}
 		}
-		if a, ok := g.note(b); ok {
+		if a, ok := g.skim(b); ok {
 			s.noteAbort(a)
 		}
-		g.holds = g.holds[:0]
 	}
 	return scan.err
 }

@@ -70,7 +70,9 @@ func (l *Log) addSegment(next *segment) {
 	if sealed := l.active(); sealed != nil {
 		sealed.indexMaxTimestamp()
 	}
-	next.Open = slices.Clone(l.ledger.open)
+	if next.Open = slices.Clone(l.ledger.open); len(next.Open) > 0 {
+		next.OpenFrom = next.Open[0].FirstOffset
+	}
 	l.segments = append(l.segments, next)
 	l.recent, l.wantRoll, l.dirty, l.folderDirty = l.recent[:0], false, true, true
 }

@@ -116,5 +116,10 @@ func (s *scanner) follows(b record.Batch, end int64) bool {
 	return b.BaseOffset() >= end || s.sound(fmt.Errorf("the batch has offset %d, and %d or more is due", b.BaseOffset(), end))
 }
 
+// precedes records damage unless the batch lies below end.
+func (s *scanner) precedes(b record.Batch, end int64) bool {
+	return b.LastOffset() < end || s.sound(fmt.Errorf("the batch reaches offset %d, and its segment ends before %d", b.LastOffset(), end))
+}
+
 // cutShort says that the walk stopped because the file ends inside a batch.
 func (s *scanner) cutShort() bool { return errors.Is(s.err, io.ErrUnexpectedEOF) }

@@ -30,8 +30,12 @@ type segmentSummary struct {
 	IndexedPosition, IndexedTimestamp int64
 	// AbortEnd is the offset after the last marker in the aborted index, or 0.
 	AbortEnd int64
-	// Open are the transactions that were open at Base. It never changes.
-	Open []openTransaction
+	// Open are the transactions that have batches before Base, and no marker. OpenFrom is where the
+	// first began, or Base, and stays so when compaction takes those batches.
+	Open     []openTransaction
+	OpenFrom int64
+	// Revision names the draft that the segment was made from, or is 0.
+	Revision int64
 }
 
 type segmentState struct {
@@ -41,7 +45,7 @@ type segmentState struct {
 
 func (s *segmentState) code(c *coder) {
 	c.numbers(&s.Base, &s.Size, &s.FirstStampMs, &s.LastWriteMs,
-		&s.MaxTimestamp, &s.MaxOffset, &s.IndexedPosition, &s.IndexedTimestamp, &s.AbortEnd)
+		&s.MaxTimestamp, &s.MaxOffset, &s.IndexedPosition, &s.IndexedTimestamp, &s.AbortEnd, &s.OpenFrom, &s.Revision)
 	list(c, &s.Open, (*openTransaction).code)
 	for i := range s.Indexes {
 		number(c, &s.Indexes[i].Bytes)
@@ -63,7 +67,7 @@ type segment struct {
 
 func newSegment(dir string, base int64) *segment {
 	return &segment{
-		segmentSummary: segmentSummary{Base: base, MaxTimestamp: noTimestamp, IndexedTimestamp: noTimestamp},
+		segmentSummary: segmentSummary{Base: base, OpenFrom: base, MaxTimestamp: noTimestamp, IndexedTimestamp: noTimestamp},
 		dir:            dir,
 		file:           new(slot[disk.File]),
 	}
@@ -162,7 +166,7 @@ func (s *segment) fileSize(file disk.File) (int64, error) {
 
 // openSegment returns a reference to the segment's file.
 func (s *Store) openSegment(seg *segment) (*shared[disk.File], error) {
-	return s.files.acquire(seg.file, func() (disk.File, error) { return s.fs.Open(seg.path()) })
+	return s.files.acquire(seg.file, func() (disk.File, error) { return seg.openFile(s.fs) })
 }
 
 // retire closes the segments' files and maps, as soon as nobody uses them.

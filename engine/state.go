@@ -51,6 +51,7 @@ type logState struct {
 	Committed     int64
 	IndexInterval int64
 	RecordedEpoch int32
+	Compaction    compactionState
 
 	Segments  []segmentState
 	Epochs    epochs
@@ -70,6 +71,7 @@ func (s *logState) code(c *coder) {
 	c.flag(&s.Removed)
 	c.numbers(&s.Start, &s.End, &s.Synced, &s.Committed, &s.IndexInterval)
 	number(c, &s.RecordedEpoch)
+	s.Compaction.code(c)
 	list(c, &s.Segments, (*segmentState).code)
 	list(c, (*[]epochStart)(&s.Epochs), (*epochStart).code)
 	list(c, &s.Producers, (*producer).code)

@@ -132,6 +132,7 @@ func (w *world) read(m *model) error {
 		there := m.batches[first:max(first, reaching(m.batches, q.Limit))]
 		require(!outside && len(got) <= len(there) && sameBatches(got, there[:len(got)]), "%v: wrong batches for %+v", m.name, q)
 		require(slice.Length <= q.MaxBytes || q.AtLeastOne && len(got) == 1, "%v: %d bytes for %+v", m.name, slice.Length, q)
+		require(len(got) == 0 || got[len(got)-1].LastOffset() < slice.End && slice.End <= q.Limit, "%v: end %d for %+v", m.name, slice.End, q)
 		if len(got) < len(there) {
 			next := there[len(got)]
 			full := slice.Length+int64(len(next)) > q.MaxBytes && (len(got) > 0 || !q.AtLeastOne)
@@ -303,6 +304,7 @@ var (
 	everyStep = []step{
 		appendSmall, appendSmall, appendSmall, appendSmall, appendSmall, appendSmall, appendLarge, appendLarge, appendLarge,
 		(*world).appendCopies, (*world).appendCopies, (*world).resend,
+		(*world).transact, (*world).transact, (*world).transact, (*world).transact, (*world).transact, (*world).commit,
 		(*world).read, (*world).read, (*world).read, (*world).findTime, (*world).findTime, (*world).compare,
 		(*world).settle, (*world).settle, (*world).settle, (*world).wait, (*world).sync, (*world).checkpoint,
 		(*world).retain, (*world).deleteBefore, (*world).truncate, (*world).truncate, (*world).restart, (*world).remake,

@@ -44,6 +44,8 @@ type Store struct {
 	syncSlots chan struct{}
 	revision  atomic.Int64
 
+	cleanMu sync.Mutex // lets one compaction run at a time
+
 	checkpointMu           sync.Mutex
 	checkpointedGeneration int64
 	checkpointedRevision   int64
@@ -102,6 +104,9 @@ func Open(options Options) (*Store, error) {
 	s.every(s.settings.RetentionCheckInterval, nil, "cannot apply retention", func() error {
 		return s.Retain(time.Now().UnixMilli())
 	})
+	if s.settings.Cleaner.Enable {
+		s.startCleaner()
+	}
 	s.every(sweepInterval, nil, "", func() error { s.sweep(); return nil })
 	return s, nil
 }

@@ -48,7 +48,10 @@ func (l *Log) restart(offset int64) error {
 	if err := l.ensureFolder(); err != nil {
 		return err
 	}
-	return l.replaceTail(nil, func() { l.start, l.end, l.epochs, l.producers, l.ledger = offset, offset, nil, nil, ledger{} })
+	return l.replaceTail(nil, func() {
+		l.start, l.end, l.epochs, l.producers = offset, offset, nil, nil
+		l.ledger, l.compaction = ledger{}, compactionState{}
+	})
 }
 
 // rewrite runs work that takes records back. It syncs first, so that the journal's entries
@@ -161,6 +164,7 @@ func (l *Log) replaceTail(last *segment, adjust func()) error {
 	l.recordedEpoch = max(l.recordedEpoch, l.epochs.last())
 	l.durableEpoch = l.recordedEpoch // a crash before the save brings the batches back
 	adjust()
+	l.compaction.CleanEnd, l.compaction.Purged = min(l.compaction.CleanEnd, l.end), min(l.compaction.Purged, l.end)
 	l.stream, l.savedEnd, l.recent, l.wantRoll, l.dirty = l.store.nextRevision(), l.end, nil, false, true
 	l.SetCommitted(max(min(l.Committed(), l.end), l.start))
 	l.deletedBefore = l.start

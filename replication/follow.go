@@ -124,14 +124,18 @@ func (p *Partition) cut(role *following, action rules.Action) {
 
 	edit, doing := p.log.Truncate, "truncating a replica where it parts from its leader"
 	if action.Kind == rules.Restart {
-		edit, doing = p.log.Restart, "emptying a replica that has nothing in common with its leader"
+		edit, doing = p.log.Restart, "emptying a replica that cannot go on from what it has"
 	}
 	level := slog.LevelDebug
-	if action.Offset < p.log.Committed() { // only after an unclean election
+	if action.Offset < p.log.Committed() { // after an unclean election, or a long absence from a compacted partition
 		level = slog.LevelWarn
 	}
 	p.manager.log.Log(p.manager.ctx, level, doing, "partition", p.log.Name(), "from", before.End, "to", action.Offset)
-	if err := edit(action.Offset); err != nil {
+	err := edit(action.Offset)
+	if err == nil && action.Purged > 0 {
+		err = p.log.AdoptPurged(action.Purged)
+	}
+	if err != nil {
 		p.complain("cannot cut a replica's log", err)
 		p.mu.Lock()
 		defer p.mu.Unlock()

@@ -45,6 +45,10 @@ type Topic struct {
 	MaxMessageBytes                           int64
 	TimestampBeforeMaxMs, TimestampAfterMaxMs int64
 
+	DeleteRetentionMs                      int64
+	MinCompactionLagMs, MaxCompactionLagMs int64
+	MinCleanableRatio                      float64
+
 	Fsync                 Fsync
 	Delete, Compact       bool // the members of cleanup.policy
 	LogAppendTime         bool

@@ -6,9 +6,8 @@ import (
 )
 
 const (
-	noCompaction = "Compaction does not run."
-	noRemote     = "All data stays on the broker's own disk."
-	noLevel      = "A batch that the broker re-encodes gets its codec's default level."
+	noRemote = "All data stays on the broker's own disk."
+	noLevel  = "A batch that the broker re-encodes gets its codec's default level."
 )
 
 // topicTable lists the settings of a topic. Their broker-level names give the
@@ -36,7 +35,7 @@ var topicTable = []*setting{
 	}, {
 		topicName: "cleanup.policy", name: "log.cleanup.policy", def: "delete",
 		rule: listOf("a list of delete and compact", "delete|compact"),
-		doc:  "With delete, retention applies. Compaction does not run: compact only requires keys, and alone it keeps every record.",
+		doc:  "With delete, retention applies. With compact, records need keys, and in time only the latest of each key is kept.",
 		topic: func(t *Topic) any {
 			return func(list string) {
 				policies := SplitList(list)
@@ -52,6 +51,22 @@ var topicTable = []*setting{
 		topicName: "retention.bytes", name: "log.retention.bytes", rule: longFrom(math.MinInt64), def: "-1",
 		doc:   "Delete a partition's oldest segments while this many bytes remain without them; -1 sets no limit.",
 		topic: func(t *Topic) any { return &t.RetentionBytes },
+	}, {
+		topicName: "delete.retention.ms", name: "log.cleaner.delete.retention.ms", rule: longFrom(0), def: "86400000",
+		doc:   "How long a tombstone stays after its first compaction, and a transaction marker after the last of its records.",
+		topic: func(t *Topic) any { return &t.DeleteRetentionMs },
+	}, {
+		topicName: "min.compaction.lag.ms", name: "log.cleaner.min.compaction.lag.ms", rule: longFrom(0), def: "0",
+		doc:   "Compact no segment whose newest record is younger than this.",
+		topic: func(t *Topic) any { return &t.MinCompactionLagMs },
+	}, {
+		topicName: "max.compaction.lag.ms", name: "log.cleaner.max.compaction.lag.ms", rule: longFrom(1), def: maxLong,
+		doc:   "Roll and compact a segment whose first record is older than this, however little is dirty.",
+		topic: func(t *Topic) any { return &t.MaxCompactionLagMs },
+	}, {
+		topicName: "min.cleanable.dirty.ratio", name: "log.cleaner.min.cleanable.ratio", rule: ratio, def: "0.5",
+		doc:   "Compact a partition when more than this share of its sealed bytes has never been compacted.",
+		topic: func(t *Topic) any { return fraction(&t.MinCleanableRatio) },
 	}, {
 		topicName: "segment.bytes", name: "log.segment.bytes", rule: intFrom(1 << 20), def: "1073741824",
 		doc:   "Start a new segment at this size.",
@@ -129,10 +144,6 @@ var topicTable = []*setting{
 	},
 
 	// Tools send these, so they are checked, stored and described, with no effect.
-	{topicName: "delete.retention.ms", name: "log.cleaner.delete.retention.ms", rule: longFrom(0), def: "86400000", doc: noCompaction},
-	{topicName: "min.compaction.lag.ms", name: "log.cleaner.min.compaction.lag.ms", rule: longFrom(0), def: "0", doc: noCompaction},
-	{topicName: "max.compaction.lag.ms", name: "log.cleaner.max.compaction.lag.ms", rule: longFrom(1), def: maxLong, doc: noCompaction},
-	{topicName: "min.cleanable.dirty.ratio", name: "log.cleaner.min.cleanable.ratio", rule: ratio, def: "0.5", doc: noCompaction},
 	{
 		topicName: "compression.gzip.level", name: "compression.gzip.level", def: "-1", doc: noLevel,
 		rule: intBetween(-1, 9).refusing("0", "must be -1, or from 1 to 9"),

@@ -16,7 +16,8 @@ const (
 	// Diverged says that the leader's log has Epoch only up to Offset, and none of the
 	// follower's later epochs.
 	Diverged
-	// StartOver says that the logs have nothing in common, and the leader's starts at Offset.
+	// StartOver says that the logs have nothing in common, or that the leader has purged what
+	// the follower lacks. The leader's log starts at Offset.
 	StartOver
 )
 
@@ -30,6 +31,9 @@ type Order struct {
 // judge compares a follower's log with the leader's.
 func judge(follower, leader Marks, epochs Epochs) Order {
 	startOver := Order{Kind: StartOver, Offset: leader.Start}
+	if follower.misses(leader.Purged) {
+		return startOver
+	}
 	if follower.LastEpoch == NoEpoch {
 		if follower.End < leader.Start || follower.End > leader.End {
 			return startOver
@@ -61,7 +65,7 @@ type Reply struct {
 	End         int64
 	Order       Order
 
-	EpochStart, Start, Committed int64
+	EpochStart, Start, Committed, Purged int64
 }
 
 // An ActionKind says what a follower does with a reply.
@@ -79,6 +83,7 @@ const (
 type Action struct {
 	Kind   ActionKind
 	Offset int64
+	Purged int64 // for the log to adopt after a Restart
 }
 
 // Receive decides what to do with a reply. A truncation goes by leader epoch, never by the
@@ -88,21 +93,22 @@ func (f *Follower) Receive(reply Reply, log Marks, epochs Epochs) Action {
 		return Action{Kind: Ignore}
 	}
 	// A log that agrees does so for the whole epoch, and the leader counts on it. An order to
-	// take records back is then a late answer to an earlier log that had the same end.
-	if f.Agrees && reply.Order.Kind != Copy && reply.Order.Offset <= log.End {
+	// take records back is then a late answer to an earlier log that had the same end, unless
+	// compaction has overtaken the log. All that it holds was then committed without it.
+	if f.Agrees && reply.Order.Kind != Copy && reply.Order.Offset <= log.End && !log.misses(reply.Purged) {
 		return Action{Kind: Ignore}
 	}
 	f.Agrees, f.EpochStart, f.LeaderStart = f.Agrees || reply.Order.Kind == Copy, reply.EpochStart, reply.Start
 	switch reply.Order.Kind {
 	case StartOver:
-		return Action{Restart, reply.Order.Offset}
+		return Action{Restart, reply.Order.Offset, reply.Purged}
 	case Diverged:
 		// Even a log that has nothing left keeps its start, and so its rank in an election.
 		_, end := epochs.EpochEnd(reply.Order.Epoch)
 		if end = min(end, reply.Order.Offset); end < log.Start {
-			return Action{Restart, reply.Start}
+			return Action{Restart, reply.Start, reply.Purged}
 		}
-		return Action{Truncate, end}
+		return Action{Kind: Truncate, Offset: end}
 	default:
 		return Action{Kind: Append}
 	}

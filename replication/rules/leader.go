@@ -160,7 +160,7 @@ func (l *Leader) Report(from Peer, report Report, log Marks, epochs Epochs, now 
 	}
 	return Reply{
 		LeaderEpoch: report.LeaderEpoch, End: report.End, Order: order,
-		EpochStart: l.epochStart, Start: log.Start, Committed: l.committed,
+		EpochStart: l.epochStart, Start: log.Start, Committed: l.committed, Purged: log.Purged,
 	}, true
 }
 

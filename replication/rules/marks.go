@@ -10,7 +10,15 @@ type Marks struct {
 	// RecordedEpoch is the highest leader epoch that the replica has recorded on disk, or
 	// had a batch of before a truncation.
 	RecordedEpoch int32
+	// Purged is the offset below which compaction has dropped a tombstone or a marker. It
+	// changes whenever one is dropped, and a copy takes it over when it starts.
+	Purged int64
 }
+
+// misses says whether the log may keep records whose tombstone or marker it can no longer get
+// from a leader that has purged up to the given offset. It does not if it has been copied from
+// the start since that purge.
+func (m Marks) misses(purged int64) bool { return m.End < purged && m.Purged != purged }
 
 // Epochs looks leader epochs up in a log.
 type Epochs interface {
