@@ -5,8 +5,9 @@ GOLANGCI         := .cache/bin/golangci-lint
 KAFKA            := .cache/kafka/.fetched
 OLD_KAFKA        := .cache/kafka-3.9/.fetched
 ZOOKEEPER        := .cache/zookeeper/.fetched
+STREAMS          := .cache/streams/.fetched
 
-.PHONY: build run test test-all lint bench linter zookeeper
+.PHONY: build run test test-all lint bench linter zookeeper clients
 
 build:
 	CGO_ENABLED=0 go build -o bin/weir ./cmd/weir
@@ -19,7 +20,7 @@ run: build
 test: TIMEOUT := 20m
 test-all: TIMEOUT := 80m
 test-all: export WEIR_TEST_FULL := 1
-test test-all: $(KAFKA) $(OLD_KAFKA) zookeeper
+test test-all: $(KAFKA) $(OLD_KAFKA) zookeeper clients
 	tools/need.sh cc jdk kcat strace
 	go test -race -tags e2e -count=1 -timeout $(TIMEOUT) ./...
 
@@ -40,7 +41,8 @@ linter:
 
 $(KAFKA): tools/kafka/pom.xml
 $(OLD_KAFKA): tools/kafka/pom-3.9.xml
-$(KAFKA) $(OLD_KAFKA):
+$(STREAMS): tools/streams/pom.xml
+$(KAFKA) $(OLD_KAFKA) $(STREAMS):
 	tools/need.sh jdk mvn
 	tools/kafka/fetch.sh $(@D) $<
 	touch $@
@@ -52,3 +54,25 @@ $(ZOOKEEPER): tools/zookeeper/pom.xml
 	tools/need.sh jdk mvn
 	tools/kafka/fetch.sh $(@D) $<
 	touch $@
+
+# The outside clients that the end-to-end tests run.
+clients: $(STREAMS) .cache/python/.fetched .cache/node/.fetched .cache/bin/kgo.test .cache/bin/sarama
+
+.cache/python/.fetched: tools/clients/requirements.txt
+	tools/need.sh python
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --no-deps --only-binary :all: -r $<
+	touch $@
+
+.cache/node/.fetched: tools/clients/package.json
+	tools/need.sh npm
+	mkdir -p $(@D)
+	cp $< $(@D)
+	cd $(@D) && npm install --silent --ignore-scripts --no-package-lock
+	touch $@
+
+.cache/bin/kgo.test: tools/clients/go.mod
+	go test -C tools/clients -vet=off -c -o '$(CURDIR)/$@' github.com/twmb/franz-go/pkg/kgo
+
+.cache/bin/sarama: tools/clients/go.mod tools/clients/sarama/main.go
+	go build -C tools/clients -o '$(CURDIR)/$@' ./sarama

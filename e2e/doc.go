@@ -1,5 +1,6 @@
 // Package e2e tests the weir binary as a real process, with outside clients and tools.
 //
-// The tests are behind the build tag e2e. They need Java, kcat, strace and Kafka's jars, all of
-// which "make test" provides, and fail when one is missing. WEIR_TEST_FULL=1 selects full sizes.
+// The tests are behind the build tag e2e. They need Java, kcat, strace, Kafka's jars and the clients
+// of tools/clients, all of which "make test" provides, and fail when one is missing.
+// WEIR_TEST_FULL=1 selects full sizes.
 package e2e

@@ -1,11 +1,12 @@
 #!/bin/sh
 # Installs whichever of the named tools are missing, with apt-get or Homebrew.
-# Usage: tools/need.sh [cc] [jdk] [kcat] [mvn] [strace]
+# Usage: tools/need.sh [cc] [jdk] [kcat] [mvn] [npm] [python] [strace]
 set -eu
 
 have() {
 	case $1 in
 	jdk) javac --release 17 -version >/dev/null 2>&1 ;; # Kafka 4 needs Java 17
+	python) python3 -c 'import ensurepip, venv' 2>/dev/null ;;
 	strace) [ "$(uname)" != Linux ] || command -v strace >/dev/null ;; # only Linux tests use it
 	*) command -v "$1" >/dev/null ;;
 	esac
@@ -15,8 +16,10 @@ package() {
 	case $manager:$1 in
 	apt-get:cc) echo gcc libc6-dev ;; # for the race detector
 	apt-get:jdk) echo default-jdk-headless ;;
+	apt-get:python) echo python3-venv ;;
 	brew:cc) echo gcc ;;
 	brew:jdk) echo openjdk ;;
+	brew:npm) echo node ;;
 	*:mvn) echo maven ;;
 	*) echo "$1" ;;
 	esac
