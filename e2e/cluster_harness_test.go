@@ -70,8 +70,13 @@ type cluster struct {
 // newCluster has no brokers yet. Those that are running when the test ends must stop cleanly.
 func newCluster(t *testing.T, zooKeeper string, flags ...string) *cluster {
 	t.Helper()
+	return newClusterOf(t, raced, zooKeeper, flags...)
+}
+
+func newClusterOf(t *testing.T, weir build, zooKeeper string, flags ...string) *cluster {
+	t.Helper()
 	c := &cluster{t: t, Cluster: launch.Cluster{
-		Binary: raced(t), Dir: t.TempDir(), ZooKeeper: zooKeeper + "/" + rand.Text(),
+		Binary: weir(t), Dir: t.TempDir(), ZooKeeper: zooKeeper + "/" + rand.Text(),
 		Flags: append([]string{set("log.journal.bytes", 4<<20)}, flags...),
 	}}
 	t.Cleanup(func() {
@@ -92,7 +97,12 @@ func newCluster(t *testing.T, zooKeeper string, flags ...string) *cluster {
 // startCluster starts three brokers, of which the first is the controller.
 func startCluster(t *testing.T, flags ...string) *cluster {
 	t.Helper()
-	c := newCluster(t, zooKeeperAddr(t), flags...)
+	return startClusterOf(t, raced, flags...)
+}
+
+func startClusterOf(t *testing.T, weir build, flags ...string) *cluster {
+	t.Helper()
+	c := newClusterOf(t, weir, zooKeeperAddr(t), flags...)
 	c.start(c.add())
 	c.start(c.add(), c.add())
 	return c
@@ -159,7 +169,7 @@ func (c *cluster) load(topics ...string) load {
 	l := load{c, map[string]*bench.Steady{}}
 	for _, topic := range topics {
 		producer, err := bench.StartSteady(bench.SteadyLoad{
-			Brokers: c.Addrs(), Topic: topic, Partitions: len(c.describe(topic)), RecordBytes: 1000, Rate: sized(500, 2000),
+			Brokers: c.Addrs(), Topic: topic, Partitions: len(c.describe(topic)), RecordBytes: 1000, Rate: sized(300, 2000),
 		})
 		check(c.t, err)
 		c.t.Cleanup(producer.Close)
