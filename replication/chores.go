@@ -1,15 +1,20 @@
 package replication
 
 import (
+	"slices"
 	"time"
 
 	"github.com/weir-mq/weir/replication/rules"
 )
 
-// retryDelay follows a failure of a replica's storage.
-const retryDelay = time.Second
+const (
+	// retryDelay follows a failure of a replica's storage.
+	retryDelay = time.Second
+	// leisurelyChores is how many of those that nothing waits for run at once.
+	leisurelyChores = 2
+)
 
-// A chore is work on the log that the rules ask for, and that nothing waits in line for.
+// A chore is work on the log that the rules ask for, and that runs in the background.
 type chore struct {
 	record bool // the leader epoch
 	epoch  int32
@@ -29,13 +34,50 @@ func (p *Partition) nextChore(marks rules.Marks) chore {
 	return chore{}
 }
 
-func (p *Partition) doChores() {
+// startChores sees to it that what is to be done is done. The caller holds the lock.
+func (p *Partition) startChores(marks rules.Marks) {
+	next := p.nextChore(marks)
+	if next == (chore{}) {
+		return
+	}
+	if p.hurry == nil {
+		hurry := make(chan struct{}, 1)
+		if p.manager.background(func() { p.doChores(hurry) }) {
+			p.hurry = hurry
+		}
+	}
+	if !next.record || p.epochAwaited() {
+		signal(p.hurry)
+	}
+}
+
+// epochAwaited says that a commit or a change of the state waits for the epoch to be recorded.
+func (p *Partition) epochAwaited() bool {
+	switch {
+	case p.state.Successor != nil, p.state.Reassigning():
+		return true
+	case p.leader != nil:
+		return !p.leader.Established()
+	}
+	return p.follower.leaderCommitted < p.follower.EpochStart || !slices.Contains(p.state.ISR, p.manager.brokerID)
+}
+
+// doChores waits in a narrow line unless it is hurried. After a failover thousands of replicas
+// have an epoch to record, and all those syncs at once would stall producers, whose first batch
+// makes the chore needless.
+func (p *Partition) doChores(hurry <-chan struct{}) {
 	m := p.manager
 	for more := true; more; {
-		m.diskSlots <- struct{}{}
+		slots := m.leisureSlots
+		select {
+		case slots <- struct{}{}:
+		case <-hurry:
+			slots = m.diskSlots
+			slots <- struct{}{}
+		}
 		var err error
 		more, err = p.doChore()
-		<-m.diskSlots
+		<-slots
 		if err != nil {
 			p.complain("cannot bring a replica's log in line with its leader's", err)
 			pause(m.ctx, retryDelay)
@@ -51,7 +93,9 @@ func (p *Partition) doChore() (more bool, err error) {
 	marks, err := p.marks()
 	next := p.nextChore(marks)
 	more = err == nil && next != chore{} && p.manager.ctx.Err() == nil
-	p.choring = more
+	if !more {
+		p.hurry = nil
+	}
 	p.mu.Unlock()
 	switch {
 	case !more:

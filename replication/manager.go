@@ -28,11 +28,12 @@ type Manager struct {
 	log        *slog.Logger
 	complaints rate.Sometimes
 
-	ctx       context.Context
-	cancel    context.CancelFunc
-	workersMu sync.RWMutex // orders the start of a worker with Close
-	workers   sync.WaitGroup
-	diskSlots chan struct{} // bounds the chores and truncations that run at once
+	ctx          context.Context
+	cancel       context.CancelFunc
+	workersMu    sync.RWMutex // orders the start of a worker with Close
+	workers      sync.WaitGroup
+	diskSlots    chan struct{} // bounds the chores and truncations that run at once
+	leisureSlots chan struct{} // the same for the chores that nothing waits for
 
 	applyMu     sync.Mutex
 	fetchers    map[int32]*fetcher // guarded by applyMu
@@ -49,15 +50,16 @@ type Manager struct {
 // NewManager returns a manager with no replicas.
 func NewManager(store *engine.Store, settings *config.Broker, controller Controller, log *slog.Logger) *Manager {
 	m := &Manager{
-		brokerID:   settings.ID,
-		store:      store,
-		settings:   settings,
-		controller: controller,
-		log:        log,
-		complaints: rate.Sometimes{Interval: time.Second},
-		diskSlots:  make(chan struct{}, settings.Storage.SyncWorkers),
-		fetchers:   map[int32]*fetcher{},
-		outbox:     outbox{posted: make(chan struct{}, 1), notes: map[rules.ID]rules.Note{}},
+		brokerID:     settings.ID,
+		store:        store,
+		settings:     settings,
+		controller:   controller,
+		log:          log,
+		complaints:   rate.Sometimes{Interval: time.Second},
+		diskSlots:    make(chan struct{}, settings.Storage.SyncWorkers),
+		leisureSlots: make(chan struct{}, leisurelyChores),
+		fetchers:     map[int32]*fetcher{},
+		outbox:       outbox{posted: make(chan struct{}, 1), notes: map[rules.ID]rules.Note{}},
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.cluster.Store(new(Cluster))

@@ -37,7 +37,7 @@ type Partition struct {
 	reign      reign
 	appended   int64 // the bytes taken from producers
 	owesBallot bool
-	choring    bool
+	hurry      chan struct{} // set while doChores runs
 	watches    [markCount]watchList
 }
 
@@ -187,9 +187,7 @@ func (p *Partition) step(now time.Time) {
 			p.watches[markCommitted].fire()
 		}
 	}
-	if !p.choring && p.nextChore(marks) != (chore{}) {
-		p.choring = p.manager.background(p.doChores)
-	}
+	p.startChores(marks)
 }
 
 // checkLeader refuses a request unless this replica leads, under the epoch that the client
