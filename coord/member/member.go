@@ -57,7 +57,7 @@ type Member struct {
 	complaints rate.Sometimes
 
 	publishMu  sync.Mutex
-	registered bool // OnImage has had its first
+	registered bool // OnImage gets the images
 	view       atomic.Pointer[view]
 	controller atomic.Pointer[controller.Controller]
 	leaving    atomic.Bool
@@ -119,12 +119,32 @@ func (m *Member) register(ctx context.Context, losses controller.Losses) error {
 
 // stayRegistered waits until the broker has been taken for dead, and registers it again.
 func (m *Member) stayRegistered() error {
-	err := m.Await(m.ctx, func(im *meta.Image) bool { return !im.Live(m.cfg.Self.ID) && !m.leaving.Load() })
+	err := m.Await(m.ctx, func(im *meta.Image) bool {
+		return m.otherRun(im) != nil || !im.Live(m.cfg.Self.ID) && !m.leaving.Load()
+	})
 	if err != nil {
 		return err
 	}
+	if other := m.otherRun(m.Image()); other != nil {
+		m.yield(other.Presence)
+		return nil
+	}
 	m.cfg.Logger.Warn("the cluster has taken this broker for dead; registering again")
 	return m.register(m.ctx, controller.Losses{})
+}
+
+// otherRun returns the registration of this broker's id if it is not this run's.
+func (m *Member) otherRun(im *meta.Image) *meta.Broker {
+	if record := im.Brokers[m.cfg.Self.ID]; record != nil && record.Run != m.cfg.Self.Run {
+		return record
+	}
+	return nil
+}
+
+// yield ends the member, because another broker has taken its id.
+func (m *Member) yield(to meta.Presence) {
+	m.cancel()
+	m.cfg.OnFailure(fmt.Errorf("the broker at %s has taken over broker id %d: give each broker an id of its own", to.Addr(), m.cfg.Self.ID))
 }
 
 // Leave hands the broker's partitions over and takes it out of every ISR, so that it can
@@ -198,7 +218,8 @@ func (m *Member) publish(im *meta.Image) {
 	if im.Revision <= old.Revision {
 		return
 	}
-	if m.registered = m.registered || m.self(im).Epoch != 0; m.registered {
+	// Given the image of a broker that has replaced it, this one would act under that one's epoch.
+	if m.registered = m.self(im).Epoch != 0 || m.registered && m.otherRun(im) == nil; m.registered {
 		m.cfg.OnImage(im)
 	}
 	next := &view{im, make(chan struct{}), old.term, old.endTerm}

@@ -79,8 +79,7 @@ func (m *Member) followPresence() error {
 	case !exists:
 		return meta.Announce(m.ctx, m.cfg.Store, self.ID, self.Presence, false)
 	case own.Run != self.Run:
-		m.cfg.OnFailure(fmt.Errorf("the broker at %s has taken over broker id %d: give each broker an id of its own", own.Addr(), self.ID))
-		m.cancel()
+		m.yield(own)
 		return nil
 	}
 	delete(present, self.ID)
