@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -89,6 +90,23 @@ func TestClusterRefusesADuplicateBrokerID(t *testing.T) {
 	l := c.loadBothModes(c.Brokers)
 	duplicate := newWeir(t, raced, "--broker-id", "2", "--zookeeper", c.ZooKeeper)
 	wantRefusal(t, duplicate, "broker id 2 is in use by the broker at "+c.Brokers[1].Addr)
+	l.progress()
+	l.verify()
+}
+
+func TestClusterBrokerThatWasReplacedWhileFrozenStops(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, session(shortSession))
+	l := c.loadBothModes(c.Brokers)
+	replaced := c.Brokers[2]
+	t.Cleanup(replaced.Kill)
+	check(t, replaced.Freeze())
+	l.awaitAll(outOfSync(replaced))
+
+	c.Brokers, c.Dir = c.Brokers[:2], filepath.Join(c.Dir, "new")
+	c.start(c.add())
+	check(t, replaced.Thaw())
+	eventually(t, "the old broker gives up", func() bool { return strings.Contains(replaced.Output(), "has taken over broker id 3") })
 	l.progress()
 	l.verify()
 }
