@@ -20,6 +20,7 @@ func smallLoad(t *testing.T) bench.Load {
 	t.Helper()
 	b, err := broker.Start(broker.Config{
 		DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler),
+		Settings: map[string]string{"group.initial.rebalance.delay.ms": "0"},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -59,6 +60,18 @@ func TestEveryKindOfRunWithTopicsThatKeepOrReencodeBatches(t *testing.T) {
 		const batches, perBatch = 100, 8
 		if r := mustRun(t, bench.Latency, load); r.Records != batches*perBatch || r.Delivered.P50 <= 0 || r.Acknowledged.Max < r.Acknowledged.P50 {
 			t.Errorf("got:\n%v", r)
+		}
+	}
+}
+
+func TestCoordinatorRunsCountTheirOperations(t *testing.T) {
+	load := smallLoad(t)
+	load.Topic, load.BatchBytes = "", 0
+	for _, load.Connections = range []int{1, 3, 8} { // fewer than the partitions, and more
+		for name, run := range map[string]runFunc{"commits": bench.Commits, "transactions": bench.Transactions, "rebalance": bench.Rebalance} {
+			if r := mustRun(t, run, load); r.Records == 0 || r.RecordsPerSecond != float64(r.Records)/r.Seconds {
+				t.Errorf("%s on %d connections:\n%v", name, load.Connections, r)
+			}
 		}
 	}
 }

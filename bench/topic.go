@@ -87,18 +87,27 @@ func (t *topic) remove(ctx context.Context) error {
 // awaitLeaders returns once every partition's leader answers for it, which on Kafka is some time
 // after CreateTopics returns.
 func (t *topic) awaitLeaders(ctx context.Context) error {
+	return await(ctx, fmt.Sprintf("the leaders of %q", t.name), func(ctx context.Context) error {
+		if err := t.findLeaders(ctx); err != nil {
+			return err
+		}
+		_, err := t.offsets(ctx, t.admin.ListEndOffsets)
+		return err
+	})
+}
+
+// await repeats try until it succeeds.
+func await(ctx context.Context, what string, try func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	for {
-		err := t.findLeaders(ctx)
+		err := try(ctx)
 		if err == nil {
-			if _, err = t.offsets(ctx, t.admin.ListEndOffsets); err == nil {
-				return nil
-			}
+			return nil
 		}
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("wait for the leaders of %q: %w", t.name, err)
+			return fmt.Errorf("wait for %s: %w", what, err)
 		case <-time.After(20 * time.Millisecond):
 		}
 	}

@@ -42,6 +42,9 @@ type Options struct {
 // retentionCheck has both brokers free the disk while a sustained row runs.
 const retentionCheck = "log.retention.check.interval.ms=1000"
 
+// noJoinDelay spares each round of the rebalance row an unmeasured wait for its group to form.
+const noJoinDelay = "group.initial.rebalance.delay.ms=0"
+
 // Run measures the rows.
 func Run(ctx context.Context, o Options) (_ *Report, err error) {
 	selected, err := selectRows(o.Rows)
@@ -76,7 +79,7 @@ func (o *Options) runRows(ctx context.Context, selected []row) (outcomes []Outco
 	}
 	fmt.Fprintln(o.Progress, "Starting Kafka", o.Jars.Version)
 	kafka, err := launch.Kafka(ctx, o.Jars, filepath.Join(o.Dir, "kafka"), o.KafkaHeap,
-		retentionCheck, "log.segment.delete.delay.ms=100", "log.initial.task.delay.ms=100")
+		retentionCheck, noJoinDelay, "log.segment.delete.delay.ms=100", "log.initial.task.delay.ms=100")
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +130,7 @@ func (o *Options) warmUp(ctx context.Context, r row, kafka *side, least, most ti
 }
 
 func (o *Options) runRow(ctx context.Context, r row, kafka *launch.Broker) (_ Outcome, err error) {
-	flags := append([]string{"--set", retentionCheck}, r.durability.weirFlags...)
+	flags := append([]string{"--set", retentionCheck, "--set", noJoinDelay}, r.durability.weirFlags...)
 	weir, err := launch.Weir(o.Weir, filepath.Join(o.Dir, "weir-"+r.name), flags...)
 	if err != nil {
 		return Outcome{}, err

@@ -34,6 +34,11 @@ var (
 	records   = metric{unit: "records/s", of: func(r bench.Result) float64 { return r.RecordsPerSecond }}
 	megabytes = metric{unit: "MB/s", of: func(r bench.Result) float64 { return r.MBPerSecond }}
 	p99       = metric{unit: "ms", of: func(r bench.Result) float64 { return r.Delivered.P99 }, lowerIsBetter: true}
+
+	// The loads of the coordinators count each operation as a record.
+	commits      = metric{unit: "commits/s", of: records.of}
+	transactions = metric{unit: "transactions/s", of: records.of}
+	timeOfEach   = metric{unit: "ms", of: func(r bench.Result) float64 { return 1000 / r.RecordsPerSecond }, lowerIsBetter: true}
 )
 
 type driver func(context.Context, launch.Jars, bench.Load) (bench.Result, error)
@@ -118,6 +123,19 @@ var (
 		{
 			name: "sustained-java", title: "Kafka's `ProducerPerformance`, 4 partitions", sustained: true,
 			durability: defaults, drive: bench.ProducerPerformance, load: rolling(shape(1, 4, 100, 0)), metric: records,
+		},
+		// These come last, since they leave internal topics for Kafka to compact.
+		{
+			name: "commits", title: "Offset commits, one at a time in each of 16 groups",
+			durability: neitherSyncs, drive: generator(bench.Commits), load: shape(16, 16, 100, 0), metric: commits,
+		},
+		{
+			name: "transactions", title: "Transactions of one 100 B record, 16 producers",
+			durability: neitherSyncs, drive: generator(bench.Transactions), load: shape(16, 16, 100, 0), metric: transactions,
+		},
+		{
+			name: "rebalance", title: "A rebalance of 200 members of a classic group, 200 partitions",
+			durability: neitherSyncs, drive: generator(bench.Rebalance), load: shape(200, 200, 100, 0), metric: timeOfEach,
 		},
 	}
 )
