@@ -35,6 +35,7 @@ func (b *Broker) createTopics(r *request, req *kmsg.CreateTopicsRequest) *kmsg.C
 	for i, err := range errs {
 		out := kmsg.NewCreateTopicsResponseTopic()
 		out.Topic, out.ErrorCode, out.ErrorMessage = topics[i].Topic, errorCode(err), errorMessage(err)
+		out.Configs = []kmsg.CreateTopicsResponseTopicConfig{} // never null, as in Kafka
 		if t := created[i]; err == nil && req.Version >= 5 {
 			out.TopicID = t.ID
 			out.NumPartitions, out.ReplicationFactor = int32(len(t.Partitions)), int16(len(t.Partitions[0].Replicas))

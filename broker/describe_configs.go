@@ -3,6 +3,7 @@ package broker
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -89,8 +90,20 @@ func (b *Broker) describeResource(im *meta.Image, res configResource) ([]config.
 	return b.settings.DescribeBroker(b.dynamicSettings(im, im.BrokerCount())), nil
 }
 
+// describeTopic gives a topic's own values as they are understood, and not as they were spelt.
 func (b *Broker) describeTopic(im *meta.Image, t *meta.Topic) []config.Description {
-	return b.settings.DescribeTopic(b.dynamicSettings(im, len(t.Partitions[0].Voters())), t.Settings)
+	settings := b.settings.DescribeTopic(b.dynamicSettings(im, len(t.Partitions[0].Voters())), t.Settings)
+	for i := range settings {
+		s := &settings[i]
+		if s.Type == kmsg.ConfigTypeList {
+			items, _ := distinctBy(config.SplitList(s.Value), func(item string) string { return item })
+			s.Value = strings.Join(items, ",")
+		}
+		if s.Source == kmsg.ConfigSourceDynamicTopicConfig {
+			s.Synonyms[0].Value = s.Value
+		}
+	}
+	return settings
 }
 
 func (b *Broker) dynamicSettings(im *meta.Image, replicas int) config.Dynamic {

@@ -93,7 +93,8 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) (grown bool) {
 				s.bytes += key.bytes()
 			}
 			e.want = replication.Fetch{
-				Offset: p.FetchOffset, KnownEpoch: p.CurrentLeaderEpoch, LastEpoch: p.LastFetchedEpoch, MaxBytes: int64(p.PartitionMaxBytes),
+				Offset: p.FetchOffset, LastEpoch: p.LastFetchedEpoch, MaxBytes: int64(p.PartitionMaxBytes),
+				KnownEpoch: max(p.CurrentLeaderEpoch, -1), // in a Fetch alone, Kafka takes any negative epoch for none
 			}
 			s.activate(e)
 		}

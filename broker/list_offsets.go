@@ -58,12 +58,12 @@ func (b *Broker) listOffsets(_ *request, req *kmsg.ListOffsetsRequest) *kmsg.Lis
 }
 
 func findOffset(ref topicRef, p kmsg.ListOffsetsRequestTopicPartition, version int16, stable bool) (engine.Match, error) {
+	if first, known := firstVersionWith[p.Timestamp]; p.Timestamp < 0 && (!known || version < first) {
+		return engine.NoMatch, kerr.UnsupportedVersion
+	}
 	partition, err := ref.partition(p.Partition)
 	if err != nil {
 		return engine.NoMatch, err
-	}
-	if first, known := firstVersionWith[p.Timestamp]; p.Timestamp < 0 && (!known || version < first) {
-		return engine.NoMatch, kerr.UnsupportedVersion
 	}
 	switch p.Timestamp {
 	case earliestLocal:
