@@ -22,7 +22,7 @@ const (
 	formatVersion = 1
 )
 
-// AnyBroker, as the broker id of Options, opens the folder of whichever broker, but makes none.
+// AnyBroker is the broker id of Options that opens the folder of whichever broker, but makes none.
 const AnyBroker = -1
 
 // Identity says whose a data folder is.
