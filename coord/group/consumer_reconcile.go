@@ -53,6 +53,7 @@ func (g *consumerGroup) retarget(s *machine.Step) {
 	for i, target := range assignors[g.assignor()](input) {
 		if !slices.Equal(target, input[i].Previous) {
 			s.Write(g.key(kindTarget, members[i].id).with(encodeTarget(target)))
+			s.MayCut() // until its epoch is recorded, a successor computes the target again
 		}
 	}
 	s.Write(targetEpochRecord(g.id, g.epoch))

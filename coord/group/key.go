@@ -10,7 +10,6 @@ import (
 type kind int16
 
 const (
-	kindOldOffset    kind = 0 // read as kindOffset
 	kindOffset       kind = 1
 	kindClassicGroup kind = 2
 	kindGroupEpoch   kind = 3
@@ -45,8 +44,8 @@ func (k key) tombstone() machine.Record { return k.with(nil) }
 func parseKey(b []byte) (k key, known bool, err error) {
 	r := kbin.Reader{Src: b}
 	switch k.kind = kind(r.Int16()); k.kind {
-	case kindOldOffset, kindOffset:
-		k.kind, k.group, k.topic, k.partition = kindOffset, r.String(), r.String(), r.Int32()
+	case kindOffset:
+		k.group, k.topic, k.partition = r.String(), r.String(), r.Int32()
 	case kindClassicGroup, kindGroupEpoch, kindTargetEpoch:
 		k.group = r.String()
 	case kindMember, kindTarget, kindHolding:

@@ -31,7 +31,6 @@ type commit struct {
 
 	catalog *catalog
 	entries []commitEntry
-	bytes   int
 }
 
 // A commitEntry is the offset for a partition that exists.
@@ -127,17 +126,18 @@ func (cm *commit) answer(err error) {
 }
 
 func (cm *commit) run(sh *shard, s *machine.Step) error {
+	size := 0
 	for i := range cm.entries {
 		if e := &cm.entries[i]; len(e.metadata) > sh.settings.MaxOffsetMetadataBytes {
 			e.refused = kerr.OffsetMetadataTooLarge
 		} else {
-			cm.bytes += offsetRecordBytes + len(cm.group) + len(e.topic) + len(e.metadata)
+			size += offsetRecordBytes + len(cm.group) + len(e.topic) + len(e.metadata)
 		}
 	}
 	if err := cm.admit(sh.groups[cm.group], s); err != nil {
 		return err
 	}
-	if cm.bytes > cm.catalog.maxBatchBytes {
+	if size > cm.catalog.maxBatchBytes {
 		return kerr.InvalidCommitOffsetSize
 	}
 	if cm.transactional {

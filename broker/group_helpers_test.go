@@ -1,0 +1,246 @@
+package broker_test
+
+import (
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/broker"
+)
+
+// quickGroups keep all groups in one partition, and let tests choose short timeouts.
+func quickGroups(settings ...string) []string {
+	return append([]string{
+		"offsets.topic.num.partitions=1", "transaction.state.log.num.partitions=1", "group.initial.rebalance.delay.ms=0", "group.min.session.timeout.ms=1",
+	}, settings...)
+}
+
+// startCoordinator runs a broker that is ready to coordinate groups.
+func startCoordinator(t testing.TB, settings ...string) *broker.Broker {
+	t.Helper()
+	b := start(t, quickGroups(settings...)...)
+	c := dial(t, b)
+	call[*kmsg.FindCoordinatorResponse](c, &kmsg.FindCoordinatorRequest{})
+	awaitGroups(t, "the shard to load", func() bool { return call[*kmsg.ListGroupsResponse](c, &kmsg.ListGroupsRequest{}).ErrorCode == 0 })
+	return b
+}
+
+func awaitGroups(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	(&cluster{t: t}).until(what, holds)
+}
+
+// A testGroup makes requests about itself.
+type testGroup struct {
+	*client
+	t  *testing.T
+	b  *broker.Broker
+	id string
+}
+
+func newGroup(t *testing.T, b *broker.Broker) testGroup {
+	return testGroup{dial(t, b), t, b, "group-" + rand.Text()}
+}
+
+// on returns the group with a new connection to b.
+func (g testGroup) on(b *broker.Broker) testGroup { return testGroup{dial(g.t, b), g.t, b, g.id} }
+
+func (g testGroup) describe() kmsg.DescribeGroupsResponseGroup {
+	return call[*kmsg.DescribeGroupsResponse](g.client, &kmsg.DescribeGroupsRequest{Version: 5, Groups: []string{g.id}}).Groups[0]
+}
+
+func (g testGroup) await(state string, members int) {
+	g.t.Helper()
+	awaitGroups(g.t, fmt.Sprintf("%s with %d members", state, members), func() bool {
+		d := g.describe()
+		return d.State == state && len(d.Members) == members
+	})
+}
+
+// commitOf commits an offset for partition 0, from a client that is no member.
+func (g testGroup) commitOf(tp topic, offset int64) *kmsg.OffsetCommitRequest {
+	return &kmsg.OffsetCommitRequest{Version: 9, Group: g.id, Generation: -1, RetentionTimeMillis: -1, Topics: []kmsg.OffsetCommitRequestTopic{{
+		Topic: tp.name, TopicID: tp.id, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: offset, Timestamp: -1, LeaderEpoch: -1}},
+	}}}
+}
+
+func (g testGroup) wantCommit(req *kmsg.OffsetCommitRequest, want *kerr.Error) {
+	g.t.Helper()
+	wantAnswer(g.t, "commit", call[*kmsg.OffsetCommitResponse](g.client, req).Topics[0].Partitions[0].ErrorCode, want)
+}
+
+func (g testGroup) wantCommitAs(member string, generation int32, tp topic, want *kerr.Error) {
+	g.t.Helper()
+	req := g.commitOf(tp, 1)
+	req.MemberID, req.Generation = member, generation
+	g.wantCommit(req, want)
+}
+
+// offsets returns all the group's offsets, or their errors.
+func (g testGroup) offsets(stable bool) string {
+	resp := call[*kmsg.OffsetFetchResponse](g.client, &kmsg.OffsetFetchRequest{Version: 7, Group: g.id, RequireStable: stable})
+	var found []string
+	if resp.ErrorCode != 0 {
+		return kerr.TypedErrorForCode(resp.ErrorCode).Message
+	}
+	for _, t := range resp.Topics {
+		for _, p := range t.Partitions {
+			if p.ErrorCode != 0 {
+				found = append(found, kerr.TypedErrorForCode(p.ErrorCode).Message)
+			} else {
+				found = append(found, fmt.Sprint(p.Offset))
+			}
+		}
+	}
+	return strings.Join(found, " ")
+}
+
+// A joiner is a member of a classic group, with a connection of its own.
+type joiner struct {
+	testGroup
+	join       *kmsg.JoinGroupRequest
+	generation int32
+}
+
+func (g testGroup) joiner(protocols ...string) *joiner {
+	req := &kmsg.JoinGroupRequest{Version: 3, Group: g.id, SessionTimeoutMillis: longPoll, RebalanceTimeoutMillis: longPoll, ProtocolType: "connect"}
+	for _, name := range append(protocols, "default") {
+		req.Protocols = append(req.Protocols, kmsg.JoinGroupRequestProtocol{Name: name, Metadata: []byte("about " + name)})
+	}
+	return &joiner{testGroup: g.on(g.b), join: req}
+}
+
+func (g testGroup) staticJoiner(instance string) *joiner {
+	m := g.joiner()
+	m.join.Version, m.join.InstanceID = 9, &instance
+	return m
+}
+
+// joined reads the answer to a JoinGroup that has been sent.
+func (m *joiner) joined(want *kerr.Error) *kmsg.JoinGroupResponse {
+	m.t.Helper()
+	resp := receive[*kmsg.JoinGroupResponse](m.client, m.join)
+	wantAnswer(m.t, "join", resp.ErrorCode, want)
+	m.join.MemberID, m.generation = resp.MemberID, resp.Generation
+	return resp
+}
+
+func (m *joiner) wantJoin(want *kerr.Error) *kmsg.JoinGroupResponse {
+	m.t.Helper()
+	m.send(m.join)
+	return m.joined(want)
+}
+
+// syncOf assigns each of the members its own id.
+func (m *joiner) syncOf(members ...*joiner) *kmsg.SyncGroupRequest {
+	req := &kmsg.SyncGroupRequest{Version: 5, Group: m.id, MemberID: m.join.MemberID, InstanceID: m.join.InstanceID, Generation: m.generation}
+	for _, to := range members {
+		req.GroupAssignment = append(req.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{MemberID: to.join.MemberID, MemberAssignment: []byte(to.join.MemberID)})
+	}
+	return req
+}
+
+func (m *joiner) wantSync(req *kmsg.SyncGroupRequest, want *kerr.Error) string {
+	m.t.Helper()
+	resp := call[*kmsg.SyncGroupResponse](m.client, req)
+	wantAnswer(m.t, "sync", resp.ErrorCode, want)
+	return string(resp.MemberAssignment)
+}
+
+func (m *joiner) wantHeartbeat(want *kerr.Error) {
+	m.t.Helper()
+	req := &kmsg.HeartbeatRequest{Version: 4, Group: m.id, MemberID: m.join.MemberID, InstanceID: m.join.InstanceID, Generation: m.generation}
+	wantAnswer(m.t, "heartbeat", call[*kmsg.HeartbeatResponse](m.client, req).ErrorCode, want)
+}
+
+// gather has the members join an empty group. The first leads, and none has synced.
+func (g testGroup) gather(members ...*joiner) {
+	g.t.Helper()
+	if members[0].wantJoin(nil); len(members) == 1 {
+		return
+	}
+	for _, m := range members[1:] {
+		m.send(m.join)
+	}
+	g.await("PreparingRebalance", len(members))
+	members[0].send(members[0].join)
+	for _, m := range members {
+		m.joined(nil)
+	}
+}
+
+// form makes a stable group.
+func (g testGroup) form(members ...*joiner) {
+	g.t.Helper()
+	g.gather(members...)
+	for _, m := range members {
+		wantEqual(g.t, "assignment", m.wantSync(m.syncOf(members...), nil), m.join.MemberID)
+	}
+}
+
+// A beater is a member of a consumer-protocol group.
+type beater struct {
+	testGroup
+	member   string
+	instance *string
+	topic    topic
+	epoch    int32
+	assigned []int32 // of any topic
+}
+
+func (g testGroup) beater(member string, tp topic) *beater {
+	return &beater{testGroup: g, member: member, topic: tp}
+}
+
+// beatOf is the member's next heartbeat, which says no more than it must.
+func (m *beater) beatOf() *kmsg.ConsumerGroupHeartbeatRequest {
+	req := &kmsg.ConsumerGroupHeartbeatRequest{Version: 1, Group: m.id, MemberID: m.member, InstanceID: m.instance, MemberEpoch: m.epoch, RebalanceTimeoutMillis: -1}
+	if m.epoch == 0 {
+		req.RebalanceTimeoutMillis, req.SubscribedTopicNames, req.Topics = longPoll, []string{m.topic.name}, []kmsg.ConsumerGroupHeartbeatRequestTopic{}
+	}
+	return req
+}
+
+// ackOf is a heartbeat that confirms the assignment.
+func (m *beater) ackOf() *kmsg.ConsumerGroupHeartbeatRequest {
+	req := m.beatOf()
+	req.Topics = []kmsg.ConsumerGroupHeartbeatRequestTopic{{TopicID: m.topic.id, Partitions: m.assigned}}
+	return req
+}
+
+// beat returns the member's epoch and partitions after a heartbeat, or its error.
+func (m *beater) beat(req *kmsg.ConsumerGroupHeartbeatRequest) string {
+	resp := call[*kmsg.ConsumerGroupHeartbeatResponse](m.client, req)
+	if resp.ErrorCode != 0 {
+		return kerr.TypedErrorForCode(resp.ErrorCode).Message
+	}
+	if m.member, m.epoch = *resp.MemberID, resp.MemberEpoch; resp.Assignment != nil {
+		m.assigned = nil
+		for _, t := range resp.Assignment.Topics {
+			m.assigned = append(m.assigned, t.Partitions...)
+		}
+	}
+	return fmt.Sprint(m.epoch, m.assigned)
+}
+
+func (m *beater) want(req *kmsg.ConsumerGroupHeartbeatRequest, want string) {
+	m.t.Helper()
+	wantEqual(m.t, "heartbeat of "+m.member, m.beat(req), want)
+}
+
+func (m *beater) leaveOf(epoch int32) *kmsg.ConsumerGroupHeartbeatRequest {
+	req := m.beatOf()
+	req.MemberEpoch = epoch
+	return req
+}
+
+func (g testGroup) describeConsumer() kmsg.ConsumerGroupDescribeResponseGroup {
+	return call[*kmsg.ConsumerGroupDescribeResponse](g.client, &kmsg.ConsumerGroupDescribeRequest{Version: 1, Groups: []string{g.id}}).Groups[0]
+}
+
+// soonMs is a timeout that a test waits out.
+const soonMs = 50
