@@ -141,7 +141,7 @@ func (se *session) applyBatch(batch record.Batch) error {
 // serve offers a loaded session to requests until it is dropped.
 func (se *session) serve() {
 	se.mu.Lock()
-	se.shard.session = se
+	se.session = se
 	close(se.loaded)
 	se.stepAlone(se.state.Loaded)
 	se.mu.Unlock()
@@ -149,7 +149,7 @@ func (se *session) serve() {
 	<-se.ctx.Done()
 	se.mu.Lock()
 	defer se.mu.Unlock()
-	se.shard.session, se.loaded = nil, make(chan struct{})
+	se.session, se.loaded = nil, make(chan struct{})
 	for t := range se.timers {
 		t.Stop()
 	}
