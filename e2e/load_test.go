@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -77,9 +78,11 @@ func TestTinyComparisonWritesEveryRow(t *testing.T) {
 	page := filepath.Join(dir, "BENCHMARKS.md")
 	check(t, os.WriteFile(page, original, 0o644))
 
-	printed, _ := run(t, command(t, released(t), "bench", "compare", "--kafka-libs", kafkaLibs, "--kafka-heap", "512m",
+	// It is some thirty steps in one command, so patience is too short a bound.
+	cmd := exec.CommandContext(t.Context(), released(t), "bench", "compare", "--kafka-libs", kafkaLibs, "--kafka-heap", "512m",
 		"--dir", dir, "--write", page, "--warm-up", "100ms", "--rounds", "1", "--round-time", "100ms",
-		"--round-bytes", "10000000", "--sustain", "500ms", "--many-partitions", "30"), nil)
+		"--round-bytes", "10000000", "--sustain", "500ms", "--many-partitions", "30")
+	printed, _ := run(t, cmd, nil)
 
 	written, err := os.ReadFile(page)
 	check(t, err)

@@ -27,6 +27,9 @@ type Options struct {
 	KafkaHeap string
 	Dir       string // both brokers' data goes in a temporary folder under it
 
+	// StartZooKeeper runs a server for the failover rows, with its files in dir.
+	StartZooKeeper func(dir string) (ZooKeeper, error)
+
 	Rows       []string // none means all
 	Rounds     int      // measured ones
 	RoundTime  time.Duration

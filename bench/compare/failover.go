@@ -11,7 +11,6 @@ import (
 
 	"github.com/weir-mq/weir/bench"
 	"github.com/weir-mq/weir/bench/launch"
-	"github.com/weir-mq/weir/internal/zktest"
 )
 
 const (
@@ -20,6 +19,12 @@ const (
 	fewPartitions   = 12
 	failoverTimeout = 2 * time.Minute // of a round
 )
+
+// ZooKeeper is a running server.
+type ZooKeeper interface {
+	Addr() string
+	Kill() error
+}
 
 // A failover is a row in which something befalls a cluster of three under a steady load.
 type failover struct {
@@ -94,7 +99,7 @@ func (o *Options) runFailovers(ctx context.Context) (all []Stalls, err error) {
 	if len(selected) == 0 {
 		return nil, nil
 	}
-	zooKeeper, err := zktest.Start(filepath.Join(o.Dir, "zookeeper"))
+	zooKeeper, err := o.StartZooKeeper(filepath.Join(o.Dir, "zookeeper"))
 	if err != nil {
 		return nil, err
 	}

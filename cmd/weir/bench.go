@@ -16,6 +16,7 @@ import (
 	"github.com/weir-mq/weir/bench"
 	"github.com/weir-mq/weir/bench/compare"
 	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/internal/zktest"
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -104,6 +105,7 @@ func compareCommand() *cobra.Command {
 			var page compare.Page
 			o.Weir, binaryErr = os.Executable()
 			o.Jars, jarsErr = launch.FindJars(libs)
+			o.StartZooKeeper = func(dir string) (compare.ZooKeeper, error) { return zktest.Start(dir) }
 			o.Progress = cmd.ErrOrStderr()
 			write := path != "" && len(o.Rows) == 0
 			if write {

@@ -131,7 +131,7 @@ func (m *Member) call(ctx context.Context, addr string, msg message) (a answer, 
 	if err != nil {
 		return a, fmt.Errorf("%w (%w)", errNotController, err)
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	if err = conn.Send(peer.Control, body); err == nil {
 		body, err = conn.Receive()
 	}
