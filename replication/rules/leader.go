@@ -237,6 +237,7 @@ func (l *Leader) goal(log Marks, env *Env, now time.Time) quorum {
 			env.MaxLagRecords > 0 && r.counted >= 0 && log.End-r.counted > env.MaxLagRecords; {
 		case lagging:
 			goal.isr &^= 1 << i
+		case r.start < log.Start: // if it joined and led, deleted records would come back
 		case !goal.isr.has(i) && r.near(now) && env.Joinable[r.ID] == r.Epoch:
 			goal.isr |= 1 << i
 		}

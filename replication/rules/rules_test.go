@@ -274,3 +274,18 @@ func TestFollowerThatStartedOverKeepsItsStart(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestFollowerJoinsOnlyOnceItHasDeletedWhatTheLeaderHas(t *testing.T) {
+	state := three()
+	state.ISR = []int32{1, 2}
+	s := lead(t, state)
+	s.write(10, 2)
+	trimmed := s.log.marks()
+	trimmed.Start = 4
+	for _, follower := range []rules.Marks{s.log.marks(), trimmed} {
+		s.want(10)
+		s.Report(rules.Peer{ID: 3, Epoch: 1}, rules.Report{LeaderEpoch: epoch, Marks: follower}, trimmed, s.log, s.now)
+		s.Step(trimmed, &s.env, s.now)
+	}
+	s.want(10, 1, 2, 3)
+}
