@@ -104,6 +104,7 @@ type joiner struct {
 	testGroup
 	join       *kmsg.JoinGroupRequest
 	generation int32
+	protocol   *string
 }
 
 func (g testGroup) joiner(protocols ...string) *joiner {
@@ -125,7 +126,7 @@ func (m *joiner) joined(want *kerr.Error) *kmsg.JoinGroupResponse {
 	m.t.Helper()
 	resp := receive[*kmsg.JoinGroupResponse](m.client, m.join)
 	wantAnswer(m.t, "join", resp.ErrorCode, want)
-	m.join.MemberID, m.generation = resp.MemberID, resp.Generation
+	m.join.MemberID, m.generation, m.protocol = resp.MemberID, resp.Generation, resp.Protocol
 	return resp
 }
 
@@ -138,6 +139,7 @@ func (m *joiner) wantJoin(want *kerr.Error) *kmsg.JoinGroupResponse {
 // syncOf assigns each of the members its own id.
 func (m *joiner) syncOf(members ...*joiner) *kmsg.SyncGroupRequest {
 	req := &kmsg.SyncGroupRequest{Version: 5, Group: m.id, MemberID: m.join.MemberID, InstanceID: m.join.InstanceID, Generation: m.generation}
+	req.ProtocolType, req.Protocol = &m.join.ProtocolType, m.protocol
 	for _, to := range members {
 		req.GroupAssignment = append(req.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{MemberID: to.join.MemberID, MemberAssignment: []byte(to.join.MemberID)})
 	}
