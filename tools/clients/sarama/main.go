@@ -19,6 +19,8 @@ func main() {
 	config := sarama.NewConfig()
 	config.Version = sarama.MaxVersion
 	config.Consumer.Offsets.Initial = sarama.OffsetOldest
+	config.Consumer.Offsets.AutoCommit.Interval = 100 * time.Millisecond
+	config.Consumer.MaxWaitTime = 100 * time.Millisecond // commits wait behind fetches, on one connection
 	config.Consumer.Group.Heartbeat.Interval = 200 * time.Millisecond
 	group, err := sarama.NewConsumerGroup([]string{os.Args[1]}, os.Args[2], config)
 	if err != nil {
@@ -45,7 +47,6 @@ func (printer) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama.Co
 	for message := range claim.Messages() {
 		fmt.Printf("%s\n", message.Value)
 		session.MarkMessage(message, "")
-		session.Commit()
 	}
 	return nil
 }
