@@ -28,13 +28,7 @@ const (
 
 // apis returns what the broker serves, in the order of the keys.
 func apis() []api {
-	all := slices.Concat(logAPIs(), clusterAPIs(), groupAPIs(), transactionAPIs())
-	slices.SortFunc(all, func(a, b api) int { return cmp.Compare(a.key, b.key) })
-	return all
-}
-
-func logAPIs() []api {
-	return []api{
+	all := []api{
 		// Produce v0-2 are refused, but librdkafka compresses only if they are advertised.
 		{kmsg.Produce, 0, wire.MaxProduceVersion, here, nil},
 		{kmsg.Fetch, minFetchVersion, wire.MaxFetchVersion, here, nil},
@@ -53,7 +47,39 @@ func logAPIs() []api {
 		{kmsg.CreatePartitions, 0, 3, onController, handler((*Broker).createPartitions)},
 		{kmsg.IncrementalAlterConfigs, 0, 1, onController, handler((*Broker).incrementalAlterConfigs)},
 		{kmsg.DescribeCluster, 0, 2, here, handler((*Broker).describeCluster)},
+
+		// Moving leaders and replicas.
+		{kmsg.ElectLeaders, 0, 2, onController, handler((*Broker).electLeaders)},
+		{kmsg.AlterPartitionAssignments, 0, 1, onController, handler((*Broker).alterPartitionReassignments)},
+		{kmsg.ListPartitionReassignments, 0, 0, here, handler((*Broker).listPartitionReassignments)},
+		{kmsg.UnregisterBroker, 0, 0, onController, handler((*Broker).unregisterBroker)},
+
+		// Groups.
+		{kmsg.OffsetCommit, 0, 10, here, handler((*Broker).offsetCommit)},
+		{kmsg.OffsetFetch, 0, 10, here, handler((*Broker).offsetFetch)},
+		{kmsg.JoinGroup, 0, 9, here, handler((*Broker).joinGroup)},
+		{kmsg.Heartbeat, 0, 4, here, handler((*Broker).heartbeat)},
+		{kmsg.LeaveGroup, 0, 5, here, handler((*Broker).leaveGroup)},
+		{kmsg.SyncGroup, 0, 5, here, handler((*Broker).syncGroup)},
+		{kmsg.DescribeGroups, 0, 6, here, handler((*Broker).describeGroups)},
+		{kmsg.ListGroups, 0, 5, here, handler((*Broker).listGroups)},
+		{kmsg.TxnOffsetCommit, 0, 6, here, handler((*Broker).txnOffsetCommit)},
+		{kmsg.DeleteGroups, 0, 3, here, handler((*Broker).deleteGroups)},
+		{kmsg.OffsetDelete, 0, 0, here, handler((*Broker).offsetDelete)},
+		{kmsg.ConsumerGroupHeartbeat, 0, 1, here, handler((*Broker).consumerGroupHeartbeat)},
+		{kmsg.ConsumerGroupDescribe, 0, 1, here, handler((*Broker).consumerGroupDescribe)},
+
+		// Transactions.
+		{kmsg.AddPartitionsToTxn, 0, 5, here, handler((*Broker).addPartitionsToTxn)},
+		{kmsg.AddOffsetsToTxn, 0, 4, here, handler((*Broker).addOffsetsToTxn)},
+		{kmsg.EndTxn, 0, 5, here, handler((*Broker).endTxn)},
+		{kmsg.WriteTxnMarkers, 0, 2, here, handler((*Broker).writeTxnMarkers)},
+		{kmsg.DescribeProducers, 0, 0, here, handler((*Broker).describeProducers)},
+		{kmsg.DescribeTransactions, 0, 0, here, handler((*Broker).describeTransactions)},
+		{kmsg.ListTransactions, 0, 2, here, handler((*Broker).listTransactions)},
 	}
+	slices.SortFunc(all, func(a, b api) int { return cmp.Compare(a.key, b.key) })
+	return all
 }
 
 func handler[Req kmsg.Request, Resp kmsg.Response](handle func(*Broker, *request, Req) Resp) func(*Broker, *request, kmsg.Request) kmsg.Response {
