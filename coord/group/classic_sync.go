@@ -29,7 +29,10 @@ func (c *Coordinator) doClassic(ctx context.Context, id string, handle func(*cla
 // does not use req.
 func (c *Coordinator) Sync(ctx context.Context, req *kmsg.SyncGroupRequest) func() *kmsg.SyncGroupResponse {
 	w, version := newWaiter[kmsg.SyncGroupResponse](), req.Version
-	err := c.doClassic(ctx, req.Group, func(g *classicGroup, s *machine.Step) error { return g.sync(s, req, w) })
+	err := error(kerr.InconsistentGroupProtocol)
+	if version < 5 || req.ProtocolType != nil && req.Protocol != nil { // from v5 on, both must be named
+		err = c.doClassic(ctx, req.Group, func(g *classicGroup, s *machine.Step) error { return g.sync(s, req, w) })
+	}
 	if errors.Is(err, kerr.CoordinatorLoadInProgress) { // which clients do not expect here
 		err = kerr.RebalanceInProgress
 	}
