@@ -1,0 +1,113 @@
+//go:build e2e
+
+package differential
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/bench/launch"
+)
+
+// sharedSettings are given to both brokers.
+var sharedSettings = []string{
+	"offsets.topic.num.partitions=2", "transaction.state.log.num.partitions=2", "group.initial.rebalance.delay.ms=0",
+	"group.consumer.session.timeout.ms=600000",
+}
+
+// kafkaSettings take Kafka's timers out of its answers, and its pauses out of the test.
+var kafkaSettings = []string{
+	"log.initial.task.delay.ms=86400000", // no retention
+	"group.consumer.max.session.timeout.ms=600000", "group.consumer.assignment.interval.ms=0", "group.consumer.assignor.offload.enable=false",
+	"controller.quorum.append.linger.ms=0", "group.coordinator.append.linger.ms=0", "log.cleaner.dedupe.buffer.size=2097152",
+}
+
+// A bench is a Weir, and the Kafka that judges it.
+type bench struct {
+	kafkaAddr, weirAddr string
+	old                 bool              // the judge is Kafka 3.9
+	versions            map[int16][]int16 // of each API, those to send
+	tally               *tally
+}
+
+// buildWeir returns a binary that stops at the first data race.
+func buildWeir(t *testing.T) string {
+	t.Setenv("GORACE", "halt_on_error=1 atexit_sleep_ms=0")
+	binary := filepath.Join(t.TempDir(), "weir")
+	build := exec.CommandContext(t.Context(), "go", "build", "-race", "-o", binary, "../../cmd/weir")
+	build.Env = append(os.Environ(), "CGO_ENABLED=1")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("build weir: %v\n%s", err, output)
+	}
+	return binary
+}
+
+func startWeir(t *testing.T, binary string, settings ...string) (addr string) {
+	var flags []string
+	for _, setting := range slices.Concat(sharedSettings, settings) {
+		flags = append(flags, "--set", setting)
+	}
+	weir, err := launch.Weir(binary, t.TempDir(), flags...)
+	check(t, err)
+	check(t, weir.Start(t.Context()))
+	t.Cleanup(func() { check(t, weir.Stop()) })
+	awaitCoordinators(t, weir.Addr)
+	return weir.Addr
+}
+
+func startKafka(t *testing.T, libs string) (addr string) {
+	jars, err := launch.FindJars(libs)
+	check(t, err)
+	kafka, err := launch.Kafka(t.Context(), jars, t.TempDir(), "512m", slices.Concat(sharedSettings, kafkaSettings)...)
+	check(t, err)
+	kafka.Argv = slices.Insert(kafka.Argv, 1, "-XX:TieredStopAtLevel=1") // it does not live long enough to repay the optimiser
+	check(t, kafka.Start(t.Context()))
+	t.Cleanup(kafka.Kill)
+	awaitCoordinators(t, kafka.Addr)
+	return kafka.Addr
+}
+
+// awaitCoordinators has a broker create and load its internal topics, and fetch producer ids.
+func awaitCoordinators(t *testing.T, addr string) {
+	c := newConn(t, addr)
+	for _, key := range []string{"a", "b"} { // one in each partition
+		for _, req := range []kmsg.Request{
+			&kmsg.FindCoordinatorRequest{Version: 1, CoordinatorKey: key},
+			&kmsg.FindCoordinatorRequest{Version: 1, CoordinatorKey: key, CoordinatorType: 1},
+			&kmsg.OffsetFetchRequest{Version: 2, Group: key},
+			&kmsg.InitProducerIDRequest{},
+		} {
+			eventually(t, addr+" serves "+show(req), func() bool { return succeeded(ask[kmsg.Response](c, req)) })
+		}
+		eventually(t, addr+" has loaded its transactions", func() bool {
+			resp := ask[*kmsg.DescribeTransactionsResponse](c, &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{key}})
+			return resp.TransactionStates[0].ErrorCode == kerr.TransactionalIDNotFound.Code
+		})
+	}
+}
+
+// advertised returns the versions of each API that a broker lists.
+func advertised(t *testing.T, addr string) map[int16][]int16 {
+	versions := map[int16][]int16{}
+	for _, api := range ask[*kmsg.ApiVersionsResponse](newConn(t, addr), &kmsg.ApiVersionsRequest{}).ApiKeys {
+		for v := api.MinVersion; v <= api.MaxVersion; v++ {
+			versions[api.ApiKey] = append(versions[api.ApiKey], v)
+		}
+	}
+	return versions
+}
+
+// filter returns the versions of each API that pass a test.
+func filter(versions map[int16][]int16, keep func(key, version int16) bool) map[int16][]int16 {
+	kept := map[int16][]int16{}
+	for key, all := range versions {
+		kept[key] = slices.DeleteFunc(slices.Clone(all), func(v int16) bool { return !keep(key, v) })
+	}
+	return kept
+}

@@ -1,0 +1,84 @@
+//go:build e2e
+
+package differential
+
+import "github.com/twmb/franz-go/pkg/kmsg"
+
+// playCluster asks about the one broker, and for moves that one broker cannot make.
+func playCluster(s *sequence) {
+	s.createTopic(2)
+	s.run(120, s.findCoordinator, s.findCoordinator, s.describeCluster, s.describeLogDirs, s.electLeaders, s.listReassignments)
+	if !s.bench.old {
+		s.run(60, s.apiVersions, s.apiVersions, s.reassign, s.unregisterBroker)
+	}
+}
+
+func (s *sequence) apiVersions() {
+	req := deal[kmsg.ApiVersionsRequest](s)
+	req.ClientSoftwareName, req.ClientSoftwareVersion = mostly(s, "weir-test", "", "a b", "-a"), mostly(s, "1.0", "", "1.")
+	if s.oneIn(2) {
+		cluster := send[*kmsg.DescribeClusterResponse](s, kmsg.NewPtrDescribeClusterRequest()).ClusterID
+		req.ClusterID, req.NodeID = pick(s, &cluster, &cluster, new("other"), nil), pick[int32](s, 1, 1, 7, -1)
+	}
+	s.probe(req)
+}
+
+func (s *sequence) findCoordinator() {
+	key := func() string { return mostly(s, s.name(pick(s, "a", "b")), "") }
+	req := deal[kmsg.FindCoordinatorRequest](s)
+	req.CoordinatorType, req.CoordinatorKey, req.CoordinatorKeys = pick[int8](s, 0, 1), key(), mostly(s, some(s, 3, key), nil)
+	if req.Version > 0 && !s.bench.old && s.oneIn(8) {
+		req.CoordinatorType = pick[int8](s, 2, 9)
+	}
+	s.probe(req)
+}
+
+func (s *sequence) describeCluster() {
+	req := deal[kmsg.DescribeClusterRequest](s)
+	req.IncludeClusterAuthorizedOperations, req.IncludeFencedBrokers, req.EndpointType = s.oneIn(2), s.oneIn(2), pick[int8](s, 1, 1, 1, 0, 2, 3)
+	s.probe(req)
+}
+
+func (s *sequence) describeLogDirs() {
+	req := deal[kmsg.DescribeLogDirsRequest](s)
+	for _, t := range mostly(s, s.anyTopics(), nil) {
+		req.Topics = append(req.Topics, kmsg.DescribeLogDirsRequestTopic{Topic: t.name, Partitions: mostly(s, s.anyPartitions(t), nil)})
+	}
+	s.probe(req)
+}
+
+func (s *sequence) electLeaders() {
+	req := deal[kmsg.ElectLeadersRequest](s)
+	req.ElectionType = mostly(s, pick[int8](s, 0, 1), 2)
+	for _, t := range pick(s, s.anyTopics(), s.anyTopics(), nil) {
+		req.Topics = append(req.Topics, kmsg.ElectLeadersRequestTopic{Topic: t.name, Partitions: s.anyPartitions(t)})
+	}
+	s.probe(req)
+}
+
+func (s *sequence) reassign() {
+	req := deal[kmsg.AlterPartitionAssignmentsRequest](s)
+	req.AllowReplicationFactorChange = s.oneIn(2)
+	for _, t := range s.anyTopics() {
+		moved := kmsg.AlterPartitionAssignmentsRequestTopic{Topic: t.name}
+		for _, p := range s.anyPartitions(t) {
+			moved.Partitions = append(moved.Partitions, kmsg.AlterPartitionAssignmentsRequestTopicPartition{Partition: p, Replicas: mostly(s, s.replicas(), nil)})
+		}
+		req.Topics = append(req.Topics, moved)
+	}
+	s.probe(req)
+}
+
+func (s *sequence) listReassignments() {
+	req := deal[kmsg.ListPartitionReassignmentsRequest](s)
+	for _, t := range pick(s, s.anyTopics(), nil) {
+		req.Topics = append(req.Topics, kmsg.ListPartitionReassignmentsRequestTopic{Topic: t.name, Partitions: s.anyPartitions(t)})
+	}
+	s.probe(req)
+}
+
+func (s *sequence) unregisterBroker() {
+	req := deal[kmsg.UnregisterBrokerRequest](s)
+	req.BrokerID = pick[int32](s, 7, -1)
+	s.probe(req)
+}

@@ -1,0 +1,257 @@
+//go:build e2e
+
+package differential
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/wire/record"
+)
+
+// A difference is one place where two answers disagree.
+type difference struct {
+	field       string   // such as Fetch.Topics.Partitions.ErrorCode
+	keys        []string // of the list entries that lead to it
+	kafka, weir any      // nil where one has no such entry, or closed the connection
+	// kafkaIn and weirIn are the structs that hold the field.
+	kafkaIn, weirIn any
+}
+
+func (d difference) String() string {
+	return fmt.Sprintf("%s %.60q: Kafka has %.400s, Weir has %.400s", d.field, d.keys, show(d.kafka), show(d.weir))
+}
+
+var (
+	// prose is for people to read. Kafka itself gives null, "" or a text for the same outcome.
+	prose = []string{"ErrorMessage", "Documentation"}
+	// places tell of a broker's folder and disk. They need only agree on being set.
+	places = []string{"Dir", "TotalBytes", "UsableBytes"}
+	// ordered are the lists whose order has a meaning. Any other is a set.
+	ordered = []string{"Replicas", "ConfigSynonyms", "ErrorRecords", "OldStyleOffsets", "RecordBatches", "Records", "Headers"}
+	// identifying are the fields that tell the entries of a set apart. The first that is set counts.
+	identifying = []string{
+		"Topic", "TopicID", "Partition", "Group", "TransactionalID", "MemberID", "InstanceID", "FirstOffset", "ProducerID",
+		"ResourceName", "Name", "Key", "ApiKey", "NodeID",
+	}
+)
+
+// started divides the times that scenarios make up, which are earlier, from clock readings.
+var started = time.Now()
+
+func isClockReading(v any) bool {
+	ms, ok := v.(int64)
+	return ok && started.UnixMilli() <= ms && ms <= time.Now().UnixMilli()
+}
+
+// A comparer finds the differences between one sequence's answers.
+type comparer struct {
+	prefix              string // of the sequence's names
+	ids                 idMap
+	kafkaPort, weirPort int32
+	found               []difference
+}
+
+func (c *comparer) compare(key int16, kafka, weir kmsg.Response) []difference {
+	c.found = nil
+	c.values(difference{field: kmsg.NameForKey(key)}, reflect.ValueOf(regrouped(kafka)), reflect.ValueOf(regrouped(weir)))
+	return c.found
+}
+
+// regrouped gives each topic of a Fetch answer one entry. Brokers start a new one wherever the order
+// of partitions takes them back to a topic.
+func regrouped(resp kmsg.Response) kmsg.Response {
+	fetched, ok := resp.(*kmsg.FetchResponse)
+	if !ok {
+		return resp
+	}
+	out := *fetched
+	out.Topics = nil
+	for _, t := range fetched.Topics {
+		if i := slices.IndexFunc(out.Topics, func(o kmsg.FetchResponseTopic) bool { return o.Topic == t.Topic && o.TopicID == t.TopicID }); i >= 0 {
+			out.Topics[i].Partitions = slices.Concat(out.Topics[i].Partitions, t.Partitions)
+		} else {
+			out.Topics = append(out.Topics, t)
+		}
+	}
+	return &out
+}
+
+func (c *comparer) values(at difference, kafka, weir reflect.Value) {
+	kafka, weir = reflect.Indirect(kafka), reflect.Indirect(weir)
+	at.kafka, at.weir = valueOf(kafka), valueOf(weir)
+	field := at.field[strings.LastIndex(at.field, ".")+1:]
+	same := true
+	switch {
+	case slices.Contains(prose, field):
+	case kafka.IsValid() && weir.IsValid() && isList(kafka) && kafka.Len()+weir.Len() > 0:
+		c.lists(at, slices.Contains(ordered, field), kafka, weir)
+	case at.kafka == nil || at.weir == nil:
+		same = at.kafka == nil && at.weir == nil
+	case kafka.Kind() == reflect.Struct && field != "UnknownTags":
+		for f, value := range kafka.Fields() {
+			c.values(difference{field: at.field + "." + f.Name, keys: at.keys, kafkaIn: at.kafka, weirIn: at.weir}, value, weir.FieldByIndex(f.Index))
+		}
+	case field == "RecordBatches":
+		kafkas, _ := decodeBatches(kafka.Bytes()) // Kafka may end with part of a batch
+		weirs, err := decodeBatches(weir.Bytes())
+		same = err == nil
+		c.lists(at, true, reflect.ValueOf(kafkas), reflect.ValueOf(weirs))
+	case isID(field, kafka):
+		same = c.ids.pair(at.kafka, at.weir)
+	case field == "Port" && at.kafka == c.kafkaPort:
+		same = at.weir == c.weirPort
+	case slices.Contains(places, field):
+		same = kafka.IsZero() == weir.IsZero() && (at.kafka == int64(-1)) == (at.weir == int64(-1))
+	case isClockReading(at.kafka):
+		same = isClockReading(at.weir)
+	default:
+		same = reflect.DeepEqual(at.kafka, at.weir)
+	}
+	if !same {
+		c.found = append(c.found, at)
+	}
+}
+
+// valueOf returns nil for the protocol's null.
+func valueOf(v reflect.Value) any {
+	if !v.IsValid() || v.Kind() == reflect.Slice && v.IsNil() {
+		return nil
+	}
+	return v.Interface()
+}
+
+func (c *comparer) lists(at difference, inOrder bool, kafka, weir reflect.Value) {
+	kafkas := c.entries(kafka, inOrder, func(v id) id {
+		if c.ids.toWeir[v] == nil {
+			return nil
+		}
+		return v
+	})
+	weirs := c.entries(weir, inOrder, func(v id) id { return c.ids.toKafka[v] })
+	both := maps.Clone(kafkas)
+	maps.Copy(both, weirs)
+	for _, key := range slices.Sorted(maps.Keys(both)) {
+		entry := at
+		entry.keys = append(slices.Clone(at.keys), key)
+		c.values(entry, kafkas[key], weirs[key])
+	}
+}
+
+// entries gives each entry of a list a key under which to find its counterpart, and leaves out those
+// of other sequences. known returns Kafka's form of an id, or nil for a new one.
+func (c *comparer) entries(list reflect.Value, inOrder bool, known func(id) id) map[string]reflect.Value {
+	byKey := map[string]reflect.Value{}
+	for i := range list.Len() {
+		key := fmt.Sprint(i)
+		if !inOrder {
+			key = keyOf(list.Index(i), known)
+		}
+		if strings.HasPrefix(key, sequenceMark) && !strings.HasPrefix(key, c.prefix) {
+			continue
+		}
+		for byKey[key].IsValid() {
+			key += " again"
+		}
+		byKey[key] = list.Index(i)
+	}
+	return byKey
+}
+
+func keyOf(entry reflect.Value, known func(id) id) string {
+	if entry.Kind() != reflect.Struct {
+		return fmt.Sprint(entry)
+	}
+	for _, field := range identifying {
+		switch v := reflect.Indirect(entry.FieldByName(field)); {
+		case !v.IsValid() || v.IsZero() && !v.CanInt():
+		case isID(field, v):
+			return fmt.Sprint(known(v.Interface()))
+		default:
+			return fmt.Sprint(v)
+		}
+	}
+	return ""
+}
+
+// A batch is a record batch without its length and CRC, which follow from ids, times and compressors.
+type batch struct {
+	BaseOffset, LastOffset, MaxTimestamp, ProducerID int64
+	LeaderEpoch, BaseSequence                        int32
+	ProducerEpoch                                    int16
+	Attributes                                       []byte
+	Records                                          []record.Record
+}
+
+// decodeBatches returns the batches up to the first that is not whole and sound.
+func decodeBatches(data []byte) (batches []batch, err error) {
+	for len(data) > 0 {
+		var b record.Batch
+		if b, data, err = record.Split(data); err == nil {
+			err = b.CheckCRC()
+		}
+		if err != nil {
+			return batches, err
+		}
+		out := batch{
+			b.BaseOffset(), b.LastOffset(), b.MaxTimestamp(), b.ProducerID(), b.LeaderEpoch(), b.BaseSequence(), b.ProducerEpoch(),
+			b[attributesAt : attributesAt+2], nil,
+		}
+		for r, err := range b.Records() {
+			if err != nil {
+				return batches, err
+			}
+			r.Key, r.Value, r.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), append([]record.Header(nil), r.Headers...)
+			for i, h := range r.Headers {
+				r.Headers[i].Value = bytes.Clone(h.Value)
+			}
+			out.Records = append(out.Records, r)
+		}
+		batches = append(batches, out)
+	}
+	return batches, nil
+}
+
+// show prints a message, or part of one, without the fields that are zero.
+func show(v any) string {
+	if req, ok := v.(kmsg.Request); ok {
+		return kmsg.NameForKey(req.Key()) + showValue(reflect.ValueOf(v))
+	}
+	return showValue(reflect.ValueOf(v))
+}
+
+func showValue(v reflect.Value) string {
+	var parts []string
+	switch v = reflect.Indirect(v); {
+	case !v.IsValid():
+		return "nothing"
+	case v.Kind() == reflect.Struct:
+		for f, value := range v.Fields() {
+			if f.IsExported() && !value.IsZero() {
+				parts = append(parts, f.Name+":"+showValue(value))
+			}
+		}
+		return "{" + strings.Join(parts, " ") + "}"
+	case isList(v):
+		for i := range v.Len() {
+			parts = append(parts, showValue(v.Index(i)))
+		}
+		return "[" + strings.Join(parts, " ") + "]"
+	case v.Kind() == reflect.String:
+		return fmt.Sprintf("%.100q", v.String())
+	case v.Kind() == reflect.Slice && record.Batch(v.Bytes()).CheckHeader() == nil:
+		b := record.Batch(v.Bytes())
+		return fmt.Sprintf("(%d bytes, %v, producer %d/%d/%d, transactional %t)",
+			len(b), b.Codec(), b.ProducerID(), b.ProducerEpoch(), b.BaseSequence(), b.IsTransactional())
+	case v.Kind() == reflect.Slice || v.Kind() == reflect.Array:
+		return fmt.Sprintf("0x%.8x", v.Interface())
+	}
+	return fmt.Sprint(v)
+}

@@ -1,0 +1,209 @@
+//go:build e2e
+
+package differential
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+type scenario struct {
+	name  string
+	play  func(*sequence)
+	seeds uint64 // in the short form
+	old   bool   // it sends versions that Kafka 4 dropped
+	alone bool   // it and other sequences would change each other's answers
+}
+
+var scenarios = []scenario{
+	{name: "cluster", play: playCluster, seeds: 2, old: true},
+	{name: "topics", play: playTopics, seeds: 4, old: true},
+	{name: "settings", play: playTopicSettings, seeds: 4, old: true},
+	{name: "broker-settings", play: playBrokerSettings, seeds: 1, alone: true},
+	{name: "log", play: playLog, seeds: 8, old: true},
+	{name: "sessions", play: playFetchSessions, seeds: 4},
+	{name: "idempotence", play: playIdempotence, seeds: 4},
+	{name: "offsets", play: playOffsets, seeds: 4, old: true},
+	{name: "classic", play: playClassicGroup, seeds: 6},
+	{name: "consumers", play: playConsumerGroup, seeds: 6},
+	{name: "protocols", play: playBothProtocols, seeds: 2},
+	// Kafka verifies writes in bundles, and words each refusal for the version of the bundle's first.
+	{name: "transactions", play: playTransactions, seeds: 6, alone: true},
+	{name: "markers", play: playMarkers, seeds: 2},
+}
+
+// fullFactor is how many times more seeds WEIR_TEST_FULL=1 plays.
+const fullFactor = 10
+
+// uncompared lists what Weir advertises, but for which no two successful answers are compared.
+var uncompared = map[kmsg.Key][]int16{
+	kmsg.Produce:          {0, 1, 2}, // refused, and advertised only for librdkafka's sake
+	kmsg.OffsetCommit:     {0},       // Kafka serves these two only with ZooKeeper
+	kmsg.OffsetFetch:      {0},
+	kmsg.UnregisterBroker: {0}, // only its refusal is compared: success would remove the one broker
+}
+
+func TestAnswersMatchKafka(t *testing.T) {
+	binary, tally := buildWeir(t), &tally{compared: map[apiVersion]exchange{}, allowed: map[string]int{}}
+	kafka, weir := startKafka(t, "../../.cache/kafka"), startWeir(t, binary)
+	weirs, kafkas := advertised(t, weir), advertised(t, kafka)
+	current := &bench{kafkaAddr: kafka, weirAddr: weir, tally: tally, versions: filter(weirs, func(key, v int16) bool {
+		return slices.Contains(kafkas[key], v) && (key != kmsg.Produce.Int16() || v >= 3)
+	})}
+	t.Run("the page lists the APIs", func(t *testing.T) { checkAPITable(t, weirs) })
+	t.Run("the page lists the defaults that differ", current.checkDefaults)
+	t.Run("4.4", current.play)
+
+	t.Run("3.9", func(t *testing.T) {
+		old := &bench{kafkaAddr: startKafka(t, "../../.cache/kafka-3.9"), weirAddr: startWeir(t, binary), old: true, tally: tally}
+		olds := advertised(t, old.kafkaAddr)
+		old.versions = filter(weirs, func(key, v int16) bool { return slices.Contains(olds[key], v) && !slices.Contains(kafkas[key], v) })
+		for key, dropped := range old.versions {
+			if len(dropped) == 0 && len(current.versions[key]) > 0 { // scenarios need the other APIs too
+				old.versions[key] = current.versions[key][:1]
+			}
+		}
+		old.play(t)
+	})
+
+	t.Run("a broker that behaves differently is caught", func(t *testing.T) {
+		changed := *current
+		changed.weirAddr = startWeir(t, binary, "num.partitions=2")
+		s, caught := newSequence(t, &changed, "changed", 0), ""
+		s.differ = func(_ kmsg.Request, found []difference) { caught += lines(found) }
+		s.createTopic(-1)
+		if !strings.Contains(caught, "Metadata.Topics.Partitions") {
+			t.Errorf("a topic with a partition too many gave only these differences:\n%s", caught)
+		}
+	})
+
+	if strings.Contains(flag.Lookup("test.run").Value.String(), "/") || t.Failed() {
+		return // the rest is about a whole run
+	}
+	t.Logf("compared %d answers, in %d versions of %d APIs; differences allowed: %v", tally.exchanges, len(tally.compared), len(weirs), tally.allowed)
+	t.Run("a change to any field is caught", func(t *testing.T) { changeEachField(t, tally.compared) })
+	t.Run("every advertised version was compared", func(t *testing.T) {
+		for _, key := range slices.Sorted(maps.Keys(weirs)) {
+			for _, v := range weirs[key] {
+				_, compared := tally.compared[apiVersion{key, v}]
+				if listed := slices.Contains(uncompared[kmsg.Key(key)], v); compared == listed {
+					t.Errorf("%s v%d: compared is %t, and listed as uncompared is %t", kmsg.NameForKey(key), v, compared, listed)
+				}
+			}
+		}
+	})
+	t.Run("every rule was needed", func(t *testing.T) {
+		for _, r := range rules {
+			if tally.allowed[r.name] == 0 {
+				t.Errorf("rule %s allowed nothing", r.name)
+			}
+		}
+	})
+}
+
+// play runs the sequences. Those that must be alone have ended before the parallel ones begin.
+func (b *bench) play(t *testing.T) {
+	for _, sc := range scenarios {
+		if b.old && !sc.old {
+			continue
+		}
+		if os.Getenv("WEIR_TEST_FULL") == "1" {
+			sc.seeds *= fullFactor
+		}
+		for seed := range sc.seeds {
+			t.Run(fmt.Sprint(sc.name, "-", seed), func(t *testing.T) {
+				if !sc.alone {
+					t.Parallel()
+				}
+				s := newSequence(t, b, sc.name, seed)
+				sc.play(s)
+				s.cleanUp()
+			})
+		}
+	}
+}
+
+// An exchange is a request and both answers, of which nil is a closed connection.
+type exchange struct {
+	s           *sequence
+	req         kmsg.Request
+	kafka, weir kmsg.Response
+}
+
+type apiVersion struct{ key, version int16 }
+
+// A tally records what all sequences have compared.
+type tally struct {
+	mu        sync.Mutex
+	exchanges int
+	compared  map[apiVersion]exchange // one that succeeded on both brokers
+	allowed   map[string]int          // differences, by rule
+}
+
+// judge returns the differences that no rule allows.
+func (y *tally) judge(x exchange, found []difference) []difference {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	y.exchanges++
+	if succeeded(x.kafka) && succeeded(x.weir) && !unanswered(x.req) {
+		y.compared[apiVersion{x.req.Key(), x.req.GetVersion()}] = x
+	}
+	return slices.DeleteFunc(found, func(d difference) bool {
+		i := slices.IndexFunc(rules, func(r rule) bool { return r.allows(x, d) })
+		if i >= 0 {
+			y.allowed[rules[i].name]++
+		}
+		return i >= 0
+	})
+}
+
+// changeEachField compares real answers with copies of them, in which it changes one field at a time.
+func changeEachField(t *testing.T, samples map[apiVersion]exchange) {
+	for _, x := range samples {
+		changed := x.req.ResponseKind()
+		check(t, changed.ReadFrom(x.weir.AppendTo(nil)))
+		c := comparer{prefix: sequenceMark, ids: newIDMap()}
+		if found := c.compare(x.req.Key(), x.weir, changed); len(found) > 0 {
+			t.Fatalf("an answer differs from its copy:\n%s", lines(found))
+		}
+		tried := map[string]bool{}
+		walk("", reflect.ValueOf(changed), func(field string, v reflect.Value) {
+			if tried[field] || slices.Contains(prose, field) || slices.Contains(places, field) {
+				return
+			}
+			tried[field] = true
+			was := reflect.ValueOf(v.Interface())
+			change(v)
+			if len(c.compare(x.req.Key(), x.weir, changed)) == 0 {
+				t.Errorf("%s v%d: a change to %s went unnoticed", kmsg.NameForKey(x.req.Key()), x.req.GetVersion(), field)
+			}
+			v.Set(was)
+		})
+	}
+}
+
+func change(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Bool:
+		v.SetBool(!v.Bool())
+	case reflect.String:
+		v.SetString(v.String() + "x")
+	case reflect.Slice:
+		v.SetBytes(append(slices.Clone(v.Bytes()), 1))
+	case reflect.Array:
+		change(v.Index(0))
+	case reflect.Uint8:
+		v.SetUint(v.Uint() ^ 1)
+	default:
+		v.SetInt(^v.Int())
+	}
+}
