@@ -154,6 +154,12 @@ func (w *keyedWorld) addAny(count int) {
 	}
 }
 
+func (w *keyedWorld) abortAll() {
+	for id := range int64(3) {
+		w.add(record.Marker{ProducerID: id + 1}.Batch(0))
+	}
+}
+
 // visible returns what a read_committed consumer would get if nothing were compacted.
 func (w *keyedWorld) visible() (all []seen) {
 	spans := spansOf(w.batches)
@@ -207,9 +213,7 @@ func (w *keyedWorld) check() []seen {
 // drain ends every transaction, lets every horizon and producer expire, and requires that exactly
 // the map is left.
 func (w *keyedWorld) drain() {
-	for id := range int64(3) {
-		w.add(record.Marker{ProducerID: id + 1}.Batch(0))
-	}
+	w.abortAll()
 	w.topic.MaxCompactionLagMs = 1
 	for range 3 {
 		w.add(record.Build(record.BuildOptions{}, record.Record{Key: []byte("last"), Value: []byte("value")}))
@@ -281,7 +285,9 @@ func sweepCompaction(t *testing.T, kinds []memdisk.Kind, strike error, after fun
 					w.addAny(25)
 					_, err := w.store.Compact()
 					requireNoError("compact", err)
-					w.addAny(25)
+					w.addAny(15)
+					w.abortAll() // or one that stays open could leave the pass nothing to do
+					w.addAny(7)
 					pass(2 * time.Minute)
 					w.disk.SetHook(f.hook)
 					_, err = w.store.Compact()
