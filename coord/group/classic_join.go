@@ -91,6 +91,10 @@ func (c *Coordinator) newJoin(client Client, req *kmsg.JoinGroupRequest) (*join,
 
 // join refuses the request, or sees to it that its waiter is answered.
 func (sh *shard) join(s *machine.Step, id string, j *join) error {
+	if err := sh.allowGrowth(s, sh.groups[id]); err != nil {
+		return err
+	}
+	sh.scale.written += memberBytes + j.size()
 	switch g := sh.groups[id]; {
 	case g != nil && g.consumer == nil:
 		return g.classic.join(s, j)

@@ -13,15 +13,15 @@ import (
 )
 
 // doClassic runs a handler for a request from a member of a classic group.
-func (c *Coordinator) doClassic(ctx context.Context, id string, handle func(*classicGroup, *machine.Step) error) error {
+func (c *Coordinator) doClassic(ctx context.Context, id string, handle func(*shard, *classicGroup, *machine.Step) error) error {
 	if !validID(id) {
 		return kerr.InvalidGroupID
 	}
 	return c.do(ctx, id, func(sh *shard, s *machine.Step) error {
 		if g := sh.groups[id]; g != nil {
-			return handle(g.classic, s)
+			return handle(sh, g.classic, s)
 		}
-		return handle(newClassicGroup(c, id), s) // it knows no member
+		return handle(sh, newClassicGroup(c, id), s) // it knows no member
 	})
 }
 
@@ -31,7 +31,14 @@ func (c *Coordinator) Sync(ctx context.Context, req *kmsg.SyncGroupRequest) func
 	w, version := newWaiter[kmsg.SyncGroupResponse](), req.Version
 	err := error(kerr.InconsistentGroupProtocol)
 	if version < 5 || req.ProtocolType != nil && req.Protocol != nil { // from v5 on, both must be named
-		err = c.doClassic(ctx, req.Group, func(g *classicGroup, s *machine.Step) error { return g.sync(s, req, w) })
+		err = c.doClassic(ctx, req.Group, func(sh *shard, g *classicGroup, s *machine.Step) error {
+			if g.state == stateCompleting && req.MemberID == g.leader { // it brings the assignment
+				if err := sh.allowGrowth(s, sh.groups[g.id]); err != nil {
+					return err
+				}
+			}
+			return g.sync(s, req, w)
+		})
 	}
 	if errors.Is(err, kerr.CoordinatorLoadInProgress) { // which clients do not expect here
 		err = kerr.RebalanceInProgress
@@ -93,7 +100,7 @@ func (g *classicGroup) handOut(s *machine.Step, m *classicMember) {
 
 // Heartbeat takes in a classic member's heartbeat.
 func (c *Coordinator) Heartbeat(ctx context.Context, req *kmsg.HeartbeatRequest) error {
-	err := c.doClassic(ctx, req.Group, func(g *classicGroup, s *machine.Step) error {
+	err := c.doClassic(ctx, req.Group, func(_ *shard, g *classicGroup, s *machine.Step) error {
 		m, err := g.current(req.MemberID, req.InstanceID, req.Generation)
 		if err != nil {
 			return err
@@ -112,7 +119,7 @@ func (c *Coordinator) Heartbeat(ctx context.Context, req *kmsg.HeartbeatRequest)
 // Leave removes members from a classic group, and answers for each.
 func (c *Coordinator) Leave(ctx context.Context, id string, members []kmsg.LeaveGroupRequestMember) ([]kmsg.LeaveGroupResponseMember, error) {
 	var results []kmsg.LeaveGroupResponseMember
-	err := c.doClassic(ctx, id, func(g *classicGroup, s *machine.Step) error {
+	err := c.doClassic(ctx, id, func(_ *shard, g *classicGroup, s *machine.Step) error {
 		before := len(g.members)
 		for _, m := range members {
 			results = append(results, kmsg.LeaveGroupResponseMember{

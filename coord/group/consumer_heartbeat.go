@@ -81,6 +81,11 @@ func (hb *heartbeat) run(sh *shard, s *machine.Step) error {
 	if len(hb.SubscribedTopicNames) > 0 && len(hb.update(profile{}).encode()) > sh.catalog.Load().maxBatchBytes {
 		return refusal.New(kerr.InvalidRequest, "the subscription is larger than the max.message.bytes of __consumer_offsets")
 	}
+	if g := sh.groups[hb.Group]; hb.grows(g) {
+		if err := sh.allowGrowth(s, g); err != nil {
+			return err
+		}
+	}
 	if g := sh.groups[hb.Group]; hb.MemberEpoch == epochJoin && (g == nil || g.consumer == nil) {
 		if g != nil && !g.empty() {
 			return refusal.New(kerr.GroupIDNotFound, "group %.255s has members of the classic protocol, and can change protocol only while it is empty", g.id)
@@ -109,6 +114,15 @@ func (hb *heartbeat) run(sh *shard, s *machine.Step) error {
 	}
 	hb.reply = kmsg.ConsumerGroupHeartbeatResponse{MemberID: &hb.MemberID, MemberEpoch: hb.MemberEpoch}
 	return nil
+}
+
+// grows says whether the heartbeat may add a member to the group, or change what one says of itself.
+func (hb *heartbeat) grows(g *group) bool {
+	if hb.MemberEpoch <= epochJoin || g == nil || g.consumer == nil {
+		return hb.MemberEpoch == epochJoin
+	}
+	m := g.consumer.members[hb.MemberID]
+	return m != nil && !bytes.Equal(hb.update(m.profile).encode(), m.profile.encode())
 }
 
 // sender returns the member that has sent a heartbeat, which it adds if that is joining.

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/coord/machine"
 	"github.com/weir-mq/weir/coord/meta"
@@ -23,6 +25,8 @@ type Coordinator struct {
 	log      *slog.Logger
 	runtime  *machine.Runtime[*shard]
 	catalog  atomic.Pointer[catalog]
+
+	complaints rate.Sometimes
 }
 
 // A Client is the sender of a request, as the group's description shows it.
@@ -40,6 +44,7 @@ type catalog struct {
 // New returns a coordinator that serves nothing until Follow.
 func New(settings *config.Broker, log *slog.Logger) *Coordinator {
 	c := &Coordinator{broker: settings, settings: &settings.Groups, log: log}
+	c.complaints.Interval = time.Second
 	c.catalog.Store(&catalog{Image: new(meta.Image), shape: 1})
 	c.runtime = machine.New(func() *shard { return newShard(c) }, log.With("topic", controller.OffsetsTopic))
 	return c

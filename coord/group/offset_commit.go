@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -140,6 +141,11 @@ func (cm *commit) run(sh *shard, s *machine.Step) error {
 	if size > cm.catalog.maxBatchBytes {
 		return kerr.InvalidCommitOffsetSize
 	}
+	if g := sh.groups[cm.group]; cm.grows(g) {
+		if err := sh.allowGrowth(s, g); err != nil {
+			return err
+		}
+	}
 	if cm.transactional {
 		if err := s.Join(cm.writer); err != nil {
 			return err
@@ -151,6 +157,14 @@ func (cm *commit) run(sh *shard, s *machine.Step) error {
 		}
 	}
 	return nil
+}
+
+// grows says whether the commit does more than move offsets that the group has.
+func (cm *commit) grows(g *group) bool {
+	return g == nil || cm.transactional || slices.ContainsFunc(cm.entries, func(e commitEntry) bool {
+		old, found := g.offsets[e.topicPartition]
+		return !found || len(e.metadata) > len(old.metadata)
+	})
 }
 
 // admit checks that the sender may commit for the group, which is nil if there is none.

@@ -78,6 +78,7 @@ func (sh *shard) applyOffset(g *group, tp topicPartition, value []byte, at machi
 		for producer, pending := range g.pending {
 			if delete(pending, tp); len(pending) == 0 {
 				delete(g.pending, producer)
+				delete(sh.transactions[producer], g.id)
 			}
 		}
 		return nil
@@ -106,9 +107,6 @@ func (sh *shard) applyOffset(g *group, tp topicPartition, value []byte, at machi
 func (sh *shard) ApplyMarker(m record.Marker, _ machine.Origin) {
 	for id := range sh.transactions[m.ProducerID] {
 		g := sh.groups[id]
-		if g == nil {
-			continue
-		}
 		for tp, o := range g.pending[m.ProducerID] {
 			if old, found := g.offsets[tp]; m.Commit && (!found || old.recordOffset < o.recordOffset) {
 				g.offsets[tp] = o

@@ -11,6 +11,7 @@ type shard struct {
 	// transactions has, for each producer, the ids of the groups in which it has pending offsets.
 	transactions map[int64]map[string]bool
 	loaded       bool
+	scale        scale
 }
 
 // A group speaks the consumer protocol if consumer is set, and classic is then empty. One that
@@ -70,6 +71,7 @@ func (g *group) dissolve(s *machine.Step) {
 
 // Apply implements machine.State.
 func (sh *shard) Apply(r machine.Record, at machine.Origin) error {
+	sh.scale.written += offsetBytes + len(r.Key) + len(r.Value)
 	k, known, err := parseKey(r.Key)
 	if err != nil || !known || r.Value == nil && sh.groups[k.group] == nil {
 		return err

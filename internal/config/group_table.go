@@ -13,6 +13,8 @@ import (
 // GroupSettings holds the settings of the group table.
 type GroupSettings struct {
 	OffsetsTopic InternalTopic
+	// MaxStateBytes is for each partition of the topic.
+	MaxStateBytes int64
 
 	MaxOffsetMetadataBytes                          int
 	OffsetsRetention, OffsetsRetentionCheckInterval time.Duration
@@ -45,6 +47,10 @@ var groupTable = []*setting{
 		name: "offsets.topic.segment.bytes", rule: intFrom(1 << 20), def: "104857600",
 		doc:    "Its segment size. Only sealed segments are compacted, and a new coordinator reads them all.",
 		broker: func(b *Broker) any { return &b.Groups.OffsetsTopic.SegmentBytes },
+	}, {
+		name: "group.state.max.bytes", rule: longFrom(1), def: "67108864",
+		doc:    "The memory for the groups, members and offsets of one of its partitions. Past it, new groups are refused. Past twice as much, no group may grow.",
+		broker: func(b *Broker) any { return &b.Groups.MaxStateBytes },
 	}, {
 		name: "offset.metadata.max.bytes", rule: intBetween(0, math.MaxInt16), def: "4096",
 		doc:    "The longest text that a client may commit with an offset.",
