@@ -56,6 +56,14 @@ func (p *Partition) feed(part *feedPart, from rules.Peer, maxBytes int64, mayBlo
 		}
 		part.stuck = true
 	}
+	// Records read after a purge must not go with a judgement from before it.
+	if marks, _ := p.marks(); marks.Purged != reply.Purged {
+		slice.Release()
+		return p.feed(part, from, maxBytes, mayBlock, now)
+	}
+	if reply.End < reply.Committed {
+		p.log.NoteCopy(reply.End, now.UnixMilli())
+	}
 	part.records = slice.Range
 	return true, nil
 }

@@ -202,7 +202,15 @@ func (b *Broker) Topic(dynamicBroker, topic Values) *Topic {
 }
 
 // ValidateTopic checks the values that a client wants a topic to have.
-func ValidateTopic(values Values) error { return topicKeys.validate(values) }
+func ValidateTopic(values Values) error {
+	if err := topicKeys.validate(values); err != nil {
+		return err
+	}
+	if t := new(Broker).Topic(nil, values); t.MinCompactionLagMs > t.MaxCompactionLagMs {
+		return fmt.Errorf("min.compaction.lag.ms (%d) is over max.compaction.lag.ms (%d)", t.MinCompactionLagMs, t.MaxCompactionLagMs)
+	}
+	return nil
+}
 
 // ValidateDynamic checks the values that a client wants a running broker, or
 // all brokers, to have. Only throttles and the defaults of topic settings may be among them.

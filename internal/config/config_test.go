@@ -63,6 +63,7 @@ func TestDefaults(t *testing.T) {
 		SegmentBytes: 1 << 30, SegmentMs: 168 * hours, SegmentIndexBytes: 10 << 20, IndexIntervalBytes: 4096,
 		RetentionMs: 168 * hours, RetentionBytes: -1, FlushMessages: math.MaxInt64, FlushMs: math.MaxInt64,
 		FsyncIntervalMs: 1000, MaxMessageBytes: 1048588, TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: hours,
+		DeleteRetentionMs: 24 * hours, MaxCompactionLagMs: math.MaxInt64, MinCleanableRatio: 0.5,
 		Fsync: FsyncAlways, Delete: true, Compression: "producer", LeaderThrottle: math.MaxInt64, FollowerThrottle: 100 << 20,
 	})
 }
@@ -204,4 +205,13 @@ func TestProfiles(t *testing.T) {
 	}
 	b := mustParse(t, Values{"disk.profile": "hdd", "net.profile": "wan", "num.io.threads": "9"})
 	wantEqual(t, []any{b.Storage.JournalMaxAppendBytes, b.SendBufferBytes, b.Storage.SyncWorkers}, []any{int64(1 << 20), 8 << 20, 9})
+}
+
+func TestCompactionLagsMustBeInOrder(t *testing.T) {
+	for most, valid := range map[string]bool{"4999": false, "5000": true} {
+		err := ValidateTopic(Values{"min.compaction.lag.ms": "5000", "max.compaction.lag.ms": most})
+		if (err == nil) != valid {
+			t.Errorf("with a most of %s: %v", most, err)
+		}
+	}
 }
