@@ -39,6 +39,12 @@ func (p *Partition) Tail() (tail Commit, start int64, err error) {
 	return Commit{End: marks.End, LeaderEpoch: p.state.LeaderEpoch, All: true}, marks.Start, p.storageRefusal(err)
 }
 
+// Purged rises whenever compaction drops a tombstone or a marker.
+func (p *Partition) Purged() int64 {
+	marks, _ := p.marks() // a read of the log meets the same error
+	return marks.Purged
+}
+
 // Wait is Await for a goroutine. The end of ctx makes the commit late.
 func (p *Partition) Wait(ctx context.Context, c Commit) error {
 	moved := make(chan struct{}, 1)

@@ -84,6 +84,7 @@ func (se *session) load() error {
 		err = se.partition.Wait(se.ctx, tail)
 	}
 	se.tail = tail
+	purged := se.partition.Purged()
 	var data []byte
 	for err == nil && offset < tail.End && se.ctx.Err() == nil {
 		var fetched replication.Fetched
@@ -98,6 +99,10 @@ func (se *session) load() error {
 		if data, err = fetched.AppendTo(data[:0]); err == nil {
 			offset, err = se.applyBatches(data)
 		}
+	}
+	if err == nil && se.partition.Purged() != purged {
+		// A record may have been applied, and the tombstone or marker that ends it missed.
+		return kerr.CoordinatorLoadInProgress
 	}
 	return cmp.Or(err, se.ctx.Err()) // a state that is half loaded must take no step
 }

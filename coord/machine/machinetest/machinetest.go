@@ -16,6 +16,7 @@ import (
 // A Topic has one partition, with one replica.
 type Topic struct {
 	t       testing.TB
+	store   *engine.Store
 	manager *replication.Manager
 	topic   replication.Topic
 	epoch   int32
@@ -30,7 +31,7 @@ func NewTopic(t testing.TB) *Topic {
 	log := slog.New(slog.DiscardHandler)
 	store, err := engine.Open(engine.Options{Dir: t.TempDir(), BrokerID: settings.ID, Settings: settings.Storage, Logger: log})
 	check(t, err)
-	tp := &Topic{t: t, manager: replication.NewManager(store, settings, noController{}, log)}
+	tp := &Topic{t: t, store: store, manager: replication.NewManager(store, settings, noController{}, log)}
 	t.Cleanup(func() {
 		tp.manager.Close()
 		check(t, store.Close())
@@ -55,6 +56,23 @@ func (tp *Topic) Lead(here bool) {
 		Cluster: replication.Cluster{Self: rules.Peer{ID: self, Epoch: 1}, Brokers: map[int32]replication.Broker{self: {Epoch: 1}}},
 		Topics:  []replication.Topic{tp.topic},
 	}))
+}
+
+// CompactEagerly starts a new leader epoch, from which on each batch is a segment, and a tombstone
+// or a marker is kept for one pass.
+func (tp *Topic) CompactEagerly() {
+	settings := *tp.topic.Settings
+	settings.Compact, settings.Delete, settings.SegmentBytes, settings.DeleteRetentionMs, settings.MinCleanableRatio = true, false, 1, 0, 0
+	tp.topic.Settings = &settings
+	tp.Lead(true)
+}
+
+// Compact runs the cleaner until it has nothing to do.
+func (tp *Topic) Compact() (err error) {
+	for passes := 1; passes > 0 && err == nil; {
+		passes, err = tp.store.Compact()
+	}
+	return err
 }
 
 // Replicas is what Follow takes.
