@@ -77,6 +77,8 @@ func CreatePartitions(d *meta.Draft, settings *config.Broker, name string, count
 		return err
 	}
 	switch added := int(count) - len(t.Partitions); {
+	case IsInternal(name):
+		return refusal.New(kerr.InvalidTopicException, "the internal topic %s cannot grow: its groups or transactional ids would be looked for in other partitions, and lost", name)
 	case added <= 0:
 		return refusal.New(kerr.InvalidPartitions, "topic %q has %d partitions, so %d would not add any", name, len(t.Partitions), count)
 	case assignment != nil && len(assignment) != added:
