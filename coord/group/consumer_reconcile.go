@@ -65,7 +65,9 @@ func (g *consumerGroup) retarget(s *machine.Step) {
 func (g *consumerGroup) reconcile(s *machine.Step, m *consumerMember, hb *heartbeat) bool {
 	old, next := m.holding, g.nextHolding(m, hb)
 	moved := !maps.Equal(next.assigned, old.assigned)
-	if moved || next.epoch != old.epoch || next.progress != old.progress || !maps.Equal(next.revoking, old.revoking) {
+	// As in Kafka, a member that waits for partitions gives up its previous epoch by using the present one.
+	confirmed := next.progress == unreleased && next.previousEpoch != old.previousEpoch
+	if moved || confirmed || next.epoch != old.epoch || next.progress != old.progress || !maps.Equal(next.revoking, old.revoking) {
 		s.Write(g.key(kindHolding, m.id).with(next.encode()))
 		g.watchRevocation(s, m)
 	}
