@@ -40,6 +40,9 @@ func (b *Broker) createTopics(r *request, req *kmsg.CreateTopicsRequest) *kmsg.C
 			out.TopicID = t.ID
 			out.NumPartitions, out.ReplicationFactor = int32(len(t.Partitions)), int16(len(t.Partitions[0].Replicas))
 			for _, s := range b.describeTopic(b.image(), t) {
+				if given, ok := t.Settings[s.Name]; ok {
+					s.Value = given // here Kafka keeps the request's spelling
+				}
 				out.Configs = append(out.Configs, kmsg.CreateTopicsResponseTopicConfig{
 					Name: s.Name, Value: new(s.Value), ReadOnly: s.ReadOnly, Source: int8(s.Source),
 				})

@@ -95,15 +95,26 @@ func (b *Broker) describeTopic(im *meta.Image, t *meta.Topic) []config.Descripti
 	settings := b.settings.DescribeTopic(b.dynamicSettings(im, len(t.Partitions[0].Voters())), t.Settings)
 	for i := range settings {
 		s := &settings[i]
-		if s.Type == kmsg.ConfigTypeList {
-			items, _ := distinctBy(config.SplitList(s.Value), func(item string) string { return item })
-			s.Value = strings.Join(items, ",")
-		}
 		if s.Source == kmsg.ConfigSourceDynamicTopicConfig {
+			s.Value = canonical(s.Type, s.Value)
 			s.Synonyms[0].Value = s.Value
 		}
 	}
 	return settings
+}
+
+// canonical spells a list or a fraction as Kafka does.
+func canonical(kind kmsg.ConfigType, value string) string {
+	if kind == kmsg.ConfigTypeList {
+		items, _ := distinctBy(config.SplitList(value), func(item string) string { return item })
+		return strings.Join(items, ",")
+	}
+	if number, err := strconv.ParseFloat(value, 64); kind == kmsg.ConfigTypeDouble && err == nil {
+		if value = strconv.FormatFloat(number, 'f', -1, 64); !strings.Contains(value, ".") {
+			value += ".0"
+		}
+	}
+	return value
 }
 
 func (b *Broker) dynamicSettings(im *meta.Image, replicas int) config.Dynamic {
