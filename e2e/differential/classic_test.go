@@ -202,6 +202,9 @@ func (g classicGroup) badJoin(hasMembers bool) {
 		req.Protocols = pick(g.sequence, nil, []kmsg.JoinGroupRequestProtocol{{Name: "other"}})
 	default:
 		req.Group, req.MemberID, req.InstanceID = g.anyID(), "stranger", pick(g.sequence, nil, nil, new("a"), new("stranger"))
+		if !hasMembers { // Kafka would drop an empty consumer group before it refused
+			req.Group = g.name("unknown")
+		}
 	}
 	g.probe(req)
 }

@@ -9,6 +9,7 @@ func playCluster(s *sequence) {
 	s.createTopic(2)
 	s.run(120, s.findCoordinator, s.findCoordinator, s.describeCluster, s.describeLogDirs, s.electLeaders, s.listReassignments)
 	if !s.bench.old {
+		s.probe(&kmsg.FindCoordinatorRequest{Version: 6, CoordinatorType: 2, CoordinatorKeys: []string{"not a share partition"}})
 		s.run(60, s.apiVersions, s.apiVersions, s.reassign, s.unregisterBroker)
 	}
 }

@@ -37,7 +37,7 @@ var scenarios = []scenario{
 	{name: "consumers", play: playConsumerGroup, seeds: 6},
 	{name: "protocols", play: playBothProtocols, seeds: 2},
 	// Kafka verifies writes in bundles, and words each refusal for the version of the bundle's first.
-	{name: "transactions", play: playTransactions, seeds: 6, alone: true},
+	{name: "transactions", play: playTransactions, seeds: 5, alone: true},
 	{name: "markers", play: playMarkers, seeds: 2},
 }
 

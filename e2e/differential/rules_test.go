@@ -108,6 +108,12 @@ var adminRules = []rule{
 		return d.bothRefuse() && (misnumbered && d.weir == kerr.InvalidReplicaAssignment.Code ||
 			len(t.Configs) > 0 && t.Configs[0].Value == nil && d.weir == kerr.InvalidConfig.Code)
 	}},
+	{"repeated-deletion", "DeleteTopics.Topics", func(_ exchange, d difference) bool {
+		return d.weir == nil && strings.HasSuffix(d.keys[0], " again") && codeOf(d.kafka) == kerr.InvalidRequest.Code
+	}},
+	{"value-in-effect", "DescribeConfigs.Resources.Configs.Value", func(_ exchange, d difference) bool {
+		return d.kafka == nil && d.keys[1] == "log.retention.ms"
+	}},
 	{"unknown-election", "ElectLeaders.Topics", func(x exchange, d difference) bool {
 		req := x.req.(*kmsg.ElectLeadersRequest)
 		return req.ElectionType > 1 && req.Topics == nil && d.kafka == nil
@@ -118,6 +124,16 @@ var adminRules = []rule{
 }
 
 var coordinatorRules = []rule{
+	{"no-share-coordinator", "FindCoordinator.Coordinators.ErrorCode", func(x exchange, d difference) bool {
+		return x.req.(*kmsg.FindCoordinatorRequest).CoordinatorType == 2 && d.codes(kerr.InvalidRequest, kerr.CoordinatorNotAvailable)
+	}},
+	{"retry-after-end", "Produce.Topics.Partitions.*", func(x exchange, d difference) bool {
+		weir, ok := d.weirIn.(kmsg.ProduceResponseTopicPartition)
+		req := x.req.(*kmsg.ProduceRequest)
+		return ok && req.TransactionID != nil && weir.ErrorCode == 0 && codeOf(d.kafkaIn) != 0 && slices.ContainsFunc(x.s.topics, func(t *topic) bool {
+			return (t.name == req.Topics[0].Topic || t.id == req.Topics[0].TopicID) && weir.BaseOffset < endOffset(x.s.kafka, t, weir.Partition)
+		})
+	}},
 	{"quick-heartbeats", "ConsumerGroupHeartbeat.HeartbeatIntervalMillis", func(_ exchange, d difference) bool {
 		return d.weir == int32(250) && d.kafka.(int32) > 250
 	}},

@@ -3,6 +3,8 @@
 package differential
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/wire/record"
@@ -32,7 +34,10 @@ func playFetchSessions(s *sequence) {
 			}
 			req.Topics = append(req.Topics, changed)
 		}
-		if t := s.anyTopic(); s.oneIn(4) {
+		changed := func(t *topic) bool {
+			return slices.ContainsFunc(req.Topics, func(c kmsg.FetchRequestTopic) bool { return c.TopicID == t.id })
+		}
+		if t := s.anyTopic(); s.oneIn(4) && !changed(t) {
 			req.ForgottenTopics = []kmsg.FetchRequestForgottenTopic{{Topic: t.name, TopicID: t.id, Partitions: s.anyPartitions(t)}}
 		}
 		switch resp := send[*kmsg.FetchResponse](s, req); {

@@ -86,6 +86,7 @@ func playBrokerSettings(s *sequence) {
 		reset.Resources = append(reset.Resources, res)
 	}
 	s.probe(reset)
+	s.run(20, brokers.describe)
 }
 
 func (p settingsPlay) describe() {

@@ -82,6 +82,7 @@ func (s *sequence) anyPartitions(t *topic) []int32 {
 // playTopics creates, grows, describes and deletes topics under a few names, which so get used again.
 func playTopics(s *sequence) {
 	s.createTopic(2)
+	s.probe(&kmsg.DeleteTopicsRequest{Version: 6, TimeoutMillis: timeoutMs, Topics: make([]kmsg.DeleteTopicsRequestTopic, 2)})
 	s.run(80, s.createTopics, s.createTopics, s.deleteTopics, s.createPartitions, s.metadata, s.metadata, s.autoCreate)
 }
 

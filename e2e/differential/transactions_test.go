@@ -27,6 +27,7 @@ type transactor struct {
 	epoch      int16
 	sequences  map[topicPartition]int32
 	written    map[topicPartition]bool // in this transaction
+	last       *kmsg.ProduceRequest
 }
 
 func newTransactor(g *group, name string, implicit bool) *transactor {
@@ -44,7 +45,7 @@ func playTransactions(s *sequence) {
 	var steps []func()
 	for _, name := range []string{"a", "b"} {
 		x := newTransactor(g, name, s.oneIn(2))
-		steps = append(steps, x.initialize, x.write, x.write, x.write, x.write, x.commitOffsets, x.commitOffsets, x.end, x.end, x.describe, x.list, x.addAsBroker)
+		steps = append(steps, x.initialize, x.repeat, x.write, x.write, x.write, x.write, x.commitOffsets, x.commitOffsets, x.end, x.end, x.describe, x.list, x.addAsBroker)
 		if !x.implicit {
 			steps = append(steps, x.addPartitions, x.addPartitions, x.addOffsets)
 		}
@@ -137,7 +138,14 @@ func (x *transactor) write() {
 	req := x.produceTo(t, to.index, b)
 	req.Version, req.TransactionID = x.version(req.Version, 12), &transactionalID
 	if succeeded(send[kmsg.Response](x.sequence, req)) && own {
-		x.sequences[to], x.written[to] = b.LastSequence()+1, true
+		x.sequences[to], x.written[to], x.last = b.LastSequence()+1, true, req
+	}
+}
+
+// repeat sends the last batch that was stored again, as if its answer had been lost.
+func (x *transactor) repeat() {
+	if x.last != nil {
+		x.probe(x.last)
 	}
 }
 
