@@ -64,3 +64,12 @@ func TestTxnAddPartitionsForBrokers(t *testing.T) {
 	asks.end(oldEnd, true)
 	asks.want("after the end", asks.addPartitionsToTxn(4, true, 0)[0], kerr.TransactionAbortable)
 }
+
+func TestPartitionsOfTransactionsAreBounded(t *testing.T) {
+	x := newTransactor(transactionalTopic(t, 12, "transaction.state.max.bytes=400"))
+	for _, partitions := range [][]int32{{0, 1, 2, 3, 4, 5}, {6, 7, 8, 9, 10, 11}} {
+		x.add(partitions...)
+		x.want("twice as many", x.addPartitionsToTxn(3, false, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11)[0], kerr.PolicyViolation)
+		x.end(oldEnd, true)
+	}
+}

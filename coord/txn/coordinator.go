@@ -188,8 +188,8 @@ func (sh *shard) run(s *machine.Step, id string, rule func(*draft) error, spareI
 		err = rule(&d)
 	}
 	if d.changed {
-		if c := sh.coordinator; sh.entries[id] == nil && sh.bytes+weight(id) > c.settings.MaxStateBytes {
-			c.complaints.Do(func() { c.log.Warn("refusing new transactional ids: transaction.state.max.bytes is used up") })
+		if c := sh.coordinator; !sh.hasRoom(id, &d.Transaction) {
+			c.complaints.Do(func() { c.log.Warn("refusing more ids or partitions: transaction.state.max.bytes is used up") })
 			return outcome{err: kerr.PolicyViolation}
 		}
 		*spareID = noID

@@ -15,8 +15,9 @@ const (
 	// completeDelay is how long the record of a transaction's completion waits for the id's
 	// next record, with which it then shares a sync.
 	completeDelay = 100 * time.Millisecond
-	// entryBytes is roughly the memory that an id takes beside its name.
-	entryBytes = 256
+	// entryBytes and partitionBytes are roughly the memory that an id, and a partition of its
+	// transaction, take beside their names.
+	entryBytes, partitionBytes = 256, 24
 	// maxExpiryBytes bounds the tombstones of one step, which are one batch.
 	maxExpiryBytes = 512 << 10
 )
@@ -38,7 +39,24 @@ type entry struct {
 	marked chan struct{}
 }
 
-func weight(id string) int64 { return entryBytes + int64(len(id)) }
+func weight(id string, t *Transaction) int64 {
+	bytes := entryBytes + len(id)
+	for _, p := range t.Partitions {
+		bytes += partitionBytes + len(p.Topic)
+	}
+	return int64(bytes)
+}
+
+// hasRoom says whether an id's transaction may become t. The ids that exist get twice the limit,
+// so that a flood of new ones does not stop their transactions.
+func (sh *shard) hasRoom(id string, t *Transaction) bool {
+	e, limit := sh.entries[id], sh.coordinator.settings.MaxStateBytes
+	if e == nil {
+		return sh.bytes+weight(id, t) <= limit
+	}
+	growth := weight(id, t) - weight(id, &e.Transaction)
+	return growth <= 0 || (sh.bytes+growth)/2 <= limit
+}
 
 // Apply implements machine.State.
 func (sh *shard) Apply(r machine.Record, _ machine.Origin) error {
@@ -51,20 +69,20 @@ func (sh *shard) Apply(r machine.Record, _ machine.Origin) error {
 	}
 	id := key.TransactionalID
 	e := sh.entries[id]
+	if e != nil {
+		sh.bytes -= weight(id, &e.Transaction)
+	}
 	if r.Value == nil {
-		if e != nil {
-			delete(sh.entries, id)
-			sh.bytes -= weight(id)
-		}
+		delete(sh.entries, id)
 		return nil
 	}
 	if e == nil {
 		e = new(entry)
 		sh.entries[id] = e
-		sh.bytes += weight(id)
 	}
 	var err error
 	e.Transaction, err = decode(r.Value)
+	sh.bytes += weight(id, &e.Transaction)
 	return err
 }
 
@@ -145,7 +163,7 @@ func (sh *shard) expire(s *machine.Step) {
 			continue
 		}
 		s.Write(machine.Record{Key: encodeKey(id)})
-		if bytes += weight(id); bytes > maxExpiryBytes {
+		if bytes += weight(id, &e.Transaction); bytes > maxExpiryBytes {
 			delay = 0
 			break
 		}

@@ -29,7 +29,7 @@ var transactionTable = []*setting{
 		broker: func(b *Broker) any { return &b.Transactions.StateTopic.SegmentBytes },
 	}, {
 		name: "transaction.state.max.bytes", rule: longFrom(1), def: "67108864",
-		doc:    "The memory for the transactional ids of one of its partitions, at 256 bytes and its name for each. Past it, new ids are refused.",
+		doc:    "The memory for the transactional ids of one of its partitions, and for the partitions in their transactions. Past it, new ids are refused. Past twice as much, no transaction may grow.",
 		broker: func(b *Broker) any { return &b.Transactions.MaxStateBytes },
 	}, {
 		name: "transaction.max.timeout.ms", rule: intFrom(1), def: "900000",
