@@ -59,7 +59,7 @@ func franzSelection(t *testing.T) []string {
 	return sized([]string{"TestGroupETL", "TestTxnEtl"}, names)
 }
 
-var franzVerdict = regexp.MustCompile(`(?m)^\s*--- (PASS|FAIL|SKIP): (\S+)`)
+var franzVerdict = regexp.MustCompile(`(?m)^\s*--- (PASS|FAIL|SKIP): (\S+) .*`)
 
 // runFranzTests takes a skip for a failure, since that is how the tests meet a missing feature.
 func runFranzTests(t *testing.T, brokers ...string) {
@@ -79,7 +79,7 @@ func runFranzTests(t *testing.T, brokers ...string) {
 	passed := map[string]bool{}
 	for _, verdict := range franzVerdict.FindAllStringSubmatch(string(output), -1) {
 		if passed[verdict[2]] = verdict[1] == "PASS"; !passed[verdict[2]] {
-			t.Errorf("%s: %s", verdict[2], verdict[1])
+			t.Error(strings.TrimSpace(verdict[0]))
 		}
 	}
 	if missing := slices.DeleteFunc(slices.Clone(selected), func(name string) bool { return passed[name] }); len(missing) > 0 {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -39,7 +40,9 @@ func program(name string, first ...string) func(*testing.T, ...string) *exec.Cmd
 }
 
 func javaMember(t *testing.T, args ...string) *exec.Cmd {
-	return java(t, "testdata/Member.java", args...)
+	cmd := java(t, "testdata/Member.java", args...)
+	cmd.Args = slices.Insert(cmd.Args, 1, "-XX:TieredStopAtLevel=1") // it starts sooner
+	return cmd
 }
 
 func kcatMember(t *testing.T, args ...string) *exec.Cmd {
@@ -136,7 +139,9 @@ func (g *group) write(from, to int) {
 
 func (g *group) await(what string, members []*child, condition func() bool) {
 	g.t.Helper()
+	pace := time.Tick(50 * time.Millisecond) // or the questions would take the cores from members that are starting
 	eventually(g.t, what, func() bool {
+		<-pace
 		for _, m := range members {
 			m.checkRunning()
 		}
