@@ -69,8 +69,12 @@ func (b *Broker) mark(ctx context.Context, name txn.Partition, m record.Marker, 
 	// The next transaction has this marker's epoch, and can open once one copy of it has been
 	// answered. So copies share one write, and a later one finds the epoch raised and writes nothing.
 	_, err, _ = b.transactions.marking.Do(fmt.Sprint(name, m.ProducerID, m.ProducerEpoch), func() (any, error) {
+		before, _, err := partition.Tail()
+		if err != nil {
+			return nil, err
+		}
 		if partition.HasSeen(m.ProducerID, m.ProducerEpoch) {
-			return nil, confirmMarker(ctx, partition, m)
+			return nil, confirmMarker(ctx, partition, m, before.LeaderEpoch)
 		}
 		return nil, b.appendMarker(ctx, name, partition, m)
 	})
@@ -78,7 +82,8 @@ func (b *Broker) mark(ctx context.Context, name txn.Partition, m record.Marker, 
 }
 
 // confirmMarker waits for the commit of a marker that the log has, unless its producer has gone on.
-func confirmMarker(ctx context.Context, partition *replication.Partition, m record.Marker) error {
+// The replica must have led since the epoch in which the marker was seen, or it may have been cut.
+func confirmMarker(ctx context.Context, partition *replication.Partition, m record.Marker, seenIn int32) error {
 	if _, open, err := partition.Guard(m.ProducerID, m.ProducerEpoch); err != nil || open {
 		return cmp.Or(err, error(kerr.InvalidProducerEpoch))
 	}
@@ -86,6 +91,7 @@ func confirmMarker(ctx context.Context, partition *replication.Partition, m reco
 	if err != nil {
 		return err
 	}
+	tail.LeaderEpoch = seenIn
 	return partition.Wait(ctx, tail)
 }
 
