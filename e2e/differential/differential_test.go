@@ -38,7 +38,8 @@ var scenarios = []scenario{
 	{name: "protocols", play: playBothProtocols, seeds: 2},
 	// Kafka verifies writes in bundles, and words each refusal for the version of the bundle's first.
 	{name: "transactions", play: playTransactions, seeds: 5, alone: true},
-	{name: "markers", play: playMarkers, seeds: 2},
+	{name: "markers", play: playMarkers, seeds: 2, old: true},
+	{name: "commits", play: playCommits, seeds: 1},
 }
 
 // fullFactor is how many times more seeds WEIR_TEST_FULL=1 plays.

@@ -192,9 +192,35 @@ func (x *transactor) list() {
 	x.probe(req)
 }
 
+// playCommits takes an offset through a faultless transaction, in each version of TxnOffsetCommit.
+func playCommits(s *sequence) {
+	g := newGroup(s)
+	for _, version := range s.bench.versions[kmsg.TxnOffsetCommit.Int16()] {
+		x, t := newTransactor(g, strconv.Itoa(int(version)), version >= 5), g.topics[0]
+		if !x.implicit {
+			s.probe(&kmsg.AddOffsetsToTxnRequest{TransactionalID: x.transactionalID, ProducerID: x.producerID, ProducerEpoch: x.epoch, Group: g.id})
+		}
+		s.probe(&kmsg.TxnOffsetCommitRequest{
+			Version: version, TransactionalID: x.transactionalID, ProducerID: x.producerID, ProducerEpoch: x.epoch, Group: g.id, Generation: -1,
+			Topics: []kmsg.TxnOffsetCommitRequestTopic{{
+				Topic: t.name, TopicID: t.id, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: s.Int64N(100), LeaderEpoch: -1}},
+			}},
+		})
+		s.run(4, g.fetchOffsets)
+		s.probe(&kmsg.EndTxnRequest{
+			Version: x.version(0, 5), TransactionalID: x.transactionalID, ProducerID: x.producerID, ProducerEpoch: x.epoch, Commit: !s.oneIn(3),
+		})
+		s.run(4, g.fetchOffsets)
+	}
+}
+
 // playMarkers ends a transaction on a partition behind its coordinator's back, as an operator does with one that hangs.
 func playMarkers(s *sequence) {
 	g := newGroup(s)
+	if s.bench.old { // it has other codes for refused writes
+		s.run(20, newTransactor(g, "idle", false).writeMarker)
+		return
+	}
 	for i := range 6 {
 		x := newTransactor(g, strconv.Itoa(i), true)
 		s.run(6, x.write)
