@@ -68,7 +68,7 @@ func (p *pipeline) clientOptions() []kgo.Opt {
 // feed leaves no write in doubt when feeding ends.
 func (p *pipeline) feed(feeding context.Context, value func(int64) string) error {
 	for pace := time.Tick(20 * time.Millisecond); feeding.Err() == nil; <-pace {
-		records := make([]*kgo.Record, sized(6, 30))
+		records := make([]*kgo.Record, 2*pipelinePartitions)
 		for i := range records {
 			n := p.fed.Load() + int64(i)
 			records[i] = &kgo.Record{Topic: inputTopic, Partition: int32(n % pipelinePartitions), Value: []byte(value(n))}

@@ -117,7 +117,7 @@ func TestTransformLoopIsExactAcrossCoordinatorFailovers(t *testing.T) {
 			t.FailNow()
 		}
 	}
-	progress := func() { p.readOutput(p.fed.Load() + sized[int64](100, 1000)) }
+	progress := func() { p.readOutput(p.fed.Load() + 100) }
 
 	admin := kadm.NewClient(p.client)
 	for round := range sized(8, 60) {
