@@ -6,6 +6,10 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-mq/weir/bench/launch"
 )
@@ -117,4 +121,20 @@ func TestClusterElectsNoStaleReplicaByDefault(t *testing.T) {
 	}
 	l.leadsNothingAlone(stale)
 	l.verify()
+}
+
+func TestFollowerCatchesUpWhenTheLogStartsInsideABatch(t *testing.T) {
+	c := startClusterOf(t, released)
+	leader, follower := c.Brokers[0], c.Brokers[2]
+	c.create("t", c.Brokers[:1])
+	follower.Kill()
+	c.await("t", outOfSync(follower))
+	writeFilling(t, leader, "t", 10, kgo.ProducerLinger(time.Second))
+	var offsets kadm.Offsets
+	offsets.AddOffset("t", 0, 5, -1)
+	deleted, err := kadm.NewClient(connect(t, leader)).DeleteRecords(bounded(t), offsets)
+	check(t, err)
+	check(t, deleted.Error())
+	c.start(follower)
+	c.await("t", launch.InSync)
 }

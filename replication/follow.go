@@ -47,6 +47,11 @@ func (p *Partition) receive(f *fetcher, reply rules.Reply) (*following, rules.Ac
 func (p *Partition) copyRecords(role *following, head *replyEntry, records []byte, scratch *[]engine.Entry) {
 	entries, err := checkCopies(role, records, (*scratch)[:0])
 	*scratch = entries
+	// A log's start can lie inside a batch. A copy that began there goes back to take the batch
+	// whole, and a chore then raises its start again.
+	if marks, _ := p.marks(); len(entries) > 0 && marks.Start == marks.End && entries[0].Batch.BaseOffset() < marks.End {
+		p.cut(role, rules.Action{Kind: rules.Restart, Offset: entries[0].Batch.BaseOffset(), Purged: marks.Purged})
+	}
 	for err == nil {
 		var settled int
 		if settled, err = p.appendCopies(role, head, entries); !errors.Is(err, engine.ErrWouldBlock) {

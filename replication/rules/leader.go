@@ -167,7 +167,9 @@ func (l *Leader) Report(from Peer, report Report, log Marks, epochs Epochs, now 
 // count takes in a log that is a prefix of the leader's. Such a log only grows while its
 // broker runs and the epoch lasts, so a report that arrives late changes nothing.
 func (l *Leader) count(r *progress, log Marks) {
-	r.start = max(r.start, log.Start)
+	if log.Durable > r.counted || log.Start > r.start { // a first batch can take the start back
+		r.start = log.Start
+	}
 	if l.alone() || log.vouches(l.state.LeaderEpoch, l.epochStart) {
 		r.counted = max(r.counted, log.Durable)
 	}
