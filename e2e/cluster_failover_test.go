@@ -44,6 +44,26 @@ func TestClusterKillEachBrokerInTurn(t *testing.T) {
 	l.verify()
 }
 
+func TestClusterFindsAFrozenBrokerBeforeZooKeeperDoes(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, zooKeeperAddr(t), session(shortSession))
+	frozen := c.add(session(longSession)) // and the controller
+	c.start(frozen)
+	c.start(c.add(), c.add())
+	l := c.loadBothModes(c.Brokers)
+	check(t, frozen.Freeze())
+	since := time.Now()
+	l.awaitAll(outOfSync(frozen))
+	// A session lasts two thirds of its timeout at least after the last ping.
+	if waited := time.Since(since); waited >= longSession*2/3 {
+		t.Errorf("the frozen broker led for %v, as long as its session may have lasted", waited)
+	}
+	l.progress()
+	check(t, frozen.Thaw())
+	l.awaitAll(launch.InSync)
+	l.verify()
+}
+
 func TestClusterFreezePastTheSession(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, session(shortSession), rebalanceSoon)

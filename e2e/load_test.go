@@ -91,7 +91,7 @@ func TestTinyComparisonWritesEveryRow(t *testing.T) {
 		t.Errorf("the page lacks the report or has lost its method:\n%s", written)
 	}
 	for _, name := range compare.RowNames() {
-		if n := strings.Count(string(written), "\n| `"+name+"` |"); n != 1 {
+		if n := strings.Count(string(printed), "\n| `"+name+"` |"); n != 1 {
 			t.Errorf("the page has row %s %d times:\n%s", name, n, printed)
 		}
 	}

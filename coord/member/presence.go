@@ -38,7 +38,8 @@ func (m *Member) announce(ctx context.Context) error {
 			if other.Addr() != self.Addr() {
 				dialErr = probe(ctx, other.Addr())
 			}
-			if dialErr == nil || time.Now().After(giveUp) {
+			// The port of a frozen broker accepts too, but the cluster has then taken it for dead.
+			if dialErr == nil && m.Image().Live(self.ID) || time.Now().After(giveUp) {
 				return fmt.Errorf("broker id %d is in use by the broker at %s: stop that one, or choose another --broker-id", self.ID, other.Addr())
 			}
 			replace = other.FolderID == self.FolderID && errors.Is(dialErr, syscall.ECONNREFUSED)

@@ -72,7 +72,7 @@ func (m *Member) settleController() error {
 			if _, back := present[id]; back || err != nil {
 				return err
 			}
-		} else if p.refusedAt == nil || p.refusedAt.ControllerEpoch != im.ControllerEpoch {
+		} else if p.deadAt == nil || p.deadAt.ControllerEpoch != im.ControllerEpoch {
 			return nil
 		}
 	}
@@ -107,7 +107,7 @@ func (m *Member) readPresences() (map[int32]meta.Presence, error) {
 	return meta.ReadPresences(ctx, m.cfg.Store)
 }
 
-// fenceDead fences the brokers whose session has ended or whose port has closed.
+// fenceDead fences the brokers whose session has ended, whose port has closed, or that have fallen silent.
 func (m *Member) fenceDead(c *controller.Controller) (err error) {
 	var dead []rules.Peer
 	var present map[int32]meta.Presence
@@ -116,7 +116,7 @@ func (m *Member) fenceDead(c *controller.Controller) (err error) {
 		switch p, known := m.peer(id); {
 		case b.Fenced, b.Run == m.cfg.Self.Run:
 		case known && p.Run == b.Run:
-			if p.refusedAt != nil && p.refusedAt.Current(b.Peer()) {
+			if p.deadAt != nil && p.deadAt.Current(b.Peer()) {
 				dead = append(dead, b.Peer())
 			}
 		default:

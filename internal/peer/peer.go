@@ -41,7 +41,7 @@ func AppendReplyHeader(dst []byte, correlationID int32, errorCode int16, bodyByt
 
 // A Conn is a connection to another broker. One goroutine may send while another receives.
 type Conn struct {
-	// Patience, if set before the first use, bounds each request's sending and each silence in a
+	// Patience, if set while the connection is not in use, bounds each request's sending and each silence in a
 	// reply. It does not bound a whole reply, which a slow link may take any time to carry.
 	Patience time.Duration
 
