@@ -100,6 +100,9 @@ func (b *Broker) editSettings(c settingsChange, old config.Values) (config.Value
 			if own, ok := values[op.Name]; ok {
 				list = own
 			}
+			if op.Op == kmsg.IncrementalAlterConfigOpAppend && *op.Value == "" && list != "" {
+				return nil, refusal.New(kerr.InvalidConfig, "cannot append an empty item to %s", op.Name)
+			}
 			values[op.Name] = editList(list, op)
 		}
 	}

@@ -103,3 +103,14 @@ func TestIncrementalAlterConfigsRefusals(t *testing.T) {
 	}
 	wantDescribed(t, call[*kmsg.DescribeConfigsResponse](c, descriptionOf(4, ofTopic, "a", "retention.ms")), "retention.ms=5 DYNAMIC_TOPIC_CONFIG")
 }
+
+func TestAppendingAnEmptyItemIsRefused(t *testing.T) {
+	tp := newTopic(dial(t, start(t)), 1)
+	resp := call[*kmsg.IncrementalAlterConfigsResponse](tp.client, &kmsg.IncrementalAlterConfigsRequest{
+		Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: tp.name,
+			Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "cleanup.policy", Op: kmsg.IncrementalAlterConfigOpAppend, Value: new("")}},
+		}},
+	})
+	wantEqual(t, "error", resp.Resources[0].ErrorCode, kerr.InvalidConfig.Code)
+}

@@ -23,7 +23,9 @@ func (b *Broker) metadata(r *request, req *kmsg.MetadataRequest) *kmsg.MetadataR
 	if !ok {
 		resp.ErrorCode = kerr.InvalidRequest.Code
 		for _, t := range req.Topics {
-			resp.Topics = append(resp.Topics, refusedMetadata(cmp.Or(t.Topic, new("")), t.TopicID, kerr.InvalidRequest))
+			out := refusedMetadata(cmp.Or(t.Topic, new("")), t.TopicID, kerr.InvalidRequest)
+			out.IsInternal = false // as in Kafka, which looks at no name in a malformed request
+			resp.Topics = append(resp.Topics, out)
 		}
 		return resp
 	}
