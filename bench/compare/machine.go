@@ -32,6 +32,7 @@ func settle(ctx context.Context, bytes int64) error {
 	if err != nil {
 		return err
 	}
+	preferHugePages(memory)
 	for i := 0; i < len(memory); i += os.Getpagesize() {
 		memory[i] = 1
 	}
