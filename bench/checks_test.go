@@ -107,9 +107,9 @@ func TestProducerRefusesWrongAnswers(t *testing.T) {
 
 func TestEndOffsetsMustMatchAcknowledgements(t *testing.T) {
 	producers := []*producer{{tallies: map[int32]*tally{0: {records: 3}}}, {tallies: map[int32]*tally{0: {records: 4}}}}
-	wantError(t, checkEnds(map[int32]int64{0: 7}, producers), "")
-	wantError(t, checkEnds(map[int32]int64{0: 6}, producers), "7 records were acknowledged")
-	wantError(t, checkEnds(map[int32]int64{0: 7, 1: 1}, producers), "partition 1")
+	wantError(t, checkEnds(map[int32]int64{0: 7}, acknowledged(producers)), "")
+	wantError(t, checkEnds(map[int32]int64{0: 6}, acknowledged(producers)), "7 records were acknowledged")
+	wantError(t, checkEnds(map[int32]int64{0: 7, 1: 1}, acknowledged(producers)), "partition 1")
 }
 
 func TestDealLeavesNoConnectionOrPartitionIdle(t *testing.T) {

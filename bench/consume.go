@@ -28,16 +28,20 @@ func Consume(ctx context.Context, load Load) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
-		consumers, err := t.consumers(ctx, load.Connections)
-		if err != nil {
-			return Result{}, err
-		}
-		result, err := t.measure(func(m *meter) error {
-			return inParallel(consumers, func(c *consumer) error { return c.replay(m, ends) })
-		})
-		result.WrittenBytes = filled.WrittenBytes
-		return result, err
+		return t.replay(ctx, filled, ends)
 	})
+}
+
+func (t *topic) replay(ctx context.Context, filled Result, ends map[int32]int64) (Result, error) {
+	consumers, err := t.consumers(ctx, t.load.Connections)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := t.measure(func(m *meter) error {
+		return inParallel(consumers, func(c *consumer) error { return c.replay(m, ends) })
+	})
+	result.WrittenBytes = filled.WrittenBytes
+	return result, err
 }
 
 // consumer reads a span of offsets from each partition of its lane, one Fetch at a time.

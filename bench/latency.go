@@ -24,17 +24,20 @@ const (
 // each leader waits for them. Times count from when a batch was due to be sent, so that a stall
 // shows in every batch that it held up and not only in the first.
 func Latency(ctx context.Context, load Load) (Result, error) {
+	return withTopic(ctx, load, func(ctx context.Context, t *topic) (Result, error) { return t.pace(ctx) })
+}
+
+func (t *topic) pace(ctx context.Context) (Result, error) {
+	load := t.load
 	if load.Rate < 1 || load.Rate > maxRate {
 		return Result{}, fmt.Errorf("the rate must be from 1 to %d", maxRate)
 	}
-	return withTopic(ctx, load, func(ctx context.Context, t *topic) (Result, error) {
-		s := schedule{interval: time.Second / time.Duration(load.Rate), partitions: int64(load.Partitions)}
-		s.batches = max(1, int64(load.Duration/s.interval))
-		if load.MaxBytes > 0 {
-			s.batches = min(s.batches, max(1, load.MaxBytes/int64(len(t.payload.batch))))
-		}
-		return t.runSchedule(ctx, &s)
-	})
+	s := schedule{interval: time.Second / time.Duration(load.Rate), partitions: int64(load.Partitions)}
+	s.batches = max(1, int64(load.Duration/s.interval))
+	if load.MaxBytes > 0 {
+		s.batches = min(s.batches, max(1, load.MaxBytes/int64(len(t.payload.batch))))
+	}
+	return t.runSchedule(ctx, &s)
 }
 
 // schedule says when each batch is due. Batch i goes to partition i modulo the partitions.

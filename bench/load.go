@@ -34,6 +34,7 @@ type Load struct {
 	Settings map[string]string // the topic's
 
 	Partitions           int
+	Replicas             int // of each partition; 0 is the broker's default
 	Connections          int // to each leader; a connection keeps to its share of the partitions
 	PartitionsPerRequest int // batches in one request, at most
 	RecordBytes          int // of a value; there are no keys or headers

@@ -24,8 +24,21 @@ func Produce(ctx context.Context, load Load) (Result, error) {
 	})
 }
 
-// fill floods the topic, and returns how fast that went and each partition's end offset.
+// fill floods the topic, and fails if a partition then holds more or fewer records than were acknowledged.
 func (t *topic) fill(ctx context.Context) (Result, map[int32]int64, error) {
+	result, acked, err := t.flood(ctx)
+	if err != nil {
+		return Result{}, nil, err
+	}
+	ends, err := t.offsets(ctx, t.admin.ListEndOffsets)
+	if err != nil {
+		return Result{}, nil, err
+	}
+	return result, ends, checkEnds(ends, acked)
+}
+
+// flood returns how fast the topic takes records, and how many each partition has acknowledged.
+func (t *topic) flood(ctx context.Context) (Result, map[int32]int64, error) {
 	producers, err := t.producers(ctx, t.load.Connections, t.load.PartitionsPerRequest)
 	if err != nil {
 		return Result{}, nil, err
@@ -36,21 +49,20 @@ func (t *topic) fill(ctx context.Context) (Result, map[int32]int64, error) {
 	if err != nil {
 		return Result{}, nil, err
 	}
-	ends, err := t.offsets(ctx, t.admin.ListEndOffsets)
-	if err != nil {
-		return Result{}, nil, err
-	}
-	return result, ends, checkEnds(ends, producers)
+	return result, acknowledged(producers), nil
 }
 
-// checkEnds fails if a partition holds more or fewer records than were acknowledged.
-func checkEnds(ends map[int32]int64, producers []*producer) error {
+func acknowledged(producers []*producer) map[int32]int64 {
 	acked := make(map[int32]int64)
 	for _, p := range producers {
 		for index, tally := range p.tallies {
 			acked[index] += tally.records
 		}
 	}
+	return acked
+}
+
+func checkEnds(ends, acked map[int32]int64) error {
 	for index, end := range ends {
 		if end != acked[index] {
 			return fmt.Errorf("partition %d ends at offset %d, but %d records were acknowledged", index, end, acked[index])

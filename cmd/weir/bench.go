@@ -22,24 +22,31 @@ import (
 
 func benchCommand() *cobra.Command {
 	cmd := group("bench", "Measure any broker that speaks the Kafka protocol")
-
-	produceLoad := bench.Load{Connections: 4, Partitions: 4, BatchBytes: 16 << 10, MaxBytes: 16 << 30}
-	produce := loadCommand("produce", "Write as fast as the broker acknowledges", bench.Produce, &produceLoad)
-	produce.Flags().IntVar(&produceLoad.PartitionsPerRequest, "partitions-per-request", 1, "Most batches in one request")
-
-	consumeLoad := bench.Load{Connections: 4, Partitions: 4, BatchBytes: 16 << 10, MaxBytes: 1 << 30}
-	consume := loadCommand("consume", "Fill a topic, then read it over and over", bench.Consume, &consumeLoad)
-
-	latencyLoad := bench.Load{Connections: 1, Partitions: 1, MaxBytes: 16 << 30}
-	latency := loadCommand("latency", "Time records from send to consumer at a fixed rate", bench.Latency, &latencyLoad)
-	latency.Flags().IntVar(&latencyLoad.Rate, "rate", 1000, "Batches a second")
-
-	cmd.AddCommand(produce, consume, latency, compareCommand())
+	cmd.AddCommand(loadCommands(bench.Produce, bench.Consume, bench.Latency, true)...)
+	cmd.AddCommand(floorCommand(), compareCommand())
 	return cmd
 }
 
-// loadCommand takes its flags' defaults from load.
-func loadCommand(name, short string, run func(context.Context, bench.Load) (bench.Result, error), load *bench.Load) *cobra.Command {
+type measurement func(context.Context, bench.Load) (bench.Result, error)
+
+func loadCommands(produce, consume, latency measurement, ofBroker bool) []*cobra.Command {
+	produceLoad := bench.Load{Connections: 4, Partitions: 4, BatchBytes: 16 << 10, MaxBytes: 16 << 30}
+	producing := loadCommand("produce", "Write as fast as the broker acknowledges", produce, &produceLoad, ofBroker)
+	producing.Flags().IntVar(&produceLoad.PartitionsPerRequest, "partitions-per-request", 1, "Most batches in one request")
+
+	consumeLoad := bench.Load{Connections: 4, Partitions: 4, BatchBytes: 16 << 10, MaxBytes: 1 << 30}
+	consuming := loadCommand("consume", "Fill a topic, then read it over and over", consume, &consumeLoad, ofBroker)
+
+	latencyLoad := bench.Load{Connections: 1, Partitions: 1, MaxBytes: 16 << 30}
+	timing := loadCommand("latency", "Time records from send to consumer at a fixed rate", latency, &latencyLoad, ofBroker)
+	timing.Flags().IntVar(&latencyLoad.Rate, "rate", 1000, "Batches a second")
+
+	return []*cobra.Command{producing, consuming, timing}
+}
+
+// loadCommand takes its flags' defaults from load. Without ofBroker, it leaves out those that name a
+// broker or its topic.
+func loadCommand(name, short string, run measurement, load *bench.Load, ofBroker bool) *cobra.Command {
 	var (
 		codec    string
 		settings []string
@@ -63,11 +70,13 @@ func loadCommand(name, short string, run func(context.Context, bench.Load) (benc
 			}
 			ctx, stop := interruptible(cmd)
 			defer stop()
-			probe, err := (&clientFlags{brokers: load.Brokers, timeout: connectTimeout}).connect(ctx)
-			if err != nil {
-				return err
+			if ofBroker {
+				probe, err := (&clientFlags{brokers: load.Brokers, timeout: connectTimeout}).connect(ctx)
+				if err != nil {
+					return err
+				}
+				probe.Close()
 			}
-			probe.Close()
 			result, err := run(ctx, *load)
 			if err != nil {
 				return err
@@ -76,11 +85,13 @@ func loadCommand(name, short string, run func(context.Context, bench.Load) (benc
 		},
 	}
 	f := cmd.Flags()
-	f.StringSliceVarP(&load.Brokers, "brokers", "b", []string{defaultBroker}, "The broker's `HOST:PORT`, or several with commas")
-	f.IntSliceVar(&load.PIDs, "pid", nil, "Local broker processes whose CPU time to report")
-	f.StringVar(&load.Topic, "topic", "", "Name for the topic, which must not exist (default: a random one)")
-	f.BoolVar(&load.Keep, "keep", false, "Do not delete the topic afterwards")
-	f.StringArrayVar(&settings, "set", nil, "A setting of the topic, as `key=value`; repeatable")
+	if ofBroker {
+		f.StringSliceVarP(&load.Brokers, "brokers", "b", []string{defaultBroker}, "The broker's `HOST:PORT`, or several with commas")
+		f.IntSliceVar(&load.PIDs, "pid", nil, "Local broker processes whose CPU time to report")
+		f.StringVar(&load.Topic, "topic", "", "Name for the topic, which must not exist (default: a random one)")
+		f.BoolVar(&load.Keep, "keep", false, "Do not delete the topic afterwards")
+		f.StringArrayVar(&settings, "set", nil, "A setting of the topic, as `key=value`; repeatable")
+	}
 	f.IntVar(&load.Partitions, "partitions", load.Partitions, "Partitions of the topic")
 	f.IntVar(&load.Connections, "connections", load.Connections, "Connections to each leader")
 	f.IntVar(&load.RecordBytes, "record-bytes", 100, "Size of a record's value")
