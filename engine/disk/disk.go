@@ -39,6 +39,9 @@ type FS interface {
 	SyncDir(path string) error
 	// Lock takes a folder for this process, without changing it, or returns ErrLocked.
 	Lock(path string) (io.Closer, error)
+	// OpenVolume returns the volume that holds path, or errors.ErrUnsupported if a sync of
+	// it could not be trusted.
+	OpenVolume(path string) (Volume, error)
 	// Space returns the size of the volume that holds path, and how much of it is free.
 	Space(path string) (totalBytes, freeBytes int64, err error)
 }
@@ -58,6 +61,13 @@ type File interface {
 	// Map maps the first size bytes for reading. The mapping outlives the file's Close.
 	Map(size int64) (Mapping, error)
 	Fd() uintptr
+}
+
+// A Volume is all the files and folders of one file system, whoever they belong to.
+type Volume interface {
+	io.Closer
+	// Sync makes them durable. It returns ErrSync if any write has failed since OpenVolume.
+	Sync() error
 }
 
 // Mapping is a read-only view of a file. Its bytes must not be touched after Close.

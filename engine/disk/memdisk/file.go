@@ -107,17 +107,23 @@ func (f *file) Sync() error {
 	defer f.lock()()
 	n := f.node
 	err := f.disk.attempt(Op{Kind: Sync, Path: f.path}, func() error {
-		n.versions, n.sizes = [][]byte{append(n.versions[0][:0], n.data...)}, []int{len(n.data)}
+		n.persist()
 		return nil
 	})
 	if err == nil {
 		return nil
 	}
 	if !f.disk.down {
-		clear(from(n.data, copy(n.data, n.versions[0])))
+		n.loseUnsynced()
 	}
 	return errors.Join(disk.ErrSync, err)
 }
+
+func (n *node) persist() {
+	n.versions, n.sizes = [][]byte{append(n.versions[0][:0], n.data...)}, []int{len(n.data)}
+}
+
+func (n *node) loseUnsynced() { clear(from(n.data, copy(n.data, n.versions[0]))) }
 
 type mapping struct {
 	handle

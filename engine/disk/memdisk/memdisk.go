@@ -45,6 +45,7 @@ const (
 	Resize  Kind = "resize"
 	Sync    Kind = "sync"
 	Map     Kind = "map"
+	SyncAll Kind = "syncall"
 )
 
 // An Op is an operation that is about to happen.
