@@ -14,11 +14,16 @@ import (
 // The answer's strings and bytes are valid until the next call.
 func call[R kmsg.UnsafeReadFrom](c *conn, req kmsg.Request) (R, error) {
 	resp := req.ResponseKind().(R)
-	c.queue(formatter.AppendRequest(nil, req, 0))
+	return resp, c.ask(formatter.AppendRequest(make([]byte, 0, 256), req, 0), resp)
+}
+
+// ask is call for a request that is encoded already.
+func (c *conn) ask(r request, resp kmsg.UnsafeReadFrom) error {
+	c.queue(r)
 	if err := c.flush(); err != nil {
-		return resp, err
+		return err
 	}
-	return resp, c.receive(resp)
+	return c.receive(resp)
 }
 
 // measureCalls has every worker repeat an operation until the time is up, and counts each

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -9,7 +10,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const offsetCommitVersion = 7
+const (
+	offsetCommitVersion = 7
+	// offsetFromEnd is the bytes of a request's last fields: the offset, its epoch and null metadata.
+	offsetFromEnd = 8 + 4 + 2
+)
 
 // Commits has each connection commit rising offsets of one partition for a group of its own, one at
 // a time, as a consumer's synchronous commit does. With the clock stopped, it then checks that each
@@ -26,6 +31,7 @@ func Commits(ctx context.Context, load Load) (Result, error) {
 			if c.conn, err = dial(ctx, addr); err != nil {
 				return Result{}, err
 			}
+			c.encode()
 			committers[i] = c
 		}
 		result, err := measureCalls(t, committers, (*committer).commit)
@@ -50,17 +56,26 @@ type committer struct {
 	group, topic string
 	partition    int32
 	offset       int64 // the last one sent
+
+	request  request
+	response kmsg.OffsetCommitResponse
+}
+
+func (c *committer) encode() {
+	c.response.Version = offsetCommitVersion
+	c.request = formatter.AppendRequest(nil, &kmsg.OffsetCommitRequest{
+		Version: offsetCommitVersion, Group: c.group, Generation: -1,
+		Topics: []kmsg.OffsetCommitRequestTopic{{
+			Topic: c.topic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: c.partition, LeaderEpoch: -1}},
+		}},
+	}, 0)
 }
 
 func (c *committer) commit() error {
 	c.offset++
-	resp, err := call[*kmsg.OffsetCommitResponse](c.conn, &kmsg.OffsetCommitRequest{
-		Version: offsetCommitVersion, Group: c.group, Generation: -1,
-		Topics: []kmsg.OffsetCommitRequestTopic{{
-			Topic: c.topic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: c.partition, Offset: c.offset, LeaderEpoch: -1}},
-		}},
-	})
-	if err != nil {
+	binary.BigEndian.PutUint64(c.request[len(c.request)-offsetFromEnd:], uint64(c.offset))
+	resp := &c.response
+	if err := c.conn.ask(c.request, resp); err != nil {
 		return err
 	}
 	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {

@@ -7,10 +7,9 @@ import (
 )
 
 // endTxn answers EndTxn v0-5 once the decision has committed. With v5 the epoch rises.
-func (b *Broker) endTxn(r *request, req *kmsg.EndTxnRequest) *kmsg.EndTxnResponse {
+func (b *Broker) endTxn(c *call, req *kmsg.EndTxnRequest) bool {
 	producer := txn.Producer{ID: req.ProducerID, Epoch: req.ProducerEpoch}
-	next, err := b.transactions.End(r.ctx, req.TransactionalID, producer, req.Commit, protocolOf(req.Version >= 5))
-	resp := req.ResponseKind().(*kmsg.EndTxnResponse)
-	resp.ErrorCode, resp.ProducerID, resp.ProducerEpoch = fencingCode(err, req.Version >= 2), next.ID, next.Epoch
-	return resp
+	return b.transactions.End(c.Caller, req.TransactionalID, producer, req.Commit, protocolOf(req.Version >= 5), func(next txn.Producer, err error) {
+		c.answer(&kmsg.EndTxnResponse{Version: req.Version, ErrorCode: fencingCode(err, req.Version >= 2), ProducerID: next.ID, ProducerEpoch: next.Epoch})
+	})
 }

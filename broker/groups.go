@@ -41,9 +41,9 @@ func (g groups) writeMarker(ctx context.Context, partition int32, m record.Marke
 }
 
 // groupClient names the sender as Kafka does, whose tools expect a slash before the address.
-func (r *request) groupClient() group.Client {
-	client := group.Client{ID: string(r.header.ClientID)}
-	if addr, ok := r.client.(*net.TCPAddr); ok {
+func (c *call) groupClient() group.Client {
+	client := group.Client{ID: string(c.header.ClientID)}
+	if addr, ok := c.client.(*net.TCPAddr); ok {
 		client.Host = "/" + addr.IP.String()
 	}
 	return client

@@ -3,6 +3,6 @@ package broker
 import "github.com/twmb/franz-go/pkg/kmsg"
 
 // heartbeat answers Heartbeat v0-4.
-func (b *Broker) heartbeat(r *request, req *kmsg.HeartbeatRequest) *kmsg.HeartbeatResponse {
-	return &kmsg.HeartbeatResponse{Version: req.Version, ErrorCode: errorCode(b.groups.Heartbeat(r.ctx, req))}
+func (b *Broker) heartbeat(c *call, req *kmsg.HeartbeatRequest) bool {
+	return b.groups.Heartbeat(c.Caller, req, c.answer)
 }

@@ -15,9 +15,6 @@ type request struct {
 	ctx    context.Context
 	header wire.Header
 	client net.Addr // nil for a request that is passed to the controller
-	// endTurn lets other large requests be decoded. A handler calls it once it is done with the
-	// body, if it goes on to wait for other clients. It is nil where client is.
-	endTurn func()
 	// A handler that runs on the controller gets it, or else why there is none.
 	controller   *controller.Controller
 	noController error

@@ -3,7 +3,6 @@ package broker
 import (
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -33,7 +32,8 @@ type session struct {
 	wake   func() // conn.Wake
 
 	producing producing
-	fetching  *fetch            // the fetch that is waiting for records, or nil
+	fetching  *fetch // the fetch that is waiting for records, or nil
+	call      call
 	feed      *replication.Feed // set if the client is a follower
 
 	timer   *time.Timer
@@ -67,10 +67,15 @@ func (s *session) Serve(t *netpoll.Turn) (int, netpoll.Next) {
 	return taken, netpoll.Idle
 }
 
-func (s *session) owesReplies() bool { return s.fetching != nil || s.producing.pending() > 0 }
+func (s *session) owesReplies() bool {
+	return s.fetching != nil || s.producing.pending() > 0 || s.call.pending()
+}
 
 func (s *session) serve(t *netpoll.Turn, now time.Time) (taken int, err error) {
 	for {
+		if s.call.reply(t.Out); s.call.pending() {
+			return taken, nil
+		}
 		if s.fetching != nil {
 			if err := s.continueFetch(t, now); err != nil || s.fetching != nil {
 				return taken, err
@@ -98,7 +103,6 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 		return err
 	}
 	a, known := apiByKey[header.Key]
-	endTurn := func() {}
 	switch {
 	case header.Key == peer.Control || header.Key == peer.Replicate:
 		return s.servePeer(t, header, body, now)
@@ -116,8 +120,7 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 		if err := s.broker.largeRequests.Acquire(s.broker.ctx, size); err != nil {
 			return err
 		}
-		endTurn = sync.OnceFunc(func() { s.broker.largeRequests.Release(size) })
-		defer endTurn()
+		defer s.broker.largeRequests.Release(size)
 	}
 
 	req := a.key.Request()
@@ -128,11 +131,14 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 		s.startFetch(t, header, req.(*kmsg.FetchRequest), now)
 		return nil
 	}
+	if a.start != nil {
+		return s.startCall(t, a.start, header, req)
+	}
 	if a.onController {
 		t.Out.Commit(append(t.Out.Buffer(), s.broker.administer(a, frame, header, req)...))
 		return nil
 	}
-	resp := a.handle(s.broker, &request{ctx: s.broker.ctx, header: header, client: s.conn.RemoteAddr(), endTurn: endTurn}, req)
+	resp := a.handle(s.broker, &request{ctx: s.broker.ctx, header: header, client: s.conn.RemoteAddr()}, req)
 	t.Out.Commit(wire.AppendResponse(t.Out.Buffer(), header.CorrelationID, resp))
 	return nil
 }

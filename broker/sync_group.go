@@ -3,8 +3,6 @@ package broker
 import "github.com/twmb/franz-go/pkg/kmsg"
 
 // syncGroup answers SyncGroup v0-5.
-func (b *Broker) syncGroup(r *request, req *kmsg.SyncGroupRequest) *kmsg.SyncGroupResponse {
-	wait := b.groups.Sync(r.ctx, req)
-	r.endTurn()
-	return wait()
+func (b *Broker) syncGroup(c *call, req *kmsg.SyncGroupRequest) bool {
+	return b.groups.Sync(c.Caller, req, c.answer)
 }

@@ -20,8 +20,13 @@ func (p *Partition) Reign() (firstEpoch int32, leading bool) {
 // Write appends one batch that is to be committed. With a reign other than engine.NoEpoch, it
 // does so only during that one.
 func (p *Partition) Write(entry engine.Entry, reign int32) (Commit, error) {
+	return p.WriteAt(entry, reign, time.Now(), true)
+}
+
+// WriteAt is Write for a caller that has the time. Without mayBlock it can return engine.ErrWouldBlock.
+func (p *Partition) WriteAt(entry engine.Entry, reign int32, now time.Time, mayBlock bool) (Commit, error) {
 	entries := []engine.Entry{entry}
-	receipt, err := p.append(entries, true, time.Now(), true, reign)
+	receipt, err := p.append(entries, true, now, mayBlock, reign)
 	if err == nil {
 		err = entries[0].Err
 	}

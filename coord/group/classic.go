@@ -28,6 +28,9 @@ const (
 // consumerProtocolType is the protocol type whose metadata the coordinator can read.
 const consumerProtocolType = "consumer"
 
+// loopGroupBytes is about what a thousand members say of themselves.
+const loopGroupBytes = 256 << 10
+
 // A classicGroup is a group whose leader, one of its members, computes the assignment.
 type classicGroup struct {
 	*Coordinator
@@ -82,6 +85,9 @@ func newClassicGroup(c *Coordinator, id string) *classicGroup {
 	}
 }
 
+// large says that a step which goes through all members, or records them, is too long for an event loop.
+func (g *classicGroup) large() bool { return g.bytes > loopGroupBytes }
+
 func (g *classicGroup) enter(s *machine.Step, next state) {
 	g.state, g.changedMs = next, s.Now.UnixMilli()
 }
@@ -100,7 +106,7 @@ func (g *classicGroup) put(m *classicMember) {
 
 // take removes a member, and refuses its waiting requests.
 func (g *classicGroup) take(s *machine.Step, m *classicMember, why error) {
-	if m.joining != nil {
+	if m.joining.waits() {
 		g.joined--
 	}
 	m.joining.refuse(s, why)

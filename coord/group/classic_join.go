@@ -2,7 +2,6 @@ package group
 
 import (
 	"bytes"
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -33,32 +32,32 @@ type join struct {
 	waiter         waiter[kmsg.JoinGroupResponse]
 }
 
-// Join takes in a JoinGroup. The function that it returns waits for the rebalance, and does not
-// use req.
-func (c *Coordinator) Join(ctx context.Context, client Client, req *kmsg.JoinGroupRequest) func() *kmsg.JoinGroupResponse {
-	w, version, id := newWaiter[kmsg.JoinGroupResponse](), req.Version, req.MemberID
+// Join takes in a JoinGroup, and answers it when the rebalance lets it.
+func (c *Coordinator) Join(caller machine.Caller, client Client, req *kmsg.JoinGroupRequest, answer func(kmsg.Response)) bool {
+	version, claimedID := req.Version, req.MemberID
 	j, err := c.newJoin(client, req)
-	if err == nil {
-		j.waiter = w
-		err = c.do(ctx, req.Group, func(sh *shard, s *machine.Step) error { return sh.join(s, req.Group, j) })
-	}
-	switch {
-	case errors.Is(err, kerr.MemberIDRequired):
-		id = j.id
-	case errors.Is(err, kerr.GroupMaxSizeReached):
-		id = ""
-	}
-	return func() *kmsg.JoinGroupResponse {
-		resp, err := w.wait(ctx, err)
+	w := newWaiter(func(resp kmsg.JoinGroupResponse, err error) {
 		if err != nil {
-			resp = kmsg.JoinGroupResponse{ErrorCode: refusal.Code(err), Generation: -1, MemberID: id}
+			resp = kmsg.JoinGroupResponse{ErrorCode: refusal.Code(err), Generation: -1, MemberID: claimedID}
+			switch {
+			case errors.Is(err, kerr.MemberIDRequired):
+				resp.MemberID = j.id
+			case errors.Is(err, kerr.GroupMaxSizeReached):
+				resp.MemberID = ""
+			}
 			if version < 7 { // it cannot be null
 				resp.Protocol = new("")
 			}
 		}
 		resp.Version = version
-		return &resp
+		answer(&resp)
+	})
+	if err != nil {
+		w.fail(err)
+		return true
 	}
+	j.waiter = w
+	return machine.Start(caller, c.runtime, req.Group, func(sh *shard, s *machine.Step) error { return sh.join(s, req.Group, j) }, w.fail)
 }
 
 func (c *Coordinator) newJoin(client Client, req *kmsg.JoinGroupRequest) (*join, error) {
@@ -91,6 +90,9 @@ func (c *Coordinator) newJoin(client Client, req *kmsg.JoinGroupRequest) (*join,
 
 // join refuses the request, or sees to it that its waiter is answered.
 func (sh *shard) join(s *machine.Step, id string, j *join) error {
+	if g := sh.groups[id]; !s.MayBlock && (g == nil || g.consumer != nil || g.classic.large()) {
+		return machine.ErrWouldBlock
+	}
 	if err := sh.allowGrowth(s, sh.groups[id]); err != nil {
 		return err
 	}
@@ -154,7 +156,7 @@ func (g *classicGroup) hasRoom(j *join, old *classicMember) bool {
 		size -= old.size()
 	}
 	if g.state == statePreparing { // those who do not come back will be dropped
-		count, counted = g.joined, old != nil && old.joining != nil
+		count, counted = g.joined, old != nil && old.joining.waits()
 	}
 	return size <= maxClassicBytes && (counted || count < g.settings.MaxClassicMembers)
 }

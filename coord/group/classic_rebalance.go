@@ -21,7 +21,7 @@ func (g *classicGroup) rebalance(s *machine.Step, reason string) {
 			if g.state == stateCompleting {
 				m.assignment = nil
 			}
-			if m.syncing != nil {
+			if m.syncing.waits() {
 				m.syncing.refuse(s, kerr.RebalanceInProgress)
 				g.keepAlive(s, m)
 			}
@@ -75,7 +75,7 @@ func (g *classicGroup) completeJoin(s *machine.Step) {
 	g.deadline.Stop()
 	g.gathering = false
 	for _, m := range g.members {
-		if m.joining == nil && m.instance == nil {
+		if !m.joining.waits() && m.instance == nil {
 			g.expel(s, m, "it did not join in time")
 		}
 	}
@@ -93,9 +93,9 @@ func (g *classicGroup) completeJoin(s *machine.Step) {
 		g.save(s)
 		return
 	}
-	if leader := g.members[g.leader]; leader == nil || leader.joining == nil {
+	if leader := g.members[g.leader]; leader == nil || !leader.joining.waits() {
 		members := g.sortedMembers()
-		g.leader = members[slices.IndexFunc(members, func(m *classicMember) bool { return m.joining != nil })].id
+		g.leader = members[slices.IndexFunc(members, func(m *classicMember) bool { return m.joining.waits() })].id
 	}
 	g.enter(s, stateCompleting)
 	for _, m := range g.members {
@@ -127,9 +127,12 @@ func (g *classicGroup) keepAlive(s *machine.Step, m *classicMember) {
 	if m.newcomer {
 		timeout = newcomerTimeout
 	}
+	if m.session.Postpone(s.Now.Add(timeout)) {
+		return
+	}
 	m.session.Stop()
 	m.session = s.After(timeout, func(s *machine.Step) {
-		if m.newcomer || m.joining == nil && m.syncing == nil {
+		if m.newcomer || !m.joining.waits() && !m.syncing.waits() {
 			g.expel(s, m, "its session has ended")
 			g.rebalance(s, "a member's session has ended")
 		}

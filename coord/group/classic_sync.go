@@ -12,45 +12,47 @@ import (
 	"github.com/weir-mq/weir/internal/refusal"
 )
 
-// doClassic runs a handler for a request from a member of a classic group.
-func (c *Coordinator) doClassic(ctx context.Context, id string, handle func(*shard, *classicGroup, *machine.Step) error) error {
-	if !validID(id) {
-		return kerr.InvalidGroupID
+// classic returns the group that a classic member names, or one that knows no member.
+func (sh *shard) classic(id string) *classicGroup {
+	if g := sh.groups[id]; g != nil {
+		return g.classic
 	}
-	return c.do(ctx, id, func(sh *shard, s *machine.Step) error {
-		if g := sh.groups[id]; g != nil {
-			return handle(sh, g.classic, s)
-		}
-		return handle(sh, newClassicGroup(c, id), s) // it knows no member
-	})
+	return newClassicGroup(sh.Coordinator, id)
 }
 
-// Sync takes in a SyncGroup. The function that it returns waits for the leader's assignment, and
-// does not use req.
-func (c *Coordinator) Sync(ctx context.Context, req *kmsg.SyncGroupRequest) func() *kmsg.SyncGroupResponse {
-	w, version := newWaiter[kmsg.SyncGroupResponse](), req.Version
-	err := error(kerr.InconsistentGroupProtocol)
-	if version < 5 || req.ProtocolType != nil && req.Protocol != nil { // from v5 on, both must be named
-		err = c.doClassic(ctx, req.Group, func(sh *shard, g *classicGroup, s *machine.Step) error {
-			if g.state == stateCompleting && req.MemberID == g.leader { // it brings the assignment
-				if err := sh.allowGrowth(s, sh.groups[g.id]); err != nil {
-					return err
-				}
-			}
-			return g.sync(s, req, w)
-		})
-	}
-	if errors.Is(err, kerr.CoordinatorLoadInProgress) { // which clients do not expect here
-		err = kerr.RebalanceInProgress
-	}
-	return func() *kmsg.SyncGroupResponse {
-		resp, err := w.wait(ctx, err)
+// Sync takes in a SyncGroup, and answers it once the leader's assignment is there.
+func (c *Coordinator) Sync(caller machine.Caller, req *kmsg.SyncGroupRequest, answer func(kmsg.Response)) bool {
+	version := req.Version
+	w := newWaiter(func(resp kmsg.SyncGroupResponse, err error) {
+		if errors.Is(err, kerr.CoordinatorLoadInProgress) { // which clients do not expect here
+			err = kerr.RebalanceInProgress
+		}
 		if err != nil {
 			resp = kmsg.SyncGroupResponse{ErrorCode: refusal.Code(err)}
 		}
 		resp.Version = version
-		return &resp
+		answer(&resp)
+	})
+	switch {
+	case version >= 5 && (req.ProtocolType == nil || req.Protocol == nil):
+		w.fail(kerr.InconsistentGroupProtocol)
+		return true
+	case !validID(req.Group):
+		w.fail(kerr.InvalidGroupID)
+		return true
 	}
+	return machine.Start(caller, c.runtime, req.Group, func(sh *shard, s *machine.Step) error {
+		g := sh.classic(req.Group)
+		if g.state == stateCompleting && req.MemberID == g.leader { // it brings the assignment
+			if !s.MayBlock && g.large() {
+				return machine.ErrWouldBlock
+			}
+			if err := sh.allowGrowth(s, sh.groups[g.id]); err != nil {
+				return err
+			}
+		}
+		return g.sync(s, req, w)
+	}, w.fail)
 }
 
 func (g *classicGroup) sync(s *machine.Step, req *kmsg.SyncGroupRequest, w waiter[kmsg.SyncGroupResponse]) error {
@@ -87,7 +89,7 @@ func (g *classicGroup) settle(s *machine.Step, assignments []kmsg.SyncGroupReque
 	g.save(s)
 	g.log.Info("a group has rebalanced", "group", g.id, "generation", g.generation, "members", len(g.members))
 	for _, m := range g.members {
-		if m.syncing != nil {
+		if m.syncing.waits() {
 			g.handOut(s, m)
 		}
 	}
@@ -98,9 +100,20 @@ func (g *classicGroup) handOut(s *machine.Step, m *classicMember) {
 	g.keepAlive(s, m)
 }
 
-// Heartbeat takes in a classic member's heartbeat.
-func (c *Coordinator) Heartbeat(ctx context.Context, req *kmsg.HeartbeatRequest) error {
-	err := c.doClassic(ctx, req.Group, func(_ *shard, g *classicGroup, s *machine.Step) error {
+// Heartbeat answers a classic member's heartbeat.
+func (c *Coordinator) Heartbeat(caller machine.Caller, req *kmsg.HeartbeatRequest, answer func(kmsg.Response)) bool {
+	done := func(err error) {
+		if errors.Is(err, kerr.CoordinatorLoadInProgress) { // its session starts when the load ends
+			err = nil
+		}
+		answer(&kmsg.HeartbeatResponse{Version: req.Version, ErrorCode: refusal.Code(err)})
+	}
+	if !validID(req.Group) {
+		done(kerr.InvalidGroupID)
+		return true
+	}
+	return machine.Start(caller, c.runtime, req.Group, func(sh *shard, s *machine.Step) error {
+		g := sh.classic(req.Group)
 		m, err := g.current(req.MemberID, req.InstanceID, req.Generation)
 		if err != nil {
 			return err
@@ -109,17 +122,17 @@ func (c *Coordinator) Heartbeat(ctx context.Context, req *kmsg.HeartbeatRequest)
 			return kerr.RebalanceInProgress
 		}
 		return nil
-	})
-	if errors.Is(err, kerr.CoordinatorLoadInProgress) { // its session starts when the load ends
-		return nil
-	}
-	return err
+	}, done)
 }
 
 // Leave removes members from a classic group, and answers for each.
 func (c *Coordinator) Leave(ctx context.Context, id string, members []kmsg.LeaveGroupRequestMember) ([]kmsg.LeaveGroupResponseMember, error) {
+	if !validID(id) {
+		return nil, kerr.InvalidGroupID
+	}
 	var results []kmsg.LeaveGroupResponseMember
-	err := c.doClassic(ctx, id, func(_ *shard, g *classicGroup, s *machine.Step) error {
+	err := c.do(ctx, id, func(sh *shard, s *machine.Step) error {
+		g := sh.classic(id)
 		before := len(g.members)
 		for _, m := range members {
 			results = append(results, kmsg.LeaveGroupResponseMember{

@@ -3,7 +3,6 @@ package group
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"crypto/rand"
 	"slices"
 	"strings"
@@ -28,22 +27,38 @@ type heartbeat struct {
 }
 
 // ConsumerHeartbeat answers ConsumerGroupHeartbeat.
-func (c *Coordinator) ConsumerHeartbeat(ctx context.Context, client Client, req *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
+func (c *Coordinator) ConsumerHeartbeat(caller machine.Caller, client Client, req *kmsg.ConsumerGroupHeartbeatRequest, answer func(kmsg.Response)) bool {
 	hb := &heartbeat{ConsumerGroupHeartbeatRequest: req, client: client}
-	err := c.check(hb)
-	if err == nil {
-		hb.MemberID = cmp.Or(hb.MemberID, rand.Text()) // version 0 leaves the choice to the coordinator
-		if hb.SubscribedTopicNames != nil {
-			slices.Sort(hb.SubscribedTopicNames)
-			hb.SubscribedTopicNames = slices.Compact(hb.SubscribedTopicNames)
+	if !caller.MayBlock && hb.bringsNews() {
+		return false
+	}
+	done := func(err error) {
+		if err != nil {
+			hb.reply = kmsg.ConsumerGroupHeartbeatResponse{ErrorCode: refusal.Code(err), ErrorMessage: new(err.Error())}
 		}
-		err = c.do(ctx, req.Group, hb.run)
+		hb.reply.Version = req.Version
+		answer(&hb.reply)
 	}
-	if err != nil {
-		hb.reply = kmsg.ConsumerGroupHeartbeatResponse{ErrorCode: refusal.Code(err), ErrorMessage: new(err.Error())}
+	if err := c.check(hb); err != nil {
+		done(err)
+		return true
 	}
-	hb.reply.Version = req.Version
-	return &hb.reply
+	if hb.MemberID == "" { // version 0 leaves the choice to the coordinator
+		hb.MemberID = rand.Text()
+	}
+	slices.Sort(hb.SubscribedTopicNames)
+	hb.SubscribedTopicNames = slices.Compact(hb.SubscribedTopicNames)
+	return machine.Start(caller, c.runtime, req.Group, hb.run, done)
+}
+
+// bringsNews says that the heartbeat may call for a new assignment, which is no work for an event loop.
+func (hb *heartbeat) bringsNews() bool {
+	return hb.MemberEpoch <= epochJoin || hb.SubscribedTopicNames != nil || hb.SubscribedTopicRegex != nil || hb.ServerAssignor != nil
+}
+
+// settled says that the group has the target assignment for the topics as they are.
+func (g *consumerGroup) settled() bool {
+	return g.epoch == g.targetEpoch && g.hashedAt == g.catalog.Load().shape
 }
 
 // check refuses a heartbeat that is wrong whatever the group's state.
@@ -78,6 +93,9 @@ func (c *Coordinator) check(hb *heartbeat) error {
 }
 
 func (hb *heartbeat) run(sh *shard, s *machine.Step) error {
+	if g := sh.groups[hb.Group]; !s.MayBlock && g != nil && g.consumer != nil && !g.consumer.settled() {
+		return machine.ErrWouldBlock
+	}
 	if len(hb.SubscribedTopicNames) > 0 && len(hb.update(profile{}).encode()) > sh.catalog.Load().maxBatchBytes {
 		return refusal.New(kerr.InvalidRequest, "the subscription is larger than the max.message.bytes of __consumer_offsets")
 	}

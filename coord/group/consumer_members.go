@@ -13,8 +13,10 @@ func (g *consumerGroup) resume(s *machine.Step) {
 }
 
 func (g *consumerGroup) keepAlive(s *machine.Step, m *consumerMember) {
-	m.session.Stop()
-	m.session = s.After(g.settings.SessionTimeout, g.expel(m, "its session has ended"))
+	if !m.session.Postpone(s.Now.Add(g.settings.SessionTimeout)) {
+		m.session.Stop()
+		m.session = s.After(g.settings.SessionTimeout, g.expel(m, "its session has ended"))
+	}
 }
 
 // watchRevocation gives a member that must give partitions up its rebalance timeout to do so.

@@ -14,11 +14,11 @@ func TestNamesThatNoRecordCanHoldAreRefused(t *testing.T) {
 	f.create("t", 1)
 	long := strings.Repeat("n", maxNameBytes+1)
 	join := func(group, protocol string, instance *string) int16 {
-		return f.Join(t.Context(), Client{}, &kmsg.JoinGroupRequest{
+		return f.join(Client{}, &kmsg.JoinGroupRequest{
 			Group: group, InstanceID: instance, SessionTimeoutMillis: 10000, ProtocolType: "type", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: protocol}},
-		})().ErrorCode
+		}).ErrorCode
 	}
-	heartbeat := f.ConsumerHeartbeat(t.Context(), Client{}, &kmsg.ConsumerGroupHeartbeatRequest{
+	heartbeat := f.heartbeat(Client{}, &kmsg.ConsumerGroupHeartbeatRequest{
 		Group: "g", MemberID: long, SubscribedTopicNames: []string{"t"}, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
 	})
 	got := [...]int16{f.commit(long, "", -1, "t", 1, -1), join(long, "p", nil), join("g", long, nil), join("g", "p", &long), heartbeat.ErrorCode}
@@ -36,7 +36,7 @@ func BenchmarkJoin(b *testing.B) {
 			f := start(b)
 			f.create("t", 10*members)
 			beat := func(member int, epoch int32) {
-				resp := f.ConsumerHeartbeat(b.Context(), Client{}, &kmsg.ConsumerGroupHeartbeatRequest{
+				resp := f.heartbeat(Client{}, &kmsg.ConsumerGroupHeartbeatRequest{
 					Group: "g", MemberID: fmt.Sprint(member), MemberEpoch: epoch, SubscribedTopicNames: []string{"t"}, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
 				})
 				if resp.ErrorCode != 0 {

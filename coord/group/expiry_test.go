@@ -47,7 +47,7 @@ func TestOffsetsExpireUnlessAMemberReadsTheirTopic(t *testing.T) {
 	f.create("read", 1)
 	f.create("unread", 1)
 	member := f.joinAlone("classic", "read")
-	epoch := f.ConsumerHeartbeat(t.Context(), Client{}, &kmsg.ConsumerGroupHeartbeatRequest{
+	epoch := f.heartbeat(Client{}, &kmsg.ConsumerGroupHeartbeatRequest{
 		Group: "consumer", MemberID: "m", SubscribedTopicRegex: new("r.*"), Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
 	}).MemberEpoch
 	for _, topic := range []string{"read", "unread"} {
@@ -65,7 +65,7 @@ func TestOffsetsExpireUnlessAMemberReadsTheirTopic(t *testing.T) {
 		g.expel(s, g.members[member], "test")
 		g.rebalance(s, "test")
 	})
-	f.ConsumerHeartbeat(t.Context(), Client{}, &kmsg.ConsumerGroupHeartbeatRequest{Group: "consumer", MemberID: "m", MemberEpoch: epochLeave})
+	f.heartbeat(Client{}, &kmsg.ConsumerGroupHeartbeatRequest{Group: "consumer", MemberID: "m", MemberEpoch: epochLeave})
 	f.wantAfter(14*day, "classic: read")
 	f.wantAfter(16*day, "")
 }

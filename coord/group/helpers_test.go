@@ -74,9 +74,37 @@ func (f *fixture) inspect(look func(*shard, *machine.Step)) {
 	}
 }
 
+// ask serves a request as a session does: on the event loop if it can be, and else off it.
+func ask[Resp kmsg.Response](f *fixture, start func(machine.Caller, func(kmsg.Response)) bool) Resp {
+	answers := make(chan kmsg.Response, 1)
+	answer := func(resp kmsg.Response) { answers <- resp }
+	if !start(machine.Caller{Context: f.t.Context()}, answer) {
+		start(machine.Caller{Context: f.t.Context(), MayBlock: true}, answer)
+	}
+	return (<-answers).(Resp)
+}
+
+func (f *fixture) join(client Client, req *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
+	return ask[*kmsg.JoinGroupResponse](f, func(c machine.Caller, answer func(kmsg.Response)) bool { return f.Join(c, client, req, answer) })
+}
+
+func (f *fixture) sync(req *kmsg.SyncGroupRequest) {
+	ask[*kmsg.SyncGroupResponse](f, func(c machine.Caller, answer func(kmsg.Response)) bool { return f.Sync(c, req, answer) })
+}
+
+func (f *fixture) heartbeat(client Client, req *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
+	return ask[*kmsg.ConsumerGroupHeartbeatResponse](f, func(c machine.Caller, answer func(kmsg.Response)) bool {
+		return f.ConsumerHeartbeat(c, client, req, answer)
+	})
+}
+
+func (f *fixture) commitOffsets(req *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
+	return ask[*kmsg.OffsetCommitResponse](f, func(c machine.Caller, answer func(kmsg.Response)) bool { return f.CommitOffsets(c, req, answer) })
+}
+
 // commit stores an offset for partition 0, and returns the error code.
 func (f *fixture) commit(group, member string, generation int32, topic string, position, retentionMs int64) int16 {
-	return f.CommitOffsets(f.t.Context(), &kmsg.OffsetCommitRequest{
+	return f.commitOffsets(&kmsg.OffsetCommitRequest{
 		Version: 9, Group: group, MemberID: member, Generation: generation, RetentionTimeMillis: retentionMs,
 		Topics: []kmsg.OffsetCommitRequestTopic{{Topic: topic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: position}}}},
 	}).Topics[0].Partitions[0].ErrorCode
@@ -98,14 +126,14 @@ func (f *fixture) commitInTransaction(group string, producer int64, topic string
 // joinAlone makes a stable classic group of one, and returns the member's id if the group let it in.
 func (f *fixture) joinAlone(group, topic string) string {
 	subscription := (&kmsg.ConsumerMemberMetadata{Topics: []string{topic}}).AppendTo(nil)
-	joined := f.Join(f.t.Context(), Client{"client", "/host"}, &kmsg.JoinGroupRequest{
+	joined := f.join(Client{"client", "/host"}, &kmsg.JoinGroupRequest{
 		Version: 3, Group: group, SessionTimeoutMillis: 600000, RebalanceTimeoutMillis: 600000,
 		ProtocolType: consumerProtocolType, Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: subscription}},
-	})()
-	f.Sync(f.t.Context(), &kmsg.SyncGroupRequest{
+	})
+	f.sync(&kmsg.SyncGroupRequest{
 		Group: group, MemberID: joined.MemberID, Generation: joined.Generation,
 		GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: joined.MemberID, MemberAssignment: []byte(topic)}},
-	})()
+	})
 	return joined.MemberID
 }
 

@@ -36,6 +36,9 @@ type scale struct {
 func (sh *shard) allowGrowth(s *machine.Step, g *group) error {
 	limit := sh.settings.MaxStateBytes
 	if int64(sh.scale.written) > limit/weightSlack || s.Now.Sub(sh.scale.weighedAt) >= weightAge {
+		if !s.MayBlock {
+			return machine.ErrWouldBlock
+		}
 		sh.scale = scale{weighedAt: s.Now}
 		for _, each := range sh.groups {
 			sh.scale.bytes += int64(each.weight())

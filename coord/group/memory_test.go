@@ -34,12 +34,12 @@ func startSmall(t *testing.T) *fixture {
 func TestGroupsAndMembersAreBounded(t *testing.T) {
 	for name, request := range map[string]func(f *fixture, group, member string) int16{
 		"classic": func(f *fixture, group, _ string) int16 {
-			return f.Join(f.t.Context(), Client{}, &kmsg.JoinGroupRequest{
+			return f.join(Client{}, &kmsg.JoinGroupRequest{
 				Version: 4, Group: group, SessionTimeoutMillis: 600000, ProtocolType: "type", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "p"}},
-			})().ErrorCode
+			}).ErrorCode
 		},
 		"consumer": func(f *fixture, group, member string) int16 {
-			return f.ConsumerHeartbeat(f.t.Context(), Client{}, &kmsg.ConsumerGroupHeartbeatRequest{
+			return f.heartbeat(Client{}, &kmsg.ConsumerGroupHeartbeatRequest{
 				Group: group, MemberID: member, SubscribedTopicNames: []string{"t"}, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
 			}).ErrorCode
 		},

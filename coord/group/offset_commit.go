@@ -43,7 +43,7 @@ type commitEntry struct {
 }
 
 // CommitOffsets answers OffsetCommit.
-func (c *Coordinator) CommitOffsets(ctx context.Context, req *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
+func (c *Coordinator) CommitOffsets(caller machine.Caller, req *kmsg.OffsetCommitRequest, answer func(kmsg.Response)) bool {
 	cm := commit{
 		group: req.Group, member: req.MemberID, instance: req.InstanceID, generation: req.Generation,
 		knowsEpochs: req.Version >= 9, catalog: c.catalog.Load(),
@@ -65,12 +65,19 @@ func (c *Coordinator) CommitOffsets(ctx context.Context, req *kmsg.OffsetCommitR
 			cm.add(t.Topic, t.TopicID, req.Version >= 10, p.Partition, o, &results[j].ErrorCode)
 		}
 	}
-	if tooLong(req.Group) {
-		cm.answer(kerr.InvalidGroupID)
-	} else if len(cm.entries) > 0 {
-		cm.answer(c.do(ctx, req.Group, cm.run))
+	done := func(err error) {
+		cm.answer(err)
+		answer(resp)
 	}
-	return resp
+	switch {
+	case tooLong(req.Group):
+		done(kerr.InvalidGroupID)
+	case len(cm.entries) == 0:
+		done(nil)
+	default:
+		return machine.Start(caller, c.runtime, req.Group, cm.run, done)
+	}
+	return true
 }
 
 // CommitOffsetsInTransaction answers TxnOffsetCommit. verify asks the transaction's coordinator
@@ -140,6 +147,9 @@ func (cm *commit) run(sh *shard, s *machine.Step) error {
 	}
 	if size > cm.catalog.maxBatchBytes {
 		return kerr.InvalidCommitOffsetSize
+	}
+	if size > loopGroupBytes && !s.MayBlock {
+		return machine.ErrWouldBlock
 	}
 	if g := sh.groups[cm.group]; cm.grows(g) {
 		if err := sh.allowGrowth(s, g); err != nil {

@@ -117,7 +117,7 @@ func (sim *simulation) stop(c *consumer) {
 	if c.instance != nil && sim.IntN(2) == 0 {
 		epoch = epochAway
 	}
-	sim.ConsumerHeartbeat(sim.t.Context(), Client{}, &kmsg.ConsumerGroupHeartbeatRequest{Version: 1, Group: "g", MemberID: c.id, InstanceID: c.instance, MemberEpoch: epoch})
+	sim.fixture.heartbeat(Client{}, &kmsg.ConsumerGroupHeartbeatRequest{Version: 1, Group: "g", MemberID: c.id, InstanceID: c.instance, MemberEpoch: epoch})
 	c.id, c.epoch, c.told, c.reading = c.id+[]string{"", "'"}[sim.IntN(2)], epochJoin, nil, nil
 }
 
@@ -129,7 +129,7 @@ func (sim *simulation) heartbeat(c *consumer, loseReply bool) {
 	for id, indexes := range byTopic(c.reading) {
 		req.Topics = append(req.Topics, kmsg.ConsumerGroupHeartbeatRequestTopic{TopicID: id, Partitions: indexes})
 	}
-	resp := sim.ConsumerHeartbeat(sim.t.Context(), Client{c.id, "/host"}, req)
+	resp := sim.fixture.heartbeat(Client{c.id, "/host"}, req)
 	switch {
 	case resp.ErrorCode == kerr.GroupIDNotFound.Code && sim.classic != "":
 	case resp.ErrorCode == kerr.FencedMemberEpoch.Code: // it has lost several replies

@@ -2,29 +2,49 @@ package group
 
 import (
 	"cmp"
-	"context"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir-mq/weir/coord/machine"
 )
 
-// A waiter is a JoinGroup or SyncGroup that waits for other members. It is answered once.
-type waiter[Reply any] chan outcome[Reply]
+// A waiter is a JoinGroup or SyncGroup that waits for other members.
+type waiter[Reply any] struct{ *recipient[Reply] }
 
-type outcome[Reply any] struct {
-	reply Reply
-	err   error
+// A recipient gets the first answer only: a failed write is reported both to the request's own
+// step and to those who wait.
+type recipient[Reply any] struct {
+	answered atomic.Bool
+	receive  func(Reply, error)
 }
 
-func newWaiter[Reply any]() waiter[Reply] { return make(waiter[Reply], 1) }
+func newWaiter[Reply any](receive func(Reply, error)) waiter[Reply] {
+	return waiter[Reply]{&recipient[Reply]{receive: receive}}
+}
 
-// answer sends the reply or the refusal once the step has committed, and sets the waiter to nil.
-// It does nothing to one that is nil.
+func (r *recipient[Reply]) send(reply Reply, err error) {
+	if !r.answered.Swap(true) {
+		r.receive(reply, err)
+	}
+}
+
+// fail answers at once, if there is an error.
+func (r *recipient[Reply]) fail(err error) {
+	var none Reply
+	if err != nil {
+		r.send(none, err)
+	}
+}
+
+func (w *waiter[Reply]) waits() bool { return w.recipient != nil }
+
+// answer sends the reply or the refusal once the step has committed, and the waiter then no
+// longer waits. It does nothing to one that does not.
 func (w *waiter[Reply]) answer(s *machine.Step, reply Reply, refused error) {
-	if ch := *w; ch != nil {
-		*w = nil
-		s.Then(func(err error) { ch <- outcome[Reply]{reply, cmp.Or(err, refused)} })
+	if r := w.recipient; r != nil {
+		w.recipient = nil
+		s.Then(func(err error) { r.send(reply, cmp.Or(err, refused)) })
 	}
 }
 
@@ -34,21 +54,8 @@ func (w *waiter[Reply]) refuse(s *machine.Step, err error) {
 }
 
 // abandon sends the client, if there is one, to look for its coordinator.
-func (w waiter[Reply]) abandon() {
-	if w != nil {
-		w <- outcome[Reply]{err: kerr.NotCoordinator}
-	}
-}
-
-// wait returns the answer, unless the step that was to take the waiter in ended with an error.
-func (w waiter[Reply]) wait(ctx context.Context, stepErr error) (none Reply, err error) {
-	if stepErr != nil {
-		return none, stepErr
-	}
-	select {
-	case o := <-w:
-		return o.reply, o.err
-	case <-ctx.Done():
-		return none, kerr.NotCoordinator
+func (w *waiter[Reply]) abandon() {
+	if w.waits() {
+		w.fail(kerr.NotCoordinator)
 	}
 }

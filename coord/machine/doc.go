@@ -12,4 +12,5 @@
 //   - After a failed write the state is dropped, and loaded again from the log.
 //
 // The shard's lock is held during a step, but not while its commit is awaited, so steps share syncs.
+// A short step can run on an event loop, by [Start].
 package machine

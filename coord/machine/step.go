@@ -18,12 +18,15 @@ import (
 // A Step is one run of a handler on a shard. It is valid only during that run.
 type Step struct {
 	Now time.Time
+	// MayBlock is false on an event loop, where a handler leaves long work alone: see [Start].
+	MayBlock bool
 
 	session *session
 	records []record.Record
 	bytes   int     // of their keys and values
 	writer  *Writer // set if the records are part of a transaction
 	commit  replication.Commit
+	watch   replication.Watch
 	effects []func(error)
 	err     error
 }
@@ -61,7 +64,8 @@ func (s *Step) MayCut() {
 }
 
 // Join makes the records that the step has yet to write part of a producer's transaction. It
-// refuses a producer that has been fenced, or whose transaction has ended meanwhile.
+// refuses a producer that has been fenced, or whose transaction has ended meanwhile. The step
+// must be one that may block.
 func (s *Step) Join(w Writer) error {
 	guard, open, err := s.session.partition.Guard(w.ProducerID, w.Epoch)
 	switch {
@@ -108,52 +112,26 @@ func (se *session) next(handle func(*Step)) error {
 	return s.finish()
 }
 
-// A Timer runs a step later, unless it is stopped or its state is dropped.
-type Timer struct {
-	session *session
-	timer   *time.Timer
-}
-
-// After has handle run as a step of its own after a delay.
-func (s *Step) After(delay time.Duration, handle func(*Step)) *Timer {
-	se := s.session
-	t := &Timer{session: se}
-	se.timers[t] = struct{}{}
-	t.timer = time.AfterFunc(delay, func() {
-		se.mu.Lock()
-		defer se.mu.Unlock()
-		if _, armed := se.timers[t]; armed && se.ctx.Err() == nil {
-			delete(se.timers, t)
-			se.stepAlone(handle)
-		}
-	})
-	return t
-}
-
-// Stop keeps the timer's step from running. It may be called on nil, and only under the shard's lock.
-func (t *Timer) Stop() {
-	if t != nil {
-		t.timer.Stop()
-		delete(t.session.timers, t)
-	}
-}
-
 // step runs a handler and appends what it wrote. The caller holds the lock, and then calls finish.
-func (se *session) step(handle func(*Step)) (s *Step) {
-	s = &Step{Now: time.Now(), session: se}
+func (se *session) step(handle func(*Step)) *Step {
+	s := &Step{Now: time.Now(), MayBlock: true, session: se}
+	s.run(handle)
+	return s
+}
+
+func (s *Step) run(handle func(*Step)) {
 	defer func() {
 		// Timers and effects have no connection whose end would contain a panic.
 		if fault := recover(); fault != nil {
 			s.err = fmt.Errorf("panic: %v\n%s", fault, debug.Stack())
 		}
 		if s.err != nil { // the state is ahead of the log
-			se.drop()
+			s.session.drop()
 		}
 	}()
 	handle(s)
 	s.flush()
-	s.commit = se.tail
-	return s
+	s.commit = s.session.tail
 }
 
 // stepAlone is step for when no request waits.
@@ -162,6 +140,7 @@ func (se *session) stepAlone(handle func(*Step)) {
 	se.workers.Go(func() { _ = s.finish() }) // its effects get the error
 }
 
+// flush leaves the records in the step if they have to wait for the log, and the step may not.
 func (s *Step) flush() {
 	if len(s.records) == 0 || s.err != nil {
 		return
@@ -172,12 +151,13 @@ func (s *Step) flush() {
 		options = record.BuildOptions{Transactional: true, Producer: &record.Producer{ID: w.ProducerID, Epoch: w.Epoch, Sequence: -1}}
 		guard = w.Guard
 	}
-	s.err = s.append(engine.Entry{Batch: record.Build(options, s.records...), Guard: guard})
-	s.records, s.bytes = nil, 0
+	if err := s.append(engine.Entry{Batch: record.Build(options, s.records...), Guard: guard}); !errors.Is(err, engine.ErrWouldBlock) {
+		s.records, s.bytes, s.err = nil, 0, err
+	}
 }
 
 func (s *Step) append(entry engine.Entry) error {
-	commit, err := s.session.partition.Write(entry, s.session.reign)
+	commit, err := s.session.partition.WriteAt(entry, s.session.reign, s.Now, s.MayBlock)
 	if err == nil {
 		s.session.tail = commit
 	}
@@ -198,12 +178,26 @@ func (s *Step) writeMarker(m record.Marker) (refused error) {
 
 // finish waits for the step's commit, and runs its effects.
 func (s *Step) finish() error {
-	err := s.err
-	if err == nil {
+	done, err := s.outcome()
+	if !done {
 		ctx, cancel := context.WithTimeout(s.session.ctx, commitTimeout)
 		err = s.session.partition.Wait(ctx, s.commit)
 		cancel()
 	}
+	return s.conclude(err)
+}
+
+// outcome says whether the step has committed or failed already.
+func (s *Step) outcome() (done bool, err error) {
+	if s.err != nil {
+		return true, s.err
+	}
+	s.watch.Notify = func() {}
+	defer s.watch.Cancel()
+	return s.session.partition.Await(s.commit, false, &s.watch)
+}
+
+func (s *Step) conclude(err error) error {
 	if err != nil {
 		if s.session.ctx.Err() == nil || s.err != nil && !kerr.IsRetriable(err) {
 			s.session.log.Warn("a coordinator's write has failed, so it loads its state again", "error", err)

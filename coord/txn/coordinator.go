@@ -82,12 +82,36 @@ func (c *Coordinator) Verify(ctx context.Context, id string, p Producer) (Transa
 	return c.change(ctx, id, func(d *draft) error { return d.check(p) })
 }
 
-// End commits or aborts the producer's transaction, and returns the producer of the next one.
-// The outcome is then certain, though the markers are still on their way.
-func (c *Coordinator) End(ctx context.Context, id string, p Producer, commit bool, protocol Protocol) (Producer, error) {
-	t, err := c.change(ctx, id, func(d *draft) error { return d.end(p, commit, protocol) })
-	return t.successor(), err
+// End commits or aborts the producer's transaction, and gives done the producer of the next one.
+// The outcome is then certain, though the markers are still on their way. It returns what
+// machine.Start does.
+func (c *Coordinator) End(caller machine.Caller, id string, p Producer, commit bool, protocol Protocol, done func(Producer, error)) bool {
+	rule := func(d *draft) error { return d.end(p, commit, protocol) }
+	if caller.MayBlock {
+		t, err := c.change(caller.Context, id, rule)
+		done(t.successor(), err)
+		return true
+	}
+	next, spareID := NoProducer, int64(noID)
+	return validID(id) && machine.Start(caller, c.shards, id, func(sh *shard, s *machine.Step) error {
+		if e := sh.entries[id]; e == nil || !e.open() || len(e.Partitions) > maxRequestPartitions {
+			return machine.ErrWouldBlock
+		}
+		o := sh.run(s, id, rule, &spareID)
+		if errors.Is(o.err, errNeedsID) {
+			return machine.ErrWouldBlock
+		}
+		next = o.successor()
+		return o.err
+	}, func(err error) {
+		if err != nil {
+			next = NoProducer
+		}
+		done(next, err)
+	})
 }
+
+func validID(id string) bool { return id != "" && len(id) <= math.MaxInt16 }
 
 // Describe returns an id's transaction.
 func (c *Coordinator) Describe(ctx context.Context, id string) (Transaction, error) {
@@ -147,7 +171,7 @@ type outcome struct {
 // change runs a rule on an id's transaction once that is not waiting for markers, and returns
 // the transaction as it has committed. With an error, it has no producer.
 func (c *Coordinator) change(ctx context.Context, id string, rule func(*draft) error) (Transaction, error) {
-	if id == "" || len(id) > math.MaxInt16 {
+	if !validID(id) {
 		return unknownID, kerr.InvalidRequest
 	}
 	giveUp, spareID := time.Now().Add(markerPatience), int64(noID)

@@ -1,0 +1,69 @@
+package broker
+
+import (
+	"net"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/coord/machine"
+	"github.com/weir-mq/weir/netpoll"
+	"github.com/weir-mq/weir/wire"
+)
+
+// The states of a call.
+const (
+	callNone     = iota
+	callStarting // its handler runs, and the turn will see an answer by itself
+	callWaiting
+	callAnswered
+)
+
+// A call is a connection's request to a coordinator. It starts on the event loop if it can, and
+// holds no goroutine while it waits for other members. A session uses one call over and over.
+type call struct {
+	machine.Caller
+	header wire.Header // its ClientID is valid only while the handler runs
+	client net.Addr
+	// answer takes the response. Any goroutine may call it, once for each request.
+	answer func(kmsg.Response)
+
+	state    atomic.Int32
+	response kmsg.Response
+}
+
+// A starter begins a call. It returns false, and never answers, if it needs a caller that may block.
+type starter func(*Broker, *call, kmsg.Request) bool
+
+func (s *session) startCall(t *netpoll.Turn, start starter, header wire.Header, req kmsg.Request) error {
+	c := &s.call
+	if c.answer == nil {
+		c.Context, c.client = s.broker.ctx, s.conn.RemoteAddr()
+		c.answer = func(resp kmsg.Response) {
+			if c.response = resp; c.state.Swap(callAnswered) == callWaiting {
+				s.wake()
+			}
+		}
+	}
+	c.MayBlock, c.header = t.MayBlock, header
+	c.state.Store(callStarting)
+	taken := start(s.broker, c, req)
+	if c.header.ClientID = nil; !taken {
+		c.state.Store(callNone)
+		return errBlock
+	}
+	if !c.state.CompareAndSwap(callStarting, callWaiting) {
+		c.reply(t.Out)
+	}
+	return nil
+}
+
+func (c *call) pending() bool { return c.state.Load() != callNone }
+
+// reply sends the answer, if one has come.
+func (c *call) reply(out *netpoll.Output) {
+	if c.state.CompareAndSwap(callAnswered, callNone) {
+		out.Commit(wire.AppendResponse(out.Buffer(), c.header.CorrelationID, c.response))
+		c.response = nil
+	}
+}
