@@ -101,6 +101,7 @@ func TestBadLoadsAreRefused(t *testing.T) {
 	good := smallLoad(t)
 	for want, spoil := range map[string]func(*bench.Load){
 		"partitions must":   func(l *bench.Load) { l.Partitions = 0 },
+		"replicas must":     func(l *bench.Load) { l.Replicas = -1 },
 		"connections must":  func(l *bench.Load) { l.Connections = -1 },
 		"at least 1 byte":   func(l *bench.Load) { l.RecordBytes = 0 },
 		"request would":     func(l *bench.Load) { l.BatchBytes = 1 << 40 },

@@ -11,6 +11,7 @@ package bench
 import (
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/weir-mq/weir/wire/record"
@@ -27,7 +28,7 @@ const (
 // Load says what a run sends and for how long.
 type Load struct {
 	Brokers []string // addresses to find the cluster by
-	PIDs    []int    // local broker processes whose CPU time is measured
+	PIDs    []int    // local broker processes whose CPU time and memory are measured
 
 	Topic    string            // must not exist; empty picks a name
 	Keep     bool              // leave the topic behind
@@ -51,6 +52,8 @@ func (l *Load) check() error {
 	switch {
 	case l.Partitions < 1 || l.Partitions > maxPartitions:
 		return fmt.Errorf("partitions must be from 1 to %d", maxPartitions)
+	case l.Replicas < 0 || l.Replicas > math.MaxInt16:
+		return fmt.Errorf("replicas must be from 0 to %d", math.MaxInt16)
 	case l.Connections < 1 || l.Connections > maxConnections:
 		return fmt.Errorf("connections must be from 1 to %d", maxConnections)
 	case l.RecordBytes < 1:

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/shirou/gopsutil/v4/process"
 )
 
 // Window is the stretch over which the slowest rate is taken, the same as in Kafka's ProducerPerformance.
@@ -27,6 +25,7 @@ type Result struct {
 
 	BrokerCPUSeconds    float64 `json:"broker_cpu_seconds,omitzero"` // user and system, of Load.PIDs
 	GeneratorCPUSeconds float64 `json:"generator_cpu_seconds"`
+	BrokerMemoryBytes   int64   `json:"broker_memory_bytes,omitzero"` // anonymous and resident, as the clock stops
 
 	// Only Latency sets these: the time from when a batch was due until its answer, and until a consumer had it.
 	Acknowledged *Percentiles `json:"acknowledged_ms,omitempty"`
@@ -51,6 +50,7 @@ func (r Result) String() string {
 	}
 	if r.BrokerCPUSeconds > 0 {
 		fmt.Fprintf(&b, "broker CPU     %.2f cores, %.0f records per CPU-second\n", r.BrokerCPUSeconds/r.Seconds, r.RecordsPerCPUSecond())
+		fmt.Fprintf(&b, "broker memory  %.0f MiB\n", float64(r.BrokerMemoryBytes)/(1<<20))
 	}
 	fmt.Fprintf(&b, "generator CPU  %.2f cores\n", r.GeneratorCPUSeconds/r.Seconds)
 	if r.Delivered != nil {
@@ -89,14 +89,15 @@ func (t *topic) measure(work func(*meter) error) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	brokerAfter, generatorAfter, err := t.cpuSeconds()
+	brokerAfter, generatorAfter, cpuErr := t.cpuSeconds()
+	memory, memoryErr := MemoryBytes(t.load.PIDs...)
 
-	r := Result{Records: m.batches.Load() * t.payload.count(), Seconds: seconds, WrittenBytes: m.batches.Load() * batchBytes}
+	r := Result{BrokerMemoryBytes: memory, Records: m.batches.Load() * t.payload.count(), Seconds: seconds, WrittenBytes: m.batches.Load() * batchBytes}
 	r.RecordsPerSecond = float64(r.Records) / seconds
 	r.MBPerSecond = r.RecordsPerSecond * float64(t.load.RecordBytes) / 1e6
 	r.SlowestWindow = min(r.RecordsPerSecond, slowest*float64(t.payload.count()))
 	r.BrokerCPUSeconds, r.GeneratorCPUSeconds = brokerAfter-brokerBefore, generatorAfter-generatorBefore
-	return r, err
+	return r, errors.Join(cpuErr, memoryErr)
 }
 
 // watch waits for done, and returns the batches a second in the slowest whole window.
@@ -114,21 +115,26 @@ func (m *meter) watch(window time.Duration, done <-chan error) (float64, error) 
 }
 
 func (t *topic) cpuSeconds() (broker, generator float64, err error) {
-	broker, brokerErr := cpuSeconds(t.load.PIDs...)
-	generator, err = cpuSeconds(os.Getpid())
+	broker, brokerErr := CPUSeconds(t.load.PIDs...)
+	generator, err = CPUSeconds(os.Getpid())
 	return broker, generator, errors.Join(brokerErr, err)
 }
 
-func cpuSeconds(pids ...int) (float64, error) {
-	var seconds float64
+// CPUSeconds is the user and system time that local processes have taken.
+func CPUSeconds(pids ...int) (float64, error) { return sum("CPU time", processCPUSeconds, pids) }
+
+// MemoryBytes is the resident memory of local processes. On Linux it leaves out the pages of files.
+func MemoryBytes(pids ...int) (int64, error) { return sum("memory", processMemoryBytes, pids) }
+
+func sum[T int64 | float64](what string, of func(pid int) (T, error), pids []int) (total T, err error) {
 	for _, pid := range pids {
-		times, err := (&process.Process{Pid: int32(pid)}).Times()
+		v, err := of(pid)
 		if err != nil {
-			return 0, fmt.Errorf("CPU time of process %d: %w", pid, err)
+			return 0, fmt.Errorf("%s of process %d: %w", what, pid, err)
 		}
-		seconds += times.User + times.System
+		total += v
 	}
-	return seconds, nil
+	return total, nil
 }
 
 // inParallel calls f for all workers at once. It returns at the first error, and leaves the other

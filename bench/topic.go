@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -68,7 +69,7 @@ func (t *topic) create(ctx context.Context) error {
 	for key, value := range t.load.Settings {
 		settings[key] = &value
 	}
-	if resp, err := t.admin.CreateTopic(ctx, int32(t.load.Partitions), -1, settings, t.name); err != nil {
+	if resp, err := t.admin.CreateTopic(ctx, int32(t.load.Partitions), int16(cmp.Or(t.load.Replicas, -1)), settings, t.name); err != nil {
 		if resp.ErrMessage != "" {
 			return fmt.Errorf("create topic %q: %q", t.name, resp.ErrMessage)
 		}

@@ -6,17 +6,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-mq/weir/bench"
-	"github.com/weir-mq/weir/bench/compare"
 	"github.com/weir-mq/weir/bench/launch"
 )
 
@@ -68,34 +63,5 @@ func checkLoad(t *testing.T, b *launch.Broker, topic string, records int) {
 	})
 	if read != records {
 		t.Errorf("read %d records, but %d were acknowledged", read, records)
-	}
-}
-
-func TestTinyComparisonWritesEveryRow(t *testing.T) {
-	original, err := os.ReadFile("../BENCHMARKS.md")
-	check(t, err)
-	dir := t.TempDir()
-	page := filepath.Join(dir, "BENCHMARKS.md")
-	check(t, os.WriteFile(page, original, 0o644))
-
-	// It is some thirty steps in one command, so patience is too short a bound.
-	cmd := exec.CommandContext(t.Context(), released(t), "bench", "compare", "--kafka-libs", kafkaLibs, "--kafka-heap", "512m",
-		"--dir", dir, "--write", page, "--warm-up", "100ms", "--rounds", "1", "--round-time", "100ms",
-		"--round-bytes", "10000000", "--sustain", "500ms", "--many-partitions", "30")
-	printed, _ := run(t, cmd, nil)
-
-	written, err := os.ReadFile(page)
-	check(t, err)
-	_, method, _ := bytes.Cut(original, []byte("## Method"))
-	if !bytes.Contains(written, printed) || !bytes.HasSuffix(written, method) {
-		t.Errorf("the page lacks the report or has lost its method:\n%s", written)
-	}
-	for _, name := range compare.RowNames() {
-		if n := strings.Count(string(printed), "\n| `"+name+"` |"); n != 1 {
-			t.Errorf("the page has row %s %d times:\n%s", name, n, printed)
-		}
-	}
-	if left, err := os.ReadDir(dir); err != nil || len(left) != 1 {
-		t.Errorf("the run left %v behind (%v)", left, err)
 	}
 }

@@ -2,10 +2,6 @@ package compare
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -20,41 +16,43 @@ const (
 	failoverTimeout = 2 * time.Minute // of a round
 )
 
-// ZooKeeper is a running server.
-type ZooKeeper interface {
-	Addr() string
-	Kill() error
-}
-
-// A failover is a row in which something befalls a cluster of three under a steady load.
+// A failover is something that befalls a cluster of three under a steady load.
 type failover struct {
-	name, title, goal string
-	many              bool // partitions
-	controller        bool // is the victim
+	many       bool // partitions
+	controller bool // is the victim
 	// majority sets commit.quorum, and has the victim lead nothing.
 	majority bool
-	// once is for a row that takes long by its nature.
+	// once is for a fault that takes long by its nature.
 	once  bool
 	fault func(context.Context, *trial) error
 }
 
-var failovers = []failover{
-	{name: "kill", title: "`kill -9` of a broker", goal: "under 2", fault: kill},
-	{name: "kill-controller", title: "`kill -9` of the controller", goal: "under 2", controller: true, fault: kill},
-	{name: "kill-many", title: "`kill -9` of a broker", goal: "under 2", many: true, once: true, fault: kill},
-	{name: "kill-controller-many", title: "`kill -9` of the controller", goal: "under 2", many: true, controller: true, once: true, fault: kill},
-	{name: "freeze", title: "SIGSTOP of a broker", goal: "under 8", once: true, fault: freeze},
-	{name: "freeze-controller", title: "SIGSTOP of the controller", goal: "under 8", controller: true, once: true, fault: freeze},
-	{name: "rolling", title: "SIGTERM and restart of each broker in turn", goal: "no failed write", fault: roll},
-	{
-		name: "majority", title: "SIGSTOP of a follower until it leaves the ISR, with `commit.quorum=majority`", goal: "no stall",
-		majority: true, once: true, fault: freeze,
-	},
+var failoverRows = []row{
+	failover{fault: kill}.row("kill", "`kill -9` of a broker", 2),
+	failover{fault: kill, controller: true}.row("kill-controller", "`kill -9` of the controller", 2),
+	failover{fault: kill, many: true, once: true}.row("kill-many", "`kill -9` of a broker, 3,000 partitions", 2),
+	failover{fault: kill, many: true, controller: true, once: true}.row("kill-controller-many", "`kill -9` of the controller, 3,000 partitions", 2),
+	failover{fault: freeze, once: true}.row("freeze", "SIGSTOP of a broker", 8),
+	failover{fault: freeze, controller: true, once: true}.row("freeze-controller", "SIGSTOP of the controller", 8),
+	failover{fault: roll}.row("rolling", "SIGTERM and restart of each broker in turn", 2),
+	failover{fault: freeze, majority: true, once: true}.row("majority", "SIGSTOP of a follower, with `commit.quorum=majority`", 0.5),
+}
+
+// row judges a failover by the longest that a write waited, in seconds.
+func (f failover) row(name, title string, limit float64) row {
+	r := row{
+		name: name, title: title, nodes: 3, weirOnly: true, fresh: true, drive: f.drive,
+		metric: figureOf("stall", "s"), goal: goal{limit: limit, everyRound: true},
+	}
+	if f.once {
+		r.rounds = 1
+	}
+	return r
 }
 
 // A trial is the cluster of one round.
 type trial struct {
-	launch.Cluster
+	*launch.Cluster
 	victim *launch.Broker
 }
 
@@ -85,50 +83,13 @@ func roll(ctx context.Context, t *trial) error {
 	return nil
 }
 
-// Stalls has, for each round of a failover row, the longest that a write waited.
-type Stalls struct {
-	Name       string    `json:"name"`
-	Partitions int       `json:"partitions"`
-	Seconds    []float64 `json:"seconds"`
-
-	row failover
-}
-
-func (o *Options) runFailovers(ctx context.Context) (all []Stalls, err error) {
-	selected := slices.DeleteFunc(slices.Clone(failovers), func(f failover) bool { return len(o.Rows) > 0 && !slices.Contains(o.Rows, f.name) })
-	if len(selected) == 0 {
-		return nil, nil
+func (f failover) drive(ctx context.Context, s *side, _ bench.Load) (sample, error) {
+	partitions := fewPartitions
+	if f.many {
+		partitions = sized(s, 30, 3000)
 	}
-	zooKeeper, err := o.StartZooKeeper(filepath.Join(o.Dir, "zookeeper"))
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, zooKeeper.Kill()) }()
-
-	for _, f := range selected {
-		stalls, rounds := Stalls{Name: f.name, Partitions: fewPartitions, row: f}, o.Rounds
-		if f.many {
-			stalls.Partitions = o.ManyPartitions
-		}
-		if f.once && len(o.Rows) == 0 {
-			rounds = 1
-		}
-		for n := range rounds {
-			name := fmt.Sprint(f.name, "-", n+1)
-			t := &trial{Cluster: launch.Cluster{Binary: o.Weir, Dir: filepath.Join(o.Dir, name), ZooKeeper: zooKeeper.Addr() + "/" + name}}
-			stall, err := t.run(ctx, f, stalls.Partitions)
-			if t.Kill(); err != nil {
-				return nil, fmt.Errorf("row %s: %w\n%s", f.name, err, t.Output())
-			}
-			if err := os.RemoveAll(t.Dir); err != nil {
-				return nil, err
-			}
-			fmt.Fprintf(o.Progress, "%-20s round %d %.2f s\n", f.name, n+1, stall.Seconds())
-			stalls.Seconds = append(stalls.Seconds, stall.Seconds())
-		}
-		all = append(all, stalls)
-	}
-	return all, nil
+	stall, err := (&trial{Cluster: s.cluster}).run(ctx, f, partitions)
+	return sample{Figures: map[string]float64{"stall": stall.Seconds()}}, err
 }
 
 func (t *trial) run(ctx context.Context, f failover, partitions int) (time.Duration, error) {
@@ -168,14 +129,6 @@ func (t *trial) killFrozen() {
 
 // prepare starts the brokers, picks the victim and makes the topic.
 func (t *trial) prepare(ctx context.Context, f failover, partitions int) (err error) {
-	if err := settle(ctx, 0); err != nil {
-		return err
-	}
-	for range 3 {
-		if _, err := t.Add(); err != nil {
-			return err
-		}
-	}
 	if err := launch.StartAll(ctx, t.Brokers...); err != nil {
 		return err
 	}

@@ -1,183 +1,222 @@
 package compare
 
 import (
-	"context"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-
-	"github.com/weir-mq/weir/bench"
 )
 
-// The report replaces whatever a page has between these lines.
-const (
-	beginMark = "<!-- results: written by make bench -->\n"
-	endMark   = "<!-- end of results -->\n"
-)
+// A Report is a run, and the later ones that measured some of its rows again. No row is in two of them.
+type Report []*Run
 
-// Report is every measurement of a Run.
-type Report struct {
-	Date     string    `json:"date"`
-	Machine  string    `json:"machine"`
-	Kafka    string    `json:"kafka_version"`
-	Rows     []Outcome `json:"rows"`
-	Failover []Stalls  `json:"failover"`
-
-	options *Options
+// A line is a reading with its results.
+type line struct {
+	reading
+	Outcome
+	row   row
+	first bool // of the row's lines
+	run   int  // index in the Report
 }
 
-// Outcome is a row's measured rounds.
-type Outcome struct {
-	Name  string         `json:"name"`
-	Kafka []bench.Result `json:"kafka"`
-	Weir  []bench.Result `json:"weir"`
-
-	row row
-}
-
-func newReport(ctx context.Context, o *Options) (*Report, error) {
-	machine, err := describeMachine(ctx, o.Dir)
-	return &Report{Date: time.Now().Format(time.DateOnly), Machine: machine, Kafka: o.Jars.Version, options: o}, err
-}
-
-// String gives the hardware line and the tables, in Markdown.
-func (r *Report) String() string {
-	var rounds, sustained strings.Builder
-	for _, o := range r.Rows {
-		if o.row.sustained {
-			sustained.WriteString(o.sustainedLine(r.options))
-		} else {
-			rounds.WriteString(o.roundsLine())
+func (r Report) lines(s section) (lines []line) {
+	for _, row := range s.rows {
+		for n, run := range r {
+			outcome, found := run.Rows[row.name]
+			for i, reading := range row.readings() {
+				if found && (i == 0 || outcome.Samples != nil) {
+					lines = append(lines, line{reading, outcome, row, i == 0, n})
+				}
+			}
 		}
 	}
+	return lines
+}
+
+// String gives the hardware and the tables, in Markdown.
+func (r Report) String() string { return r.markdown(func(section) string { return "" }) }
+
+// markdown puts what above returns above each table.
+func (r Report) markdown(above func(section) string) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "Measured on %s against Apache Kafka %s. Hardware: %s.\n", r.Date, r.Kafka, r.Machine)
-	if rounds.Len() > 0 {
-		fmt.Fprintf(&b, "\nMedians of %d rounds of up to %g s, with the lowest and the highest. A ratio above 1 favours Weir.\n\n",
-			r.options.Rounds, r.options.RoundTime.Seconds())
-		b.WriteString(header("Row", "Load", "Who syncs", "Unit", "Kafka", "Weir", "Ratio", "Ratio per broker CPU-second") + rounds.String())
+	fmt.Fprintf(&b, "Measured %s.\n", r[0].conditions(&Run{}))
+	for n, run := range r[1:] {
+		fmt.Fprintf(&b, "Rows marked %s are from another run, %s.\n", runMark(n+1), run.conditions(r[0]))
 	}
-	if sustained.Len() > 0 {
-		slowest := fmt.Sprintf("slowest %g s", min(bench.Window, r.options.Sustain).Seconds())
-		fmt.Fprintf(&b, "\nSustained for %g s while segments roll, in records/s of 100 B. Each broker has its default durability, so only Weir syncs.\n\n",
-			r.options.Sustain.Seconds())
-		b.WriteString(header("Row", "Producer", "Kafka", "Kafka, "+slowest, "Weir", "Weir, "+slowest, "Ratio") + sustained.String())
-	}
-	if len(r.Failover) > 0 {
-		b.WriteString("\nFailover of three Weir brokers: the longest that any write waited, in seconds. No record was lost or repeated.\n\n")
-		b.WriteString(header("Row", "Fault", "Partitions", "Each round", "Longest", "Goal"))
-		for _, s := range r.Failover {
-			b.WriteString(s.line())
+	b.WriteString("\nFigures are medians, with the range of the rounds. A ratio above 1 favours Weir.\n")
+	for _, s := range sections {
+		if lines := r.lines(s); len(lines) > 0 {
+			fmt.Fprintf(&b, "\n### %s\n\n", s.title)
+			if s.note != "" {
+				b.WriteString(s.note + "\n\n")
+			}
+			b.WriteString(above(s) + table(lines))
 		}
 	}
 	return b.String()
 }
 
-// line rounds up, so that a miss never reads as a hit.
-func (s Stalls) line() string {
-	seconds := func(v float64) string { return fmt.Sprintf("%.2f", math.Ceil(100*v)/100) }
-	var each []string
-	for _, v := range s.Seconds {
-		each = append(each, seconds(v))
+// conditions gives the run's time, and whatever else sets it apart from another.
+func (r *Run) conditions(other *Run) string {
+	text := "on " + r.Started.Format("2006-01-02 at 15:04")
+	if r.Kafka != other.Kafka {
+		text += " against Apache Kafka " + r.Kafka
 	}
-	return line("`"+s.Name+"`", s.row.title, figure(float64(s.Partitions)), strings.Join(each, ", "), seconds(slices.Max(s.Seconds)), s.row.goal)
-}
-
-func (o Outcome) roundsLine() string {
-	m := o.row.metric
-	kafka, weir := summarize(o.Kafka, m.of), summarize(o.Weir, m.of)
-	advantage := ratio(weir.median, kafka.median)
-	if m.lowerIsBetter {
-		advantage = ratio(kafka.median, weir.median)
+	if r.Rounds != other.Rounds || r.RoundSeconds != other.RoundSeconds {
+		text += fmt.Sprintf(", with up to %d rounds of %g s a row", r.Rounds, r.RoundSeconds)
 	}
-	perCPU := bench.Result.RecordsPerCPUSecond
-	return line("`"+o.Name+"`", o.row.title, o.row.durability.name, m.unit, kafka.String(), weir.String(),
-		advantage, ratio(summarize(o.Weir, perCPU).median, summarize(o.Kafka, perCPU).median))
-}
-
-func (o Outcome) sustainedLine(options *Options) string {
-	kafka, weir, title := o.Kafka[0], o.Weir[0], o.row.title
-	if o.row.briefKafka {
-		title += fmt.Sprintf("; Kafka for %.3g s", options.sustain(o.row, true).Seconds())
+	if r.Tiny {
+		text += ", at tiny sizes whose figures mean nothing"
 	}
-	return line("`"+o.Name+"`", title, figure(kafka.RecordsPerSecond), figure(kafka.SlowestWindow),
-		figure(weir.RecordsPerSecond), figure(weir.SlowestWindow), ratio(weir.RecordsPerSecond, kafka.RecordsPerSecond))
-}
-
-func line(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
-
-func header(cells ...string) string {
-	return line(cells...) + strings.Repeat("|---", len(cells)) + "|\n"
-}
-
-type summary struct{ low, median, high float64 }
-
-func summarize(results []bench.Result, of func(bench.Result) float64) summary {
-	var values []float64
-	for _, r := range results {
-		values = append(values, of(r))
+	if r.Machine != other.Machine {
+		text += ". Hardware: " + r.Machine
 	}
-	slices.Sort(values)
-	n := len(values)
-	return summary{values[0], (values[(n-1)/2] + values[n/2]) / 2, values[n-1]}
+	return text
 }
 
-func (s summary) String() string {
-	return fmt.Sprintf("%s (%s–%s)", figure(s.median), figure(s.low), figure(s.high))
-}
-
-// ratio rounds down, so that a miss never reads as a hit.
-func ratio(a, b float64) string {
-	if a == 0 || b == 0 {
-		return "–" // too brief for the CPU clock
+func runMark(run int) string {
+	if run == 0 {
+		return ""
 	}
-	return fmt.Sprintf("%.2f", math.Floor(100*a/b)/100)
+	return fmt.Sprintf("<sup>%d</sup>", run)
 }
 
-// figure gives three significant digits, with thousands separated.
-func figure(v float64) string {
-	if v < 100 {
+// columns are those that a table may have. One that is empty in every line is left out.
+var columns = []struct {
+	heading string
+	cell    func(line) string
+}{
+	{"Row", once(func(l line) string { return "`" + l.row.name + "`" + runMark(l.run) })},
+	{"What", func(l line) string { return l.title }},
+	{"Who syncs", once(func(l line) string { return l.row.durability.name })},
+	{"Unit", func(l line) string { return l.metric.unit }},
+	{"Kafka", func(l line) string { return l.spread(kafkaSide) }},
+	{"Weir", func(l line) string { return l.spread(weirSide) }},
+	{"Floor", func(l line) string { return l.spread(floorSide) }},
+	{"Ratio", func(l line) string { return ratioText(l.ratio(l.metric)) }},
+	{"Records per CPU-second: Kafka / Weir / floor", once(func(l line) string { return l.medians(perCPU, kafkaSide, weirSide, floorSide) })},
+	{"Ratio per CPU-second", once(func(l line) string { return ratioText(l.ratio(perCPU)) })},
+	{"MiB: Kafka / Weir", once(line.memoryText)},
+	{"Goal", line.goalText},
+	{"Verdict", line.verdictText},
+}
+
+// once keeps a cell that describes the whole row to its first line.
+func once(cell func(line) string) func(line) string {
+	return func(l line) string {
+		if !l.first {
+			return ""
+		}
+		return cell(l)
+	}
+}
+
+func table(lines []line) string {
+	grid := make([][]string, 2+len(lines))
+	for _, c := range columns {
+		cells := []string{c.heading, "---"}
+		for _, l := range lines {
+			cells = append(cells, c.cell(l))
+		}
+		if slices.Max(cells[2:]) == "" {
+			continue
+		}
+		for i, cell := range cells {
+			grid[i] = append(grid[i], cell)
+		}
+	}
+	var b strings.Builder
+	for _, cells := range grid {
+		b.WriteString("| " + strings.Join(cells, " | ") + " |\n")
+	}
+	return b.String()
+}
+
+func (l line) spread(p product) string {
+	s, format := l.summary(p, l.metric), l.metric.format
+	switch len(l.Samples[p]) {
+	case 0:
+		return ""
+	case 1:
+		return format(s.median)
+	}
+	return fmt.Sprintf("%s (%s–%s)", format(s.median), format(min(s.worst, s.best)), format(max(s.worst, s.best)))
+}
+
+// medians gives a figure for each product, up to the last that has one.
+func (l line) medians(m metric, products ...product) string {
+	var texts []string
+	for _, p := range products {
+		text := "–"
+		if median := l.summary(p, m).median; median > 0 {
+			text = m.format(median)
+		}
+		texts = append(texts, text)
+	}
+	return strings.TrimRight(strings.Join(texts, " / "), " /–")
+}
+
+// memoryText leaves out rows whose brokers come and go: those that measure memory have a line for it.
+func (l line) memoryText() string {
+	if l.row.fresh {
+		return ""
+	}
+	return l.medians(memory, kafkaSide, weirSide)
+}
+
+func (l line) verdictText() string {
+	switch {
+	case l.Failure != "":
+		return "**failed**"
+	case l.NotRun != "":
+		return "not run: " + strings.Join(strings.Fields(l.NotRun), " ")
+	}
+	v, floorBeaten := l.judge(l.Outcome)
+	var parts []string
+	if v == missed {
+		parts = append(parts, "**missed**")
+	} else if v != "" {
+		parts = append(parts, string(v))
+	}
+	if ratio := l.ratio(l.metric); ratio > 0 && ratio < 1 {
+		parts = append(parts, "behind Kafka")
+	}
+	if floorBeaten {
+		parts = append(parts, "**the floor is wrong: Weir beats it**")
+	}
+	return strings.Join(parts, "; ")
+}
+
+// ratioText rounds down, so that a miss never reads as a hit.
+func ratioText(ratio float64) string {
+	if ratio == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.2f", math.Floor(100*ratio)/100)
+}
+
+// format gives three significant digits. It rounds towards the worse, so that a miss never reads as a hit.
+func (m metric) format(v float64) string {
+	const slack = 1e-9 // for what binary fractions add to a round figure
+	if v <= 0 {
 		return fmt.Sprintf("%.3g", v)
 	}
 	step := math.Pow(10, math.Floor(math.Log10(v))-2)
-	digits := strconv.FormatFloat(math.Floor(v/step)*step, 'f', 0, 64)
+	if m.lowerIsBetter {
+		v = math.Ceil(v/step-slack) * step
+	} else {
+		v = math.Floor(v/step+slack) * step
+	}
+	switch {
+	case v >= 1e6 && v < 1e9:
+		return fmt.Sprintf("%.3g\u00a0M", v/1e6)
+	case v < 1000:
+		return fmt.Sprintf("%.3g", v)
+	}
+	digits := strconv.FormatFloat(v, 'f', 0, 64)
 	for i := len(digits) - 3; i > 0; i -= 3 {
 		digits = digits[:i] + "," + digits[i:]
 	}
 	return digits
-}
-
-// Page is a Markdown file with a marked place for a report.
-type Page struct{ path string }
-
-// OpenPage checks that the file has the marks, so that a long run is not made in vain.
-func OpenPage(path string) (Page, error) {
-	_, _, err := Page{path}.split()
-	return Page{path}, err
-}
-
-func (p Page) split() (before, after string, err error) {
-	text, err := os.ReadFile(p.path)
-	if err != nil {
-		return "", "", err
-	}
-	before, rest, _ := strings.Cut(string(text), beginMark)
-	_, after, found := strings.Cut(rest, endMark)
-	if !found {
-		return "", "", fmt.Errorf("%q has no place for results: add the lines %q and %q", p.path, strings.TrimSpace(beginMark), strings.TrimSpace(endMark))
-	}
-	return before, after, nil
-}
-
-// Write puts the report in place of the last one.
-func (p Page) Write(r *Report) error {
-	before, after, err := p.split()
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(p.path, []byte(before+beginMark+"\n"+r.String()+"\n"+endMark+after), 0o644)
 }

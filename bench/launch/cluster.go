@@ -14,21 +14,24 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// A Cluster is Weir brokers that share a ZooKeeper.
+// A Cluster is Weir brokers that share a ZooKeeper, or the nodes that KafkaCluster made.
 type Cluster struct {
 	Binary    string
 	Dir       string   // each broker gets a folder in it
-	ZooKeeper string   // with a chroot of the cluster's own
+	ZooKeeper string   // with a chroot of the cluster's own; empty for a single node
 	Flags     []string // of every broker
 
 	Brokers []*Broker // by id, which starts at 1
 }
 
-// Add prepares one more broker. Its flags win over the cluster's.
+// Add prepares one more Weir broker. Its flags win over the cluster's.
 func (c *Cluster) Add(flags ...string) (*Broker, error) {
 	id := len(c.Brokers) + 1
-	b, err := Weir(c.Binary, filepath.Join(c.Dir, strconv.Itoa(id)),
-		slices.Concat([]string{"--broker-id", strconv.Itoa(id), "--zookeeper", c.ZooKeeper}, c.Flags, flags)...)
+	own := []string{"--broker-id", strconv.Itoa(id)}
+	if c.ZooKeeper != "" {
+		own = append(own, "--zookeeper", c.ZooKeeper)
+	}
+	b, err := Weir(c.Binary, filepath.Join(c.Dir, strconv.Itoa(id)), slices.Concat(own, c.Flags, flags)...)
 	if err != nil {
 		return nil, err
 	}
@@ -64,6 +67,14 @@ func (c *Cluster) Addrs() (addrs []string) {
 		addrs = append(addrs, b.Addr)
 	}
 	return addrs
+}
+
+// PIDs returns the processes of the brokers that are running.
+func (c *Cluster) PIDs() (pids []int) {
+	for _, b := range c.Running() {
+		pids = append(pids, b.PID())
+	}
+	return pids
 }
 
 // Output returns the end of what each broker has printed.

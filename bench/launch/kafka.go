@@ -7,10 +7,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
-// clusterID is any 16 bytes in base64: a lone node meets no other cluster.
+// clusterID is any 16 bytes in base64: these nodes meet no other cluster.
 const clusterID = "d2Vpci1iZW5jaC1rYWZrYQ"
 
 // serverFlags are the JVM options that Kafka's own start script sets.
@@ -54,36 +57,64 @@ func (j Jars) Tool(ctx context.Context, main string, args ...string) *exec.Cmd {
 // Kafka formats dir for a single Kafka node in KRaft mode, on default settings but for the given
 // key=value pairs. heap is in the JVM's notation, such as "1g".
 func Kafka(ctx context.Context, jars Jars, dir, heap string, settings ...string) (*Broker, error) {
-	b, err := newBroker("Kafka", dir)
+	c, err := KafkaCluster(ctx, jars, dir, heap, 1, settings...)
 	if err != nil {
 		return nil, err
 	}
-	controller := b.Addr
-	for controller == b.Addr {
-		if controller, err = FreeAddr(); err != nil {
+	return c.Brokers[0], nil
+}
+
+// KafkaCluster is Kafka for several nodes. The first is also the only controller.
+func KafkaCluster(ctx context.Context, jars Jars, dir, heap string, nodes int, settings ...string) (*Cluster, error) {
+	controller, err := FreeAddr()
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Dir: dir}
+	for id := 1; id <= nodes; id++ {
+		b, err := newBroker(fmt.Sprint("Kafka ", id), filepath.Join(dir, strconv.Itoa(id)))
+		if err != nil {
 			return nil, err
 		}
+		b.ID = int32(id)
+		b.cleanExit = 128 + 15 // the JVM reports the signal even after its shutdown hooks have run
+		c.Brokers = append(c.Brokers, b)
 	}
-	settings = append([]string{
-		"process.roles=broker,controller",
-		"node.id=1",
-		"listeners=PLAINTEXT://" + b.Addr + ",CONTROLLER://" + controller,
+	var formats errgroup.Group
+	for _, b := range c.Brokers {
+		path := filepath.Join(filepath.Dir(b.DataDir), "server.properties")
+		b.Argv = slices.Concat(jars.java("-Xms"+heap, "-Xmx"+heap), serverFlags, []string{"kafka.Kafka", path})
+		formats.Go(func() error { return jars.format(ctx, path, append(nodeSettings(b, controller), settings...)) })
+	}
+	return c, formats.Wait()
+}
+
+func nodeSettings(b *Broker, controller string) []string {
+	roles, listeners := "broker", "PLAINTEXT://"+b.Addr
+	if b.ID == 1 {
+		roles, listeners = roles+",controller", listeners+",CONTROLLER://"+controller
+	}
+	return []string{
+		"process.roles=" + roles,
+		fmt.Sprint("node.id=", b.ID),
+		"listeners=" + listeners,
 		"controller.listener.names=CONTROLLER",
 		"controller.quorum.voters=1@" + controller,
 		"log.dirs=" + b.DataDir,
 		"offsets.topic.replication.factor=1",
 		"transaction.state.log.replication.factor=1",
 		"transaction.state.log.min.isr=1",
-	}, settings...)
-	path := filepath.Join(dir, "server.properties")
+	}
+}
+
+// format writes a node's settings to path, and prepares the data folder that they name.
+func (j Jars) format(ctx context.Context, path string, settings []string) error {
 	if err := os.WriteFile(path, []byte(strings.Join(settings, "\n")), 0o644); err != nil {
-		return nil, err
+		return err
 	}
-	format := jars.Tool(ctx, "kafka.tools.StorageTool", "format", "--config", path, "--cluster-id", clusterID)
-	if output, err := format.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("format Kafka's folder: %w\n%s", err, output)
+	output, err := j.Tool(ctx, "kafka.tools.StorageTool", "format", "--config", path, "--cluster-id", clusterID).CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("format Kafka's folder: %w\n%s", err, output)
 	}
-	b.Argv = slices.Concat(jars.java("-Xms"+heap, "-Xmx"+heap), serverFlags, []string{"kafka.Kafka", path})
-	b.cleanExit = 128 + 15 // the JVM reports the signal even after its shutdown hooks have run
-	return b, nil
+	return nil
 }

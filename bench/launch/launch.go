@@ -2,7 +2,7 @@
 // the end-to-end tests.
 //
 // A Broker owns one folder, which holds its data and its output, and keeps its address across
-// restarts. A [Cluster] is several Brokers that share a ZooKeeper.
+// restarts. A [Cluster] is several Brokers that serve the same topics.
 // A Broker is not safe for concurrent use.
 package launch
 
@@ -17,6 +17,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -68,13 +69,32 @@ func Weir(binary, dir string, flags ...string) (*Broker, error) {
 	return b, nil
 }
 
+// recent has the addresses that FreeAddr gave last, which their brokers may not have bound yet.
+var recent struct {
+	sync.Mutex
+	addrs [64]string
+	count int
+}
+
 // FreeAddr returns a loopback address that nothing listens on.
 func FreeAddr() (string, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
+	recent.Lock()
+	defer recent.Unlock()
+	for {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return "", err
+		}
+		addr := l.Addr().String()
+		if err := l.Close(); err != nil {
+			return "", err
+		}
+		if !slices.Contains(recent.addrs[:], addr) {
+			recent.addrs[recent.count%len(recent.addrs)] = addr
+			recent.count++
+			return addr, nil
+		}
 	}
-	return l.Addr().String(), l.Close()
 }
 
 // Environ is this process's environment without the variables that would change Weir's settings.

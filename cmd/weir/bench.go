@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -68,7 +66,7 @@ func loadCommand(name, short string, run measurement, load *bench.Load, ofBroker
 				}
 				load.Settings[key] = value
 			}
-			ctx, stop := interruptible(cmd)
+			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
 			if ofBroker {
 				probe, err := (&clientFlags{brokers: load.Brokers, timeout: connectTimeout}).connect(ctx)
@@ -87,12 +85,13 @@ func loadCommand(name, short string, run measurement, load *bench.Load, ofBroker
 	f := cmd.Flags()
 	if ofBroker {
 		f.StringSliceVarP(&load.Brokers, "brokers", "b", []string{defaultBroker}, "The broker's `HOST:PORT`, or several with commas")
-		f.IntSliceVar(&load.PIDs, "pid", nil, "Local broker processes whose CPU time to report")
+		f.IntSliceVar(&load.PIDs, "pid", nil, "Local broker processes whose CPU time and memory to report")
 		f.StringVar(&load.Topic, "topic", "", "Name for the topic, which must not exist (default: a random one)")
 		f.BoolVar(&load.Keep, "keep", false, "Do not delete the topic afterwards")
 		f.StringArrayVar(&settings, "set", nil, "A setting of the topic, as `key=value`; repeatable")
 	}
 	f.IntVar(&load.Partitions, "partitions", load.Partitions, "Partitions of the topic")
+	f.IntVar(&load.Replicas, "replicas", 0, "Replicas of each partition (default: the broker's)")
 	f.IntVar(&load.Connections, "connections", load.Connections, "Connections to each leader")
 	f.IntVar(&load.RecordBytes, "record-bytes", 100, "Size of a record's value")
 	f.IntVar(&load.BatchBytes, "batch-bytes", load.BatchBytes, "Size of a batch before compression; 0 for one record")
@@ -118,44 +117,47 @@ func compareCommand() *cobra.Command {
 			o.Jars, jarsErr = launch.FindJars(libs)
 			o.StartZooKeeper = func(dir string) (compare.ZooKeeper, error) { return zktest.Start(dir) }
 			o.Progress = cmd.ErrOrStderr()
-			write := path != "" && len(o.Rows) == 0
-			if write {
+			if path != "" {
 				page, pageErr = compare.OpenPage(path)
 			}
 			if err := errors.Join(binaryErr, jarsErr, pageErr); err != nil {
 				return err
 			}
-			ctx, stop := interruptible(cmd)
+			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
-			report, err := compare.Run(ctx, o)
-			if err != nil {
+			run, err := compare.Measure(ctx, o)
+			if run == nil {
 				return err
 			}
-			if err := printMeasured(cmd, report, asJSON); err != nil || !write {
+			err = errors.Join(err, printMeasured(cmd, compare.Report{run}, asJSON), run.Save(o.Dir))
+			if path == "" || ctx.Err() != nil {
 				return err
 			}
-			return page.Write(report)
+			writeErr := page.Update(o.Dir, run)
+			if errors.Is(writeErr, compare.ErrNoFullRun) {
+				fmt.Fprintf(o.Progress, "%s is unchanged: %v\n", path, writeErr)
+				return err
+			}
+			return errors.Join(err, writeErr)
 		},
 	}
 	f := cmd.Flags()
 	f.StringVar(&libs, "kafka-libs", ".cache/kafka", "Folder of Kafka's jars")
 	f.StringVar(&o.KafkaHeap, "kafka-heap", "1g", "Size of Kafka's heap")
-	f.StringVar(&o.Dir, "dir", ".", "Where to make the temporary folder for both brokers' data")
+	f.StringVar(&o.Dir, "dir", ".", "Folder for the brokers' data, which is removed, and for bench-results/, which stays")
 	f.StringSliceVar(&o.Rows, "row", nil, "Run only these: "+strings.Join(compare.RowNames(), ", "))
 	f.IntVar(&o.Rounds, "rounds", 3, "Measured rounds of each row")
 	f.DurationVar(&o.RoundTime, "round-time", 2*time.Second, "Longest time of a round")
 	f.Int64Var(&o.RoundBytes, "round-bytes", 2<<30, "Most bytes written in a round")
-	f.DurationVar(&o.WarmUp, "warm-up", 20*time.Second, "Least time to warm Kafka for")
+	f.DurationVar(&o.WarmUp, "warm-up", 20*time.Second, "Least time to warm a Kafka node for; 0 for no warm-up at all")
 	f.DurationVar(&o.Sustain, "sustain", time.Minute, "Time of each sustained row")
-	f.IntVar(&o.ManyPartitions, "many-partitions", 3000, "Partitions in the failover rows that have many")
-	f.StringVar(&path, "write", "", "Markdown file whose results to replace, unless --row is given")
+	f.BoolVar(&o.Tiny, "tiny", false, "Run at the smallest sizes and times, which shows only that the rows work")
+	f.StringVar(&path, "write", "", "Markdown file whose results to replace; with --row, only those rows' results")
 	f.BoolVar(&asJSON, "json", false, "Print every round as JSON")
+	for _, size := range []string{"rounds", "round-time", "round-bytes", "warm-up", "sustain"} {
+		cmd.MarkFlagsMutuallyExclusive("tiny", size)
+	}
 	return cmd
-}
-
-// interruptible lets a run that is cut short remove its topic and its folders.
-func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 }
 
 func printMeasured(cmd *cobra.Command, measured fmt.Stringer, asJSON bool) error {

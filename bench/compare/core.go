@@ -1,0 +1,117 @@
+package compare
+
+import (
+	"context"
+	"errors"
+
+	"github.com/weir-mq/weir/bench"
+	"github.com/weir-mq/weir/wire/record"
+)
+
+var (
+	produce = generator(bench.Produce)
+	consume = generator(bench.Consume)
+
+	smallRequests = row{
+		name: "small", title: "One 100 B record a request, 16 connections",
+		durability: neitherSyncs, drive: produce, load: shape(16, 16, 100, 0),
+		metric: records, goal: goal{ratio: 5, perCPU: true, limit: 100_000},
+	}
+
+	manyPartitions = bench.Load{Connections: 4, Partitions: 1000, PartitionsPerRequest: 250, RecordBytes: 100, BatchBytes: 512}
+	catchUp        = shape(4, 4, kib, 64*kib)
+)
+
+var coreRows = []row{
+	smallRequests,
+	{
+		name: "batches", title: "16 KiB batches of 100 B records, 4 connections",
+		durability: neitherSyncs, drive: produce, load: shape(4, 4, 100, 16*kib),
+		metric: records, goal: goal{ratio: 3},
+	},
+	{
+		name: "large", title: "1 MiB batches of 1 KiB records, 4 connections",
+		durability: neitherSyncs, drive: produce, load: shape(4, 4, kib, mib),
+		metric: megabytes, goal: goal{ratio: 3, perCPU: true},
+	},
+	{
+		name: "partitions", title: "1,000 partitions, 250 batches of four 100 B records a request",
+		durability: neitherSyncs, drive: produce, load: manyPartitions,
+		metric: records, goal: goal{ratio: 3},
+	},
+	{
+		name: "lz4", title: "As `batches`, with lz4",
+		durability: neitherSyncs, drive: produce, load: compressed(record.LZ4, shape(4, 4, 100, 16*kib)),
+		metric: records, goal: goal{ratio: 2},
+	},
+	{
+		name: "zstd", title: "As `batches`, with zstd",
+		durability: neitherSyncs, drive: produce, load: compressed(record.Zstd, shape(4, 4, 100, 16*kib)),
+		metric: records, goal: goal{ratio: 2},
+	},
+	{
+		name: "fetch", title: "Catch-up fetch from the page cache, 4 connections",
+		durability: neitherSyncs, drive: consume, load: catchUp,
+		metric: megabytes, goal: goal{ratio: 2, perCPU: true},
+	},
+	{
+		name: "fetch-reno", title: "As `fetch`, with both brokers' sockets under Reno",
+		durability: neitherSyncs, drive: underReno(consume), load: catchUp,
+		metric: megabytes,
+	},
+	{
+		name: "latency", title: "p99 from send to a waiting consumer, 2,000 records/s",
+		durability: neitherSyncs, drive: generator(bench.Latency), load: atRate(2000, shape(1, 1, 100, 0)),
+		metric: p99, goal: goal{ratio: 3},
+	},
+	{
+		name: "synced", title: "1 KiB batches of 100 B records, 16 partitions and connections",
+		durability: bothSync, drive: produce, load: shape(16, 16, 100, kib),
+		metric: records, goal: goal{ratio: 10},
+	},
+	{
+		name: "synced-partitions", title: "As `partitions`",
+		durability: bothSync, drive: produce, load: manyPartitions,
+		metric: records, goal: goal{ratio: 30},
+	},
+	{
+		name: "defaults", title: "16 KiB batches of 100 B records, 16 connections",
+		durability: defaults, drive: produce, load: shape(16, 16, 100, 16*kib),
+		metric: records, goal: goal{ratio: 2},
+	},
+	{
+		name: "replicas", title: "Three replicas, 16 KiB batches of 100 B records, 6 connections",
+		durability: neitherSyncs, drive: produce, load: replicated(shape(2, 6, 100, 16*kib)),
+		nodes: 3, warmUp: warmUp{least: 4, most: 6},
+		metric: records, goal: goal{ratio: 4},
+	},
+}
+
+func atRate(rate int, load bench.Load) bench.Load {
+	load.Rate = rate
+	return load
+}
+
+func compressed(codec record.Codec, load bench.Load) bench.Load {
+	load.Codec = codec
+	return load
+}
+
+func replicated(load bench.Load) bench.Load {
+	load.Replicas, load.Settings = 3, map[string]string{"min.insync.replicas": "2"}
+	return load
+}
+
+// underReno takes the choice of congestion control out of a comparison. What sendfile costs depends
+// on it, and Weir chooses one where Kafka takes the kernel's default.
+func underReno(drive driver) driver {
+	return func(ctx context.Context, s *side, load bench.Load) (sample, error) {
+		previous, err := s.broker().SetCongestion("reno")
+		if err != nil {
+			return sample{}, err
+		}
+		result, err := drive(ctx, s, load)
+		_, restoreErr := s.broker().SetCongestion(previous)
+		return result, errors.Join(err, restoreErr)
+	}
+}
