@@ -12,9 +12,14 @@ var (
 	produce = generator(bench.Produce)
 	consume = generator(bench.Consume)
 
+	writeFloor   = floorOf(bench.FloorProduce, false)
+	syncFloor    = floorOf(bench.FloorProduce, true)
+	readFloor    = floorOf(bench.FloorConsume, false)
+	latencyFloor = floorOf(bench.FloorLatency, false)
+
 	smallRequests = row{
 		name: "small", title: "One 100 B record a request, 16 connections",
-		durability: neitherSyncs, drive: produce, load: shape(16, 16, 100, 0),
+		durability: neitherSyncs, drive: produce, floor: writeFloor, load: shape(16, 16, 100, 0),
 		metric: records, goal: goal{ratio: 5, perCPU: true, limit: 100_000},
 	}
 
@@ -26,32 +31,32 @@ var coreRows = []row{
 	smallRequests,
 	{
 		name: "batches", title: "16 KiB batches of 100 B records, 4 connections",
-		durability: neitherSyncs, drive: produce, load: shape(4, 4, 100, 16*kib),
+		durability: neitherSyncs, drive: produce, floor: writeFloor, load: shape(4, 4, 100, 16*kib),
 		metric: records, goal: goal{ratio: 3},
 	},
 	{
 		name: "large", title: "1 MiB batches of 1 KiB records, 4 connections",
-		durability: neitherSyncs, drive: produce, load: shape(4, 4, kib, mib),
+		durability: neitherSyncs, drive: produce, floor: writeFloor, load: shape(4, 4, kib, mib),
 		metric: megabytes, goal: goal{ratio: 3, perCPU: true},
 	},
 	{
 		name: "partitions", title: "1,000 partitions, 250 batches of four 100 B records a request",
-		durability: neitherSyncs, drive: produce, load: manyPartitions,
+		durability: neitherSyncs, drive: produce, floor: writeFloor, load: manyPartitions,
 		metric: records, goal: goal{ratio: 3},
 	},
 	{
 		name: "lz4", title: "As `batches`, with lz4",
-		durability: neitherSyncs, drive: produce, load: compressed(record.LZ4, shape(4, 4, 100, 16*kib)),
+		durability: neitherSyncs, drive: produce, floor: writeFloor, load: compressed(record.LZ4, shape(4, 4, 100, 16*kib)),
 		metric: records, goal: goal{ratio: 2},
 	},
 	{
 		name: "zstd", title: "As `batches`, with zstd",
-		durability: neitherSyncs, drive: produce, load: compressed(record.Zstd, shape(4, 4, 100, 16*kib)),
+		durability: neitherSyncs, drive: produce, floor: writeFloor, load: compressed(record.Zstd, shape(4, 4, 100, 16*kib)),
 		metric: records, goal: goal{ratio: 2},
 	},
 	{
 		name: "fetch", title: "Catch-up fetch from the page cache, 4 connections",
-		durability: neitherSyncs, drive: consume, load: catchUp,
+		durability: neitherSyncs, drive: consume, floor: readFloor, load: catchUp,
 		metric: megabytes, goal: goal{ratio: 2, perCPU: true},
 	},
 	{
@@ -61,30 +66,37 @@ var coreRows = []row{
 	},
 	{
 		name: "latency", title: "p99 from send to a waiting consumer, 2,000 records/s",
-		durability: neitherSyncs, drive: generator(bench.Latency), load: atRate(2000, shape(1, 1, 100, 0)),
+		durability: neitherSyncs, drive: generator(bench.Latency), floor: latencyFloor, load: atRate(2000, shape(1, 1, 100, 0)),
 		metric: p99, goal: goal{ratio: 3},
 	},
 	{
 		name: "synced", title: "1 KiB batches of 100 B records, 16 partitions and connections",
-		durability: bothSync, drive: produce, load: shape(16, 16, 100, kib),
+		durability: bothSync, drive: produce, floor: syncFloor, load: shape(16, 16, 100, kib),
 		metric: records, goal: goal{ratio: 10},
 	},
 	{
 		name: "synced-partitions", title: "As `partitions`",
-		durability: bothSync, drive: produce, load: manyPartitions,
+		durability: bothSync, drive: produce, floor: syncFloor, load: manyPartitions,
 		metric: records, goal: goal{ratio: 30},
 	},
 	{
 		name: "defaults", title: "16 KiB batches of 100 B records, 16 connections",
-		durability: defaults, drive: produce, load: shape(16, 16, 100, 16*kib),
+		durability: defaults, drive: produce, floor: syncFloor, load: shape(16, 16, 100, 16*kib),
 		metric: records, goal: goal{ratio: 2},
 	},
 	{
 		name: "replicas", title: "Three replicas, 16 KiB batches of 100 B records, 6 connections",
-		durability: neitherSyncs, drive: produce, load: replicated(shape(2, 6, 100, 16*kib)),
+		durability: neitherSyncs, drive: produce, floor: writeFloor, load: replicated(shape(2, 6, 100, 16*kib)),
 		nodes: 3, warmUp: warmUp{least: 4, most: 6},
 		metric: records, goal: goal{ratio: 4},
 	},
+}
+
+func floorOf(work bench.FloorWork, sync bool) driver {
+	return func(ctx context.Context, s *side, load bench.Load) (sample, error) {
+		result, err := bench.Floor(ctx, load, bench.FloorOptions{Weir: s.Weir, Dir: s.cluster.Dir, Work: work, Sync: sync})
+		return sample{Result: result}, err
+	}
 }
 
 func atRate(rate int, load bench.Load) bench.Load {
