@@ -49,8 +49,6 @@ func Floor(ctx context.Context, load Load, o FloorOptions) (best Result, err err
 		if err != nil {
 			return Result{}, fmt.Errorf("floor: %w", err)
 		}
-			fmt.Println(way, result.RecordsPerSecond)
-		}
 		if result.RecordsPerSecond > best.RecordsPerSecond {
 			best = result
 		}
