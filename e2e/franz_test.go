@@ -61,10 +61,22 @@ func franzSelection(t *testing.T) []string {
 
 var franzVerdict = regexp.MustCompile(`(?m)^\s*--- (PASS|FAIL|SKIP): (\S+) .*`)
 
-// runFranzTests takes a skip for a failure, since that is how the tests meet a missing feature.
+// franzFirst runs alone, before the rest: its count takes in __consumer_offsets, which they fill.
+const franzFirst = "Test848RegexBrokerResolves"
+
 func runFranzTests(t *testing.T, brokers ...string) {
 	t.Helper()
 	selected := franzSelection(t)
+	if i := slices.Index(selected, franzFirst); i >= 0 {
+		runFranzTogether(t, brokers, []string{franzFirst})
+		selected = slices.Delete(selected, i, i+1)
+	}
+	runFranzTogether(t, brokers, selected)
+}
+
+// runFranzTogether takes a skip for a failure, since that is how the tests meet a missing feature.
+func runFranzTogether(t *testing.T, brokers, selected []string) {
+	t.Helper()
 	// The tests mostly wait, so more of them run at once than there are cores.
 	cmd := command(t, franzTests, "-test.v", "-test.parallel=8", "-test.run=^("+strings.Join(selected, "|")+")$")
 	cmd.Env = append(cmd.Env, "KGO_SEEDS="+strings.Join(brokers, ","), "KGO_LOG_LEVEL=none",

@@ -76,7 +76,10 @@ func Measure(ctx context.Context, o Options) (_ *Run, err error) {
 	if err != nil {
 		return nil, err
 	}
+	return run, r.runRows(ctx, run, selected)
+}
 
+func (r *runner) runRows(ctx context.Context, run *Run, selected []row) error {
 	// Rows that share a Kafka run together, so that no other's JVMs idle beside them.
 	slices.SortStableFunc(selected, func(a, b row) int { return cmp.Compare(a.sharedNodes(), b.sharedNodes()) })
 	var failed []string
@@ -84,25 +87,25 @@ func Measure(ctx context.Context, o Options) (_ *Run, err error) {
 		start := time.Now()
 		outcome, err := r.runRow(ctx, row)
 		if ctx.Err() != nil {
-			return run, ctx.Err()
+			return ctx.Err()
 		}
 		if errors.Is(err, errors.ErrUnsupported) {
 			outcome = Outcome{NotRun: err.Error()}
 		} else if err != nil {
-			fmt.Fprintf(o.Progress, "%s failed: %v\n", row.name, err)
+			fmt.Fprintf(r.Progress, "%s failed: %v\n", row.name, err)
 			outcome, failed = Outcome{Failure: err.Error()}, append(failed, row.name)
 			if err := r.dropKafka(); err != nil { // the row may have left it in any state
-				return run, err
+				return err
 			}
 		}
 		outcome.Seconds = time.Since(start).Seconds()
 		run.Rows[row.name] = outcome
-		fmt.Fprintf(o.Progress, "%-20s took %.1f s\n", row.name, outcome.Seconds)
+		fmt.Fprintf(r.Progress, "%-20s took %.1f s\n", row.name, outcome.Seconds)
 	}
 	if len(failed) > 0 {
-		return run, fmt.Errorf("these rows failed: %s", strings.Join(failed, ", "))
+		return fmt.Errorf("these rows failed: %s", strings.Join(failed, ", "))
 	}
-	return run, nil
+	return nil
 }
 
 // sharedNodes is the size of the warm Kafka that the row needs, or 0 for none.

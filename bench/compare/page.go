@@ -3,6 +3,7 @@ package compare
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -34,8 +35,8 @@ func (p Page) split() (before, after string, err error) {
 	return before, after, nil
 }
 
-// Update writes a run's results to the page. A run of chosen rows replaces only those, among the
-// results that the last update left in dir.
+// Update writes a run's results to the page, and their charts to docs/ beside it. A run of chosen rows
+// replaces only those, among the results that the last update left in dir.
 func (p Page) Update(dir string, run *Run) error {
 	report, err := merge(dir, run)
 	if err != nil {
@@ -45,5 +46,23 @@ func (p Page) Update(dir string, run *Run) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(p.path, []byte(before+beginMark+"\n"+report.String()+"\n"+endMark+after), 0o644)
+	images := make(map[string]string)
+	for _, s := range sections {
+		if svg := chart(s.title, report.lines(s)); svg != "" {
+			link := "docs/bench-" + s.name + ".svg"
+			if err := writeFile(filepath.Join(filepath.Dir(p.path), link), []byte(svg)); err != nil {
+				return err
+			}
+			images[s.name] = fmt.Sprintf("![The table's ratios, beside their goals](%s)\n\n", link)
+		}
+	}
+	return writeFile(p.path, []byte(before+beginMark+"\n"+report.markdown(images)+"\n"+endMark+after))
+}
+
+// writeFile makes the folder too.
+func writeFile(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o644)
 }

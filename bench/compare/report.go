@@ -35,10 +35,10 @@ func (r Report) lines(s section) (lines []line) {
 }
 
 // String gives the hardware and the tables, in Markdown.
-func (r Report) String() string { return r.markdown(func(section) string { return "" }) }
+func (r Report) String() string { return r.markdown(nil) }
 
-// markdown puts what above returns above each table.
-func (r Report) markdown(above func(section) string) string {
+// markdown puts images, by the name of their section, above the tables.
+func (r Report) markdown(images map[string]string) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Measured %s.\n", r[0].conditions(&Run{}))
 	for n, run := range r[1:] {
@@ -51,7 +51,7 @@ func (r Report) markdown(above func(section) string) string {
 			if s.note != "" {
 				b.WriteString(s.note + "\n\n")
 			}
-			b.WriteString(above(s) + table(lines))
+			b.WriteString(images[s.name] + table(lines))
 		}
 	}
 	return b.String()
@@ -64,7 +64,7 @@ func (r *Run) conditions(other *Run) string {
 		text += " against Apache Kafka " + r.Kafka
 	}
 	if r.Rounds != other.Rounds || r.RoundSeconds != other.RoundSeconds {
-		text += fmt.Sprintf(", with up to %d rounds of %g s a row", r.Rounds, r.RoundSeconds)
+		text += fmt.Sprintf(", with `--rounds %d --round-time %gs`", r.Rounds, r.RoundSeconds)
 	}
 	if r.Tiny {
 		text += ", at tiny sizes whose figures mean nothing"

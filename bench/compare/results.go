@@ -52,10 +52,10 @@ func (r *Run) Save(dir string) error {
 
 func saveJSON(path string, v any) error {
 	text, err := json.MarshalIndent(v, "", " ")
-	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
+	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, text, 0o644)
+	return writeFile(path, text)
 }
 
 // merge makes the run the newest of dir's current results, and returns them. A row is replaced
