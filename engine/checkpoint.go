@@ -2,11 +2,13 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -104,7 +106,11 @@ func (s *Store) Checkpoint() error {
 func (s *Store) checkpoint(generation int64, clean bool) error {
 	s.uncheckpointedBytes.Store(0)
 	logs := s.Logs()
-	err := s.eachLog(slices.DeleteFunc(slices.Clone(logs), func(l *Log) bool { return !l.isUnsettled() }), func(l *Log) error {
+	unsettled := slices.DeleteFunc(slices.Clone(logs), func(l *Log) bool { return !l.isUnsettled() })
+	if err := s.syncTogether(unsettled); err != nil {
+		return err
+	}
+	err := s.eachLog(unsettled, func(l *Log) error {
 		l.maintainMu.Lock()
 		defer l.maintainMu.Unlock()
 		return l.flush()
@@ -112,7 +118,11 @@ func (s *Store) checkpoint(generation int64, clean bool) error {
 	if err = errors.Join(err, s.failure()); err != nil {
 		return err
 	}
+	return s.recordStates(logs, generation, clean)
+}
 
+// recordStates makes the logs' saved states the checkpoint.
+func (s *Store) recordStates(logs []*Log, generation int64, clean bool) error {
 	revision := s.revision.Load()
 	p := checkpoint{Generation: generation, Salt: s.journal.salt, Clean: clean}
 	for _, l := range logs {
@@ -143,9 +153,14 @@ func (l *Log) isUnsettled() bool {
 // eachLog runs work on the logs, as many at a time as there are sync workers.
 func (s *Store) eachLog(logs []*Log, work func(*Log) error) error {
 	var group errgroup.Group
-	group.SetLimit(s.settings.SyncWorkers)
-	for _, l := range logs {
-		group.Go(func() error { return work(l) })
+	var taken atomic.Int64
+	for range min(s.settings.SyncWorkers, len(logs)) {
+		group.Go(func() (err error) {
+			for i := taken.Add(1); i <= int64(len(logs)); i = taken.Add(1) {
+				err = cmp.Or(err, work(logs[i-1]))
+			}
+			return err
+		})
 	}
 	return group.Wait()
 }

@@ -89,6 +89,9 @@ func (s *Store) claim(brokerID int32) (err error) {
 	} else if err != nil {
 		return s.unwritable(err)
 	}
+	if s.volume, err = s.fs.OpenVolume(s.dir); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		return s.unwritable(err)
+	}
 	names, err := s.fs.List(s.dir)
 	switch {
 	case err != nil:

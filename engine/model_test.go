@@ -50,6 +50,8 @@ type world struct {
 	serial  int
 	// retry repeats a call that has failed while the store is still sound.
 	retry bool
+	// eagerVolume has every checkpoint and recovery sync the whole volume.
+	eagerVolume bool
 }
 
 type violation struct{ error }
@@ -129,7 +131,7 @@ func (w *world) crash(survival memdisk.Survival) {
 // open recovers the store, and has each model take what was left to chance from its log.
 func (w *world) open() error {
 	err := w.try(func() (err error) {
-		w.store, err = Open(Options{Dir: dataDir, BrokerID: 1, Settings: w.storage, FS: w.disk, Logger: slog.New(slog.DiscardHandler)})
+		w.store, err = Open(Options{Dir: dataDir, BrokerID: 1, Settings: w.storage, FS: w.disk, Logger: slog.New(slog.DiscardHandler), eagerVolume: w.eagerVolume})
 		return err
 	})
 	if err != nil {

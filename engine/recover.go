@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"syscall"
 )
@@ -13,7 +14,11 @@ type history struct {
 	states   map[Name]*logState
 	entries  map[int64][]journalEntry // by stream
 	revision int64
+	bytes    int // of the states and the appends
 }
+
+// largeHistoryBytes leave so much garbage that it is worth a collection to give it back.
+const largeHistoryBytes = 4 << 20
 
 func (h *history) addState(data []byte) error {
 	state, err := decodeState(data)
@@ -23,7 +28,7 @@ func (h *history) addState(data []byte) error {
 	if known := h.states[state.Name]; known == nil || known.Revision < state.Revision {
 		h.states[state.Name] = state
 	}
-	h.revision = max(h.revision, state.Revision, state.Stream)
+	h.revision, h.bytes = max(h.revision, state.Revision, state.Stream), h.bytes+len(data)
 	return nil
 }
 
@@ -32,7 +37,7 @@ func (h *history) addEntry(entry journalEntry) error {
 		return h.addState(entry.Data)
 	}
 	h.entries[entry.Stream] = append(h.entries[entry.Stream], entry)
-	h.revision = max(h.revision, entry.Stream)
+	h.revision, h.bytes = max(h.revision, entry.Stream), h.bytes+len(entry.Data)
 	return nil
 }
 
@@ -80,8 +85,9 @@ func (s *Store) readHistory() (*history, *checkpoint, error) {
 	return h, p, nil
 }
 
-// recover loads the logs, mends them after a crash, and makes a checkpoint of the result.
-// It can itself be cut short at any point.
+// recover loads the logs, mends them after a crash, and syncs the result. Its checkpoint keeps
+// their old states and adds only how far each is synced, so that no start waits for indexes to
+// be written. It can itself be cut short at any point.
 func (s *Store) recover() error {
 	h, last, err := s.readHistory()
 	if isDamage(err) {
@@ -106,19 +112,30 @@ func (s *Store) recover() error {
 		return err
 	}
 
-	err = s.eachLog(s.Logs(), func(l *Log) error {
+	logs := s.Logs()
+	err = s.eachLog(logs, func(l *Log) error {
 		state := h.states[l.name]
 		return l.recover(state, h.entries[state.Stream], last.Clean)
 	})
 	if err != nil {
 		return err
 	}
+	unsynced := slices.DeleteFunc(slices.Clone(logs), func(l *Log) bool { return l.err != nil || !l.folderDirty })
+	if err = s.syncTogether(unsynced); err == nil {
+		err = s.eachLog(unsynced, (*Log).syncFiles)
+	}
+	if err != nil {
+		return s.unwritable(err)
+	}
 
 	// Neither generation that was read is written again, so no leftover of a torn block can
 	// come to follow a new one.
 	s.journal.generation = last.Generation + 2
-	if err := s.checkpoint(s.journal.generation, false); err != nil {
+	if err := s.recordStates(logs, s.journal.generation, false); err != nil {
 		return s.unwritable(err)
+	}
+	if h.bytes >= largeHistoryBytes {
+		s.background(debug.FreeOSMemory)
 	}
 	s.emptyTrash(slices.DeleteFunc(names, func(name string) bool { return filepath.Ext(name) != trashSuffix }))
 	return nil

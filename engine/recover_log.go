@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"time"
@@ -12,14 +13,13 @@ import (
 
 // recover brings a log from its last recorded state up to what its files and the journal
 // hold. A damaged log is reported and taken offline with nothing cut, and is no error here.
+// If it leaves folderDirty set, the log's files must be synced before its state is recorded.
 func (l *Log) recover(state *logState, entries []journalEntry, clean bool) error {
 	l.load(state)
 	for _, entry := range entries {
 		state.Synced = max(state.Synced, entry.Synced)
 	}
-	// Should the log turn out damaged, this stays its state, so that no later recovery can
-	// take the damage for a torn tail.
-	l.saved = state.encode()
+	recordedBytes := l.size()
 
 	err := l.recoverFolder(state)
 	if err == nil {
@@ -30,16 +30,36 @@ func (l *Log) recover(state *logState, entries []journalEntry, clean bool) error
 	}
 	if isDamage(err) {
 		l.store.log.Error("a partition is damaged, and is left as it is and offline", "partition", l.name, "error", err)
-		l.err, l.dirty = err, false
-		return nil
+		// This stays its state, so that no later recovery can take the damage for a torn tail.
+		l.err, l.dirty, l.saved = err, false, state.encode()
+		return l.syncReplayed(entries)
 	}
-	if !clean {
-		// A kill can leave a cut or a deletion that is seen but not synced. The checkpoint that
-		// ends recovery syncs it.
-		l.openHole(l.end)
-		l.dirty, l.folderDirty = true, true
+	state.Synced = l.end
+	l.saved = state.encode()
+	l.countBytes(l.size() - recordedBytes)
+	// A kill can leave a cut or a deletion that is seen but not synced.
+	if !clean || l.dirty {
+		l.openHole(l.savedEnd)
+		l.folderDirty = true
 	}
 	return err
+}
+
+// syncReplayed keeps what the journal, which is about to be dropped, gave a damaged log.
+func (l *Log) syncReplayed(entries []journalEntry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	names, err := l.store.fs.List(l.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, name := range names {
+		if suffix := filepath.Ext(name); suffix == logSuffix || suffix == draftSuffix {
+			err = errors.Join(err, l.store.syncFile(filepath.Join(l.dir, name)))
+		}
+	}
+	return errors.Join(err, l.store.fs.SyncDir(l.dir))
 }
 
 func (l *Log) load(state *logState) {
@@ -79,13 +99,9 @@ func (l *Log) recoverFolder(state *logState) error {
 	}
 }
 
-// replay writes the journal's appends back to their segments. It syncs them at once, since
-// the journal is about to be dropped even if the log proves damaged.
+// replay writes the journal's appends back to their segments.
 func (l *Log) replay(entries []journalEntry) error {
 	entries = slices.DeleteFunc(entries, func(e journalEntry) bool { return e.End <= l.end })
-	if len(entries) == 0 {
-		return nil
-	}
 	for len(entries) > 0 {
 		count := 1
 		for count < len(entries) && entries[count].Segment == entries[0].Segment {
@@ -96,7 +112,7 @@ func (l *Log) replay(entries []journalEntry) error {
 		}
 		entries = entries[count:]
 	}
-	return l.store.fs.SyncDir(l.dir)
+	return nil
 }
 
 func (l *Log) replaySegment(entries []journalEntry) error {
@@ -128,7 +144,7 @@ func (l *Log) replaySegment(entries []journalEntry) error {
 			return err
 		}
 	}
-	return file.Sync()
+	return nil
 }
 
 // recoverSegments takes in the batches that follow the recorded state, as far as they are

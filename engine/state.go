@@ -46,7 +46,7 @@ type logState struct {
 	Removed bool
 
 	Start, End int64
-	// Synced is above End only in a damaged log, which once had that much on disk.
+	// Synced is how much is known to have reached the disk. Recovery alone puts it above End.
 	Synced        int64
 	Committed     int64
 	IndexInterval int64

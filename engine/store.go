@@ -28,6 +28,9 @@ type Options struct {
 	Logger   *slog.Logger
 	// FS is the real file system if nil.
 	FS disk.FS
+
+	// eagerVolume has the volume synced for however few logs, so that tests can sweep that.
+	eagerVolume bool
 }
 
 // A Store is the logs in one data folder, with the journal and the caches that they share.
@@ -37,6 +40,9 @@ type Store struct {
 	settings config.Storage
 	log      *slog.Logger
 	lock     io.Closer
+
+	volume      disk.Volume // nil if it cannot be synced as a whole
+	eagerVolume bool
 
 	journal   *journal
 	files     cache[disk.File]
@@ -54,6 +60,7 @@ type Store struct {
 
 	failedWith atomic.Pointer[error]
 	failed     chan error
+	serving    atomic.Bool // from the end of recovery until Close
 	closed     atomic.Bool
 	stop       chan struct{}
 	workersMu  sync.RWMutex // orders the start of a worker with Close
@@ -82,6 +89,7 @@ func Open(options Options) (*Store, error) {
 		fs:               cmp.Or[disk.FS](options.FS, disk.OS{}),
 		settings:         options.Settings,
 		log:              options.Logger,
+		eagerVolume:      options.eagerVolume,
 		syncSlots:        make(chan struct{}, options.Settings.SyncWorkers),
 		checkpointWanted: make(chan struct{}, 1),
 		failed:           make(chan error, 1),
@@ -99,6 +107,7 @@ func Open(options Options) (*Store, error) {
 		return nil, errors.Join(err, s.release())
 	}
 
+	s.serving.Store(true)
 	go s.journal.run()
 	s.every(s.settings.CheckpointInterval, s.checkpointWanted, "cannot make a checkpoint", s.Checkpoint)
 	s.every(s.settings.RetentionCheckInterval, nil, "cannot apply retention", func() error {
@@ -119,6 +128,7 @@ func (s *Store) Close() error {
 	if wasClosed {
 		return nil
 	}
+	s.serving.Store(false)
 	close(s.stop)
 	s.workers.Wait()
 	s.journal.stop()
@@ -140,6 +150,9 @@ func (s *Store) release() (err error) {
 	s.sweep()
 	if s.journal != nil {
 		err = s.journal.closeFiles()
+	}
+	if s.volume != nil {
+		err = errors.Join(err, s.volume.Close())
 	}
 	if s.lock != nil {
 		err = errors.Join(err, s.lock.Close())

@@ -37,16 +37,20 @@ func (f *fault) hook(op memdisk.Op) error {
 
 var changes = []memdisk.Kind{
 	memdisk.Create, memdisk.Mkdir, memdisk.Rename, memdisk.Remove, memdisk.SyncDir, memdisk.Write, memdisk.Resize, memdisk.Sync,
+	memdisk.SyncAll,
 }
 
 // sweepWorld has three partitions of small segments. The last does not wait for syncs.
+// Under an odd seed they are synced together, as thousands would be.
 func sweepWorld(seed int) *world {
 	storage, topic := testStorage(), testTopic()
 	storage.JournalBytes, storage.MaxOpenFiles = 48<<10, 4
 	topic.SegmentBytes, topic.RetentionBytes = 5000, 3000
 	lazy := topic
 	lazy.Fsync = config.FsyncInterval
-	return newWorld(rand.New(rand.NewPCG(uint64(seed), 0)).IntN, storage, topic, topic, lazy)
+	w := newWorld(rand.New(rand.NewPCG(uint64(seed), 0)).IntN, storage, topic, topic, lazy)
+	w.eagerVolume = seed%2 == 1
+	return w
 }
 
 // workload opens a new store, and takes every step in an order of the seed's choosing. It
@@ -92,8 +96,8 @@ func sweep(t *testing.T, seed, stride int, kinds []memdisk.Kind, strike error, s
 // sweepSeeds takes the stride of the quick form. The full one leaves no operation out.
 func sweepSeeds(t *testing.T, quickStride int, kinds []memdisk.Kind, strike error, scenario func(*world, *fault)) {
 	total := 0
-	for seed := range size(1, 12) {
-		runs, err := sweep(t, seed, size(quickStride, 1), kinds, strike, scenario)
+	for seed := range size(2, 12) {
+		runs, err := sweep(t, seed, size(quickStride+10*seed, 1), kinds, strike, scenario)
 		wantError(t, err, nil)
 		total += runs
 	}
@@ -145,7 +149,7 @@ func TestCrashAtEveryOperationOfRecovery(t *testing.T) {
 			t.Parallel()
 			// The first crash comes at a few points of the workload, and the second at every
 			// point of the recovery from it.
-			for first := 75; first < 400; first += size(200, 5) {
+			for first := 75; first < 400; first += size(201, 5) {
 				_, err := sweep(t, first, 1, changes, memdisk.ErrDown, func(w *world, f *fault) {
 					crash := &fault{kinds: changes, err: memdisk.ErrDown, after: first}
 					w.disk.SetHook(crash.hook)
@@ -175,8 +179,13 @@ func TestSweepNoticesAMissingSync(t *testing.T) {
 		{memdisk.SyncDir, "t-0$"},
 		{memdisk.SyncDir, dataDir + "$"},
 		{memdisk.SyncDir, "/var$"},
+		{memdisk.SyncAll, ""},
 	} {
-		_, err := sweep(t, 0, size(5, 1), changes, memdisk.ErrDown, func(w *world, f *fault) {
+		seed := 0
+		if without.kind == memdisk.SyncAll {
+			seed = 1
+		}
+		_, err := sweep(t, seed, size(5, 1), changes, memdisk.ErrDown, func(w *world, f *fault) {
 			w.disk.SetHook(func(op memdisk.Op) error {
 				if op.Kind == without.kind && strings.Contains(op.Path+"$", without.part) {
 					return memdisk.ErrSkip
@@ -195,7 +204,7 @@ func TestSweepNoticesAMissingSync(t *testing.T) {
 
 func TestFailedSyncIsFinal(t *testing.T) {
 	t.Parallel()
-	sweepSeeds(t, 3, []memdisk.Kind{memdisk.Sync, memdisk.SyncDir}, syscall.EIO, func(w *world, f *fault) {
+	sweepSeeds(t, 3, []memdisk.Kind{memdisk.Sync, memdisk.SyncDir, memdisk.SyncAll}, syscall.EIO, func(w *world, f *fault) {
 		w.disk.SetHook(f.hook)
 		_ = w.playUntil(f)
 		synctest.Wait()

@@ -43,5 +43,7 @@ func (v osVolume) Sync() error {
 	if err := unix.Syncfs(int(v.Fd())); err != nil {
 		return syncError(&os.PathError{Op: "syncfs", Path: v.Name(), Err: err})
 	}
-	return nil
+	// Without a journal, ext4 writes the last of its metadata after it has flushed the drive's
+	// cache. Any file's sync flushes that again.
+	return syncError(v.File.Sync())
 }
