@@ -58,7 +58,7 @@ type Broker struct {
 	serving   atomic.Bool // it has started, and has neither failed nor begun to stop
 
 	applyMu     sync.Mutex
-	served      atomic.Pointer[meta.Image]
+	served      atomic.Pointer[servedImage]
 	applyFailed bool
 	unfinished  chan struct{} // signals that an image has left work to do
 
@@ -98,7 +98,7 @@ func Start(cfg Config) (*Broker, error) {
 		complaints:    rate.Sometimes{Interval: time.Second},
 		failed:        make(chan error, 1),
 	}
-	b.served.Store(new(meta.Image))
+	b.serveImage(new(meta.Image))
 	b.close = sync.OnceValue(func() (err error) {
 		b.leave()
 		cancel()

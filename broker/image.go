@@ -4,7 +4,10 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/engine"
@@ -14,8 +17,19 @@ import (
 // applyRetryDelay follows a failure to carry out all that an image asks for.
 const applyRetryDelay = 5 * time.Second
 
+// A servedImage is an image that requests may see.
+type servedImage struct {
+	*meta.Image
+	// allTopics is what Metadata says of them. Every answer shares it, so none may change it.
+	allTopics func() []kmsg.MetadataResponseTopic
+}
+
+func (b *Broker) serveImage(im *meta.Image) {
+	b.served.Store(&servedImage{im, sync.OnceValue(func() []kmsg.MetadataResponseTopic { return describeAll(im) })})
+}
+
 // image returns the newest metadata whose partitions are being served here.
-func (b *Broker) image() *meta.Image { return b.served.Load() }
+func (b *Broker) image() *meta.Image { return b.served.Load().Image }
 
 // apply brings the replicas in line with a new image, and then lets requests see it.
 func (b *Broker) apply(im *meta.Image) {
@@ -33,22 +47,28 @@ func (b *Broker) apply(im *meta.Image) {
 func (b *Broker) applyLocked(im *meta.Image) {
 	old := b.image()
 	u := replication.Update{Cluster: b.clusterOf(im)}
-	for t := range old.Topics() {
-		if im.TopicByID(t.ID) == nil {
-			u.Dropped = append(u.Dropped, t.ID)
+	dynamic := im.BrokerSettings(b.settings.ID)
+	var changed []*meta.Topic
+	for was, is := range im.ChangesSince(old) {
+		if is == nil {
+			u.Dropped = append(u.Dropped, was.ID)
+		} else {
+			changed = append(changed, is)
 		}
+	}
+	if b.applyFailed || !maps.Equal(dynamic, old.BrokerSettings(b.settings.ID)) {
+		changed = slices.Collect(im.Topics())
 	}
 	for _, id := range b.dueRemovals(im) {
 		u.Removed = append(u.Removed, id)
 	}
-	dynamic := im.BrokerSettings(b.settings.ID)
-	everything := b.applyFailed || !maps.Equal(dynamic, old.BrokerSettings(b.settings.ID))
-	for t := range im.Topics() {
-		if everything || old.TopicByID(t.ID) != t {
-			u.Topics = append(u.Topics, replication.Topic{
-				ID: t.ID, Name: t.Name, Settings: b.settings.Topic(dynamic, t.Settings), Partitions: t.Partitions,
-			})
+	defaults := b.settings.Topic(dynamic, nil)
+	for _, t := range changed {
+		settings := defaults
+		if len(t.Settings) > 0 {
+			settings = b.settings.Topic(dynamic, t.Settings)
 		}
+		u.Topics = append(u.Topics, replication.Topic{ID: t.ID, Name: t.Name, Settings: settings, Partitions: t.Partitions})
 	}
 	err := b.replicas.Apply(u)
 	if b.applyFailed = err != nil; b.applyFailed && !errors.Is(err, engine.ErrClosed) {
@@ -56,7 +76,7 @@ func (b *Broker) applyLocked(im *meta.Image) {
 	}
 	b.followGroups(old, im)
 	b.followTransactions(old, im)
-	b.served.Store(im)
+	b.serveImage(im)
 }
 
 func (b *Broker) clusterOf(im *meta.Image) replication.Cluster {

@@ -34,7 +34,8 @@ func (b *Broker) metadata(r *request, req *kmsg.MetadataRequest) *kmsg.MetadataR
 		refused = b.autoCreateTopics(r.ctx, names)
 	}
 
-	im := b.image()
+	served := b.served.Load()
+	im := served.Image
 	resp.ClusterID, resp.ControllerID = &im.ClusterID, im.ControllerID
 	for _, id := range slices.Sorted(maps.Keys(im.Brokers)) {
 		if n := im.Brokers[id]; !n.Fenced {
@@ -42,10 +43,9 @@ func (b *Broker) metadata(r *request, req *kmsg.MetadataRequest) *kmsg.MetadataR
 		}
 	}
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
-		for t := range im.Topics() {
-			names = append(names, t.Name)
+		if resp.Topics = served.allTopics(); req.IncludeTopicAuthorizedOperations {
+			resp.Topics = slices.Clone(resp.Topics)
 		}
-		slices.Sort(names)
 	}
 	for _, name := range names {
 		if t := im.Topic(name); t != nil {
@@ -127,6 +127,15 @@ func refusedMetadata(name *string, id meta.TopicID, err error) kmsg.MetadataResp
 	out.Topic, out.TopicID, out.ErrorCode = name, id, errorCode(err)
 	out.IsInternal = name != nil && controller.IsInternal(*name)
 	return out
+}
+
+// describeAll returns the metadata of every topic, in order of name.
+func describeAll(im *meta.Image) []kmsg.MetadataResponseTopic {
+	all := make([]kmsg.MetadataResponseTopic, 0, im.TopicCount())
+	for _, t := range slices.SortedFunc(im.Topics(), func(a, b *meta.Topic) int { return cmp.Compare(a.Name, b.Name) }) {
+		all = append(all, topicMetadata(im, t))
+	}
+	return all
 }
 
 func topicMetadata(im *meta.Image, t *meta.Topic) kmsg.MetadataResponseTopic {

@@ -15,7 +15,7 @@ import (
 type Draft struct {
 	Image
 	base    *Image
-	touched map[TopicID]bool // nil while the topic indexes are still those of base
+	touched map[TopicID]bool // the topics that may differ from those of base
 	copies  map[*Topic]bool  // topics whose partitions are the draft's own
 }
 
@@ -38,17 +38,18 @@ func (d *Draft) Finish() *Image {
 // replace topics while ranging over Topics.
 func (d *Draft) PutTopic(t *Topic) {
 	d.unindex(t.ID)
-	d.byID[t.ID] = t
-	d.byName[t.Name] = t
+	d.byID.put(d.base.byID, t.ID, t)
+	d.byName.put(d.base.byName, t.Name, t)
 	if strings.ContainsAny(t.Name, "._") {
-		d.byFolded[foldName(t.Name)] = t
+		d.byFolded.put(d.base.byFolded, foldName(t.Name), t)
 	}
+	d.topics++
 	d.partitions += len(t.Partitions)
 }
 
 // PutPartition replaces the state of a partition that exists, and raises its version.
 func (d *Draft) PutPartition(id rules.ID, p Partition) {
-	t := d.byID[id.Topic]
+	t := d.TopicByID(id.Topic)
 	if !d.copies[t] {
 		t = new(*t)
 		t.Partitions = slices.Clone(t.Partitions)
@@ -62,26 +63,26 @@ func (d *Draft) PutPartition(id rules.ID, p Partition) {
 // DropTopic takes a topic out of the draft, if it is there.
 func (d *Draft) DropTopic(id TopicID) {
 	d.unindex(id)
-	delete(d.byID, id)
+	d.byID.put(d.base.byID, id, nil)
 }
 
 // unindex takes a topic out of everything but byID.
 func (d *Draft) unindex(id TopicID) {
 	if d.touched == nil {
 		d.touched, d.copies = map[TopicID]bool{}, map[*Topic]bool{}
-		d.byID, d.byName, d.byFolded = overlay(d.byID, nil), overlay(d.byName, nil), overlay(d.byFolded, nil)
 	}
 	d.touched[id] = true
-	old := d.byID[id]
+	old := d.TopicByID(id)
 	if old == nil {
 		return
 	}
+	d.topics--
 	d.partitions -= len(old.Partitions)
 	// Load may meet a topic's successor before it learns that the topic is gone.
-	if d.byName[old.Name] == old {
-		delete(d.byName, old.Name)
+	if d.Topic(old.Name) == old {
+		d.byName.put(d.base.byName, old.Name, nil)
 	}
-	if folded := foldName(old.Name); d.byFolded[folded] == old {
-		delete(d.byFolded, folded)
+	if folded := foldName(old.Name); d.byFolded.get(folded) == old {
+		d.byFolded.put(d.base.byFolded, folded, nil)
 	}
 }

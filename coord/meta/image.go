@@ -27,10 +27,10 @@ type Image struct {
 	Removals        map[TopicID]*Removal
 	Settings        map[int32]config.Values // dynamic broker settings, by broker id or AllBrokers
 
-	byName     map[string]*Topic
-	byID       map[TopicID]*Topic
-	byFolded   map[string]*Topic // the topics with '.' or '_' in their name, by foldName
-	partitions int
+	byName             topicIndex[string]
+	byID               topicIndex[TopicID]
+	byFolded           topicIndex[string] // the topics with '.' or '_' in their name, by foldName
+	topics, partitions int
 }
 
 // TopicID tells a topic from an earlier one of the same name.
@@ -79,16 +79,22 @@ type Removal struct {
 }
 
 // Topic returns the topic of that name, or nil.
-func (im *Image) Topic(name string) *Topic { return im.byName[name] }
+func (im *Image) Topic(name string) *Topic { return im.byName.get(name) }
 
 // TopicByID returns the topic with that id, or nil.
-func (im *Image) TopicByID(id TopicID) *Topic { return im.byID[id] }
+func (im *Image) TopicByID(id TopicID) *Topic { return im.byID.get(id) }
 
 // Topics yields every topic, in no particular order.
-func (im *Image) Topics() iter.Seq[*Topic] { return maps.Values(im.byID) }
+func (im *Image) Topics() iter.Seq[*Topic] { return im.byID.all() }
+
+// ChangesSince yields each topic that differs between an older image and this one, as it was and
+// as it is. Either may be nil. It takes time by what has changed, as long as the images share a past.
+func (im *Image) ChangesSince(old *Image) iter.Seq2[*Topic, *Topic] {
+	return im.byID.changesSince(old.byID)
+}
 
 // TopicCount returns the number of topics.
-func (im *Image) TopicCount() int { return len(im.byID) }
+func (im *Image) TopicCount() int { return im.topics }
 
 // PartitionCount returns the number of partitions of all topics together.
 func (im *Image) PartitionCount() int { return im.partitions }
@@ -96,10 +102,10 @@ func (im *Image) PartitionCount() int { return im.partitions }
 // Lookalike returns the topic whose name equals name once '.' and '_' count as the same, or nil.
 // Metric names cannot tell such topics apart.
 func (im *Image) Lookalike(name string) *Topic {
-	if t := im.byFolded[foldName(name)]; t != nil {
+	if t := im.byFolded.get(foldName(name)); t != nil {
 		return t
 	}
-	return im.byName[name]
+	return im.Topic(name)
 }
 
 func foldName(name string) string { return strings.ReplaceAll(name, ".", "_") }
@@ -130,7 +136,7 @@ func (im *Image) BrokerCount() (count int) {
 
 // Partition returns a copy of a partition's state, and false if there is no such partition.
 func (im *Image) Partition(id rules.ID) (Partition, bool) {
-	if partitions := partitionsOf(im.byID[id.Topic]); id.Partition >= 0 && int(id.Partition) < len(partitions) {
+	if partitions := partitionsOf(im.TopicByID(id.Topic)); id.Partition >= 0 && int(id.Partition) < len(partitions) {
 		return partitions[id.Partition], true
 	}
 	return Partition{}, false
