@@ -74,13 +74,16 @@ func (f *Feed) Close() {
 // Receive takes in the body of a request.
 func (f *Feed) Receive(correlationID int32, body []byte, now time.Time) error {
 	var head requestHead
-	body, err := readRecord(body, &head)
+	r := reader(body)
+	head.code(&r)
+	err := r.err()
 	if f.from = head.From; head.Want {
 		f.wanted, f.correlationID, f.answerBy = true, correlationID, now.Add(heartbeat)
 	}
-	for err == nil && len(body) > 0 {
+	for err == nil && r.more() {
 		var in reportEntry
-		if body, err = readRecord(body, &in); err == nil {
+		in.code(&r)
+		if err = r.err(); err == nil {
 			err = f.take(in, now)
 		}
 	}
@@ -165,6 +168,7 @@ func (f *Feed) Serve(out wire.Sink, mayBlock bool, now time.Time) (time.Time, er
 		return f.answerBy, err
 	}
 	f.wanted = false
+	f.news.Mute() // until the follower asks again, there is nothing to do about an append
 	return time.Time{}, f.send(out)
 }
 
@@ -205,19 +209,19 @@ func (f *Feed) send(out wire.Sink) error {
 	for _, part := range f.parts {
 		size += int(part.records.Length)
 	}
-	buffer := peer.AppendReplyHeader(out.Buffer(), f.correlationID, 0, size)
+	w := coder{out: peer.AppendReplyHeader(out.Buffer(), f.correlationID, 0, size)}
 	for i := range f.parts {
 		part := &f.parts[i]
 		records := part.records
 		part.records, part.head.RecordBytes = filerange.Range{}, int32(records.Length)
-		buffer = appendRecord(buffer, &part.head)
+		part.head.code(&w)
 		if records.Length > filerange.CopyBytes {
-			out.Commit(buffer)
+			out.Commit(w.out)
 			out.SendFile(records)
-			buffer = out.Buffer()
+			w.out = out.Buffer()
 		} else {
 			var err error
-			if buffer, err = records.AppendTo(buffer); err != nil {
+			if w.out, err = records.AppendTo(w.out); err != nil {
 				return err
 			}
 		}
@@ -225,7 +229,7 @@ func (f *Feed) send(out wire.Sink) error {
 		e := part.entry
 		e.told, e.agreed, e.active = part.head.Reply, part.head.Reply.Order.Kind == rules.Copy, records.Length == 0
 	}
-	out.Commit(buffer)
+	out.Commit(w.out)
 	f.active = slices.DeleteFunc(f.active, func(e *feedEntry) bool { return !e.active })
 	return nil
 }

@@ -2,8 +2,8 @@ package replication
 
 import (
 	"context"
-	"io"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -32,21 +32,33 @@ type fetcher struct {
 	changed chan struct{} // there are reports to send
 
 	sendMu  sync.Mutex
+	batch   []*Partition
 	request []byte
 
 	mu         sync.Mutex
 	partitions map[rules.ID]*Partition
 	unreported map[rules.ID]*Partition
-	stream     stream
-	hangUp     context.CancelFunc
+	// queue has the keys of unreported. To range over the map would cost as much as it has ever held.
+	queue  []rules.ID
+	stream stream
+	hangUp context.CancelFunc
 
-	scratch []engine.Entry // of the receiving goroutine
+	// The rest belongs to the receiving goroutine.
+	scratch []engine.Entry
+	cuts    sync.WaitGroup // those of a reply go together, and so share their syncs
 }
 
 // A stream lasts as long as these stay the same.
 type stream struct {
 	self   rules.Peer
 	leader Broker
+}
+
+func newFetcher(m *Manager, leader int32) *fetcher {
+	return &fetcher{
+		manager: m, leader: leader, changed: make(chan struct{}, 1),
+		partitions: map[rules.ID]*Partition{}, unreported: map[rules.ID]*Partition{},
+	}
 }
 
 func (f *fetcher) add(p *Partition) {
@@ -76,7 +88,23 @@ func (f *fetcher) note(p *Partition) {
 	if current := f.partitions[p.id]; current != nil {
 		p = current // p may be one that has been replaced
 	}
+	if f.unreported[p.id] == nil {
+		f.queue = append(f.queue, p.id)
+	}
 	f.unreported[p.id] = p
+}
+
+// takeUnreported appends as many as one request has room for, and says whether any are left.
+func (f *fetcher) takeUnreported(batch []*Partition) (_ []*Partition, more bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	n := min(len(f.queue), maxReportsPerRequest)
+	for _, id := range f.queue[:n] {
+		batch = append(batch, f.unreported[id])
+		delete(f.unreported, id)
+	}
+	f.queue = slices.Delete(f.queue, 0, n)
+	return batch, len(f.queue) > 0
 }
 
 func (f *fetcher) wantedStream() stream {
@@ -100,6 +128,7 @@ func (f *fetcher) run() {
 		f.mu.Lock()
 		s, idle := f.wantedStream(), len(f.partitions) == 0
 		f.stream, f.hangUp, f.unreported = s, hangUp, maps.Clone(f.partitions)
+		f.queue = slices.Collect(maps.Keys(f.unreported))
 		f.mu.Unlock()
 
 		if idle {
@@ -169,47 +198,45 @@ func (f *fetcher) send(conn *peer.Conn, self rules.Peer, want bool) error {
 	f.sendMu.Lock()
 	defer f.sendMu.Unlock()
 	for more := true; more; {
-		var batch []*Partition
-		f.mu.Lock()
-		for id, p := range f.unreported {
-			if len(batch) == maxReportsPerRequest {
-				break
-			}
-			batch = append(batch, p)
-			delete(f.unreported, id)
-		}
-		more = len(f.unreported) > 0
-		f.mu.Unlock()
-		if len(batch) == 0 && !want {
+		var request []byte
+		if request, more = f.nextRequest(self, want); request == nil {
 			return nil
 		}
-
-		// Read any earlier, the clock could take the report that ends a pause for one within it.
-		now := time.Now()
-		f.request = appendRecord(f.request[:0], &requestHead{self, want && !more})
-		for _, p := range batch {
-			f.request = appendRecord(f.request, new(p.reportFor(f, now)))
-		}
-		if err := conn.Send(peer.Replicate, f.request); err != nil {
+		if err := conn.Send(peer.Replicate, request); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// nextRequest returns nil if there is nothing to say. The caller holds sendMu until it is sent.
+func (f *fetcher) nextRequest(self rules.Peer, want bool) (request []byte, more bool) {
+	if f.batch, more = f.takeUnreported(f.batch[:0]); len(f.batch) == 0 && !want {
+		return nil, false
+	}
+	// Read any earlier, the clock could take the report that ends a pause for one within it.
+	now := time.Now()
+	w, head := coder{out: f.request[:0]}, requestHead{self, want && !more}
+	head.code(&w)
+	for _, p := range f.batch {
+		entry := p.reportFor(f, now)
+		entry.code(&w)
+	}
+	clear(f.batch)
+	f.request = w.out
+	return f.request, more
+}
+
 // apply acts on a reply. Every partition in it is reported with the next request.
 func (f *fetcher) apply(reply []byte) error {
-	var cuts sync.WaitGroup // they go together, and so share their syncs
-	defer cuts.Wait()
-	for len(reply) > 0 {
+	defer f.cuts.Wait()
+	for r := reader(reply); r.more(); {
 		var head replyEntry
-		rest, err := readRecord(reply, &head)
-		if err != nil || head.RecordBytes < 0 || int(head.RecordBytes) > len(rest) {
-			return io.ErrUnexpectedEOF
+		head.code(&r)
+		records := r.in.Span(int(head.RecordBytes))
+		if err := r.err(); err != nil {
+			return err
 		}
-		records := rest[:head.RecordBytes]
-		reply = rest[head.RecordBytes:]
-
 		p := f.manager.replica(head.ID)
 		if p == nil {
 			continue
@@ -217,7 +244,7 @@ func (f *fetcher) apply(reply []byte) error {
 		switch role, action := p.receive(f, head.Reply); action.Kind {
 		case rules.Truncate, rules.Restart:
 			f.manager.diskSlots <- struct{}{}
-			cuts.Go(func() {
+			f.cuts.Go(func() {
 				p.cut(role, action)
 				<-f.manager.diskSlots
 				f.note(p)

@@ -110,10 +110,7 @@ func (m *Manager) replica(id rules.ID) *Partition {
 func (m *Manager) fetcherFor(leader int32) *fetcher {
 	f := m.fetchers[leader]
 	if f == nil {
-		f = &fetcher{
-			manager: m, leader: leader, changed: make(chan struct{}, 1),
-			partitions: map[rules.ID]*Partition{}, unreported: map[rules.ID]*Partition{},
-		}
+		f = newFetcher(m, leader)
 		m.fetchers[leader] = f
 		m.background(f.run)
 	}

@@ -106,6 +106,13 @@ func (n *News[T]) Drain(use func(T), wake func()) {
 	n.items, n.wake = n.items[:0], wake
 }
 
+// Mute has nothing called until the next Drain.
+func (n *News[T]) Mute() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.wake = nil
+}
+
 // Wake calls what the last Drain was given, though there may be nothing new.
 func (n *News[T]) Wake() {
 	n.mu.Lock()
