@@ -20,7 +20,7 @@ func smallLoad(t *testing.T) bench.Load {
 	t.Helper()
 	b, err := broker.Start(broker.Config{
 		DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler),
-		Settings: map[string]string{"group.initial.rebalance.delay.ms": "0"},
+		Settings: map[string]string{"group.initial.rebalance.delay.ms": "0", "log.cleaner.backoff.ms": "10"},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -114,6 +114,17 @@ func TestBadLoadsAreRefused(t *testing.T) {
 		spoil(&load)
 		if _, err := bench.Latency(t.Context(), load); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestRunsOfClientsAndCompactionReadBackWhatTheyWrote(t *testing.T) {
+	load := smallLoad(t)
+	for name, run := range map[string]runFunc{
+		"franz-go's producer": bench.FranzProduce, "franz-go's consumer": bench.FranzConsume, "idempotent": bench.Idempotent, "compaction": bench.Compaction,
+	} {
+		if r := mustRun(t, run, load); r.Records == 0 || r.RecordsPerSecond != float64(r.Records)/r.Seconds {
+			t.Errorf("%s:\n%v", name, r)
 		}
 	}
 }

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
+	"runtime"
+	"slices"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -14,34 +17,70 @@ import (
 // The answer's strings and bytes are valid until the next call.
 func call[R kmsg.UnsafeReadFrom](c *conn, req kmsg.Request) (R, error) {
 	resp := req.ResponseKind().(R)
-	return resp, c.ask(formatter.AppendRequest(make([]byte, 0, 256), req, 0), resp)
-}
-
-// ask is call for a request that is encoded already.
-func (c *conn) ask(r request, resp kmsg.UnsafeReadFrom) error {
-	c.queue(r)
-	if err := c.flush(); err != nil {
-		return err
+	if err := c.send(req); err != nil {
+		return resp, err
 	}
-	return c.receive(resp)
+	return resp, c.receive(resp)
 }
 
-// measureCalls has every worker repeat an operation until the time is up, and counts each
-// operation as one record.
-func measureCalls[W any](t *topic, workers []W, operation func(W) error) (Result, error) {
+// send is the first half of call.
+func (c *conn) send(req kmsg.Request) error {
+	c.queue(formatter.AppendRequest(make([]byte, 0, 256), req, 0))
+	return c.flush()
+}
+
+// A caller has a connection, and one request at a time on it.
+type caller interface {
+	ask() error
+	hear() error // checks the answer
+}
+
+// callInTurn keeps every caller's request in flight until the meter says to stop, and counts each
+// as one batch. A goroutine for each caller would cost more than the broker does, so there is one
+// for every two cores, and it goes round its callers.
+func callInTurn[C caller](m *meter, callers []C) error {
+	goroutines := max(runtime.GOMAXPROCS(0)/2, 1)
+	return inParallel(slices.Collect(slices.Chunk(callers, (len(callers)+goroutines-1)/goroutines)), func(ring []C) error {
+		for asked, more := false, true; asked || more; asked, more = more, more && !m.timeUp() && !m.full() {
+			for _, c := range ring {
+				if asked {
+					if err := c.hear(); err != nil {
+						return err
+					}
+					m.batches.Add(1)
+				}
+				if more {
+					if err := c.ask(); err != nil {
+						return err
+					}
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// repeat has every worker repeat an operation until the time is up.
+func repeat[W any](m *meter, workers []W, operation func(W) error) error {
+	return inParallel(workers, func(w W) error {
+		for more := true; more; more = !m.timeUp() {
+			if err := operation(w); err != nil {
+				return err
+			}
+			m.batches.Add(1)
+		}
+		return nil
+	})
+}
+
+// measureCalls is measure for operations that are not writes, each of which counts as one record.
+func (t *topic) measureCalls(work func(*meter) error) (Result, error) {
 	if t.payload.count() != 1 {
 		return Result{}, errors.New("this load takes no batch size")
 	}
 	result, err := t.measure(func(m *meter) error {
-		return inParallel(workers, func(w W) error {
-			for more := true; more; more = !m.timeUp() {
-				if err := operation(w); err != nil {
-					return err
-				}
-				m.batches.Add(1)
-			}
-			return nil
-		})
+		m.maxBatches = math.MaxInt64
+		return work(m)
 	})
 	result.MBPerSecond, result.WrittenBytes = 0, 0
 	return result, err

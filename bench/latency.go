@@ -58,6 +58,18 @@ func (s *schedule) share(partition int32) int64 {
 	return (s.batches + s.partitions - 1 - int64(partition)) / s.partitions
 }
 
+// readers returns load.Consumers consumers for each leader, each of all its partitions.
+func (t *topic) readers(ctx context.Context) (all []*consumer, _ error) {
+	for range min(max(t.load.Consumers, 1), maxConnections) {
+		consumers, err := t.consumers(ctx, 1)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, consumers...)
+	}
+	return all, nil
+}
+
 // pacedProducer is a producer whose sends and answers are on different goroutines.
 type pacedProducer struct {
 	*producer
@@ -76,7 +88,7 @@ func (t *topic) runSchedule(ctx context.Context, s *schedule) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	consumers, err := t.consumers(ctx, 1)
+	consumers, err := t.readers(ctx)
 	if err != nil {
 		return Result{}, err
 	}

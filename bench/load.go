@@ -42,9 +42,10 @@ type Load struct {
 	BatchBytes           int // at most, before compression; a batch always holds one record
 	Codec                record.Codec
 
-	Duration time.Duration
-	MaxBytes int64 // writing stops early after this many bytes of batches; 0 is no limit
-	Rate     int   // batches a second, for Latency
+	Duration  time.Duration
+	MaxBytes  int64 // writing stops early after this many bytes of batches; 0 is no limit
+	Consumers int   // of every partition, for Latency; 0 is one
+	Rate      int   // batches a second, for Latency
 }
 
 func (l *Load) check() error {

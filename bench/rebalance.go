@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ func Rebalance(ctx context.Context, load Load) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
-		result, err := measureCalls(t, []*group{g}, (*group).rebalance)
+		result, err := t.measureCalls(func(m *meter) error { return repeat(m, []*group{g}, (*group).rebalance) })
 		if err != nil {
 			return Result{}, err
 		}
@@ -60,8 +61,8 @@ func (t *topic) formGroup(ctx context.Context) (*group, error) {
 		if m.conn, err = dial(ctx, addr); err != nil {
 			return nil, err
 		}
-		resp, err := g.join(m)
-		if !errors.Is(err, kerr.MemberIDRequired) {
+		resp, err := call[*kmsg.JoinGroupResponse](m.conn, g.joinRequest(m, g.subscription()))
+		if err != nil || resp.ErrorCode != kerr.MemberIDRequired.Code {
 			return nil, errors.Join(errors.New("a new member was not asked to come back with an id"), err)
 		}
 		m.id, g.members = strings.Clone(resp.MemberID), append(g.members, m)
@@ -82,29 +83,28 @@ func (g *group) rebalance() error {
 		id := g.members[(partition+int(g.generation))%len(g.members)].id
 		shares[id] = append(shares[id], int32(partition))
 	}
-	return inParallel(g.members, func(m *member) error {
-		joined, err := g.join(m)
-		if err != nil {
-			return fmt.Errorf("join the group: %w", err)
+	// One goroutine plays all members, at a fraction of the cost of one for each.
+	subscription := g.subscription()
+	for _, m := range g.members {
+		if err := m.conn.send(g.joinRequest(m, subscription)); err != nil {
+			return err
 		}
-		if joined.Generation != g.generation {
-			return fmt.Errorf("a member joined generation %d in place of %d", joined.Generation, g.generation)
+	}
+	for _, m := range g.members {
+		if err := g.sync(m, shares); err != nil {
+			return err
 		}
-		var assignments []kmsg.SyncGroupRequestGroupAssignment
-		if joined.LeaderID == m.id {
-			if assignments, err = g.assign(joined.Members, shares); err != nil {
-				return err
-			}
-		}
-		share, err := g.sync(m, assignments)
+	}
+	for _, m := range g.members {
+		share, err := m.awaitShare()
 		if err != nil {
 			return fmt.Errorf("sync the group: %w", err)
 		}
 		if !slices.Equal(share, shares[m.id]) {
 			return fmt.Errorf("a member got partitions %v in place of %v", share, shares[m.id])
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // subscription differs in each generation, as a sticky assignor's does. A member that came back
@@ -113,15 +113,11 @@ func (g *group) subscription() []byte {
 	return (&kmsg.ConsumerMemberMetadata{Topics: []string{g.name}, UserData: []byte(strconv.Itoa(int(g.generation)))}).AppendTo(nil)
 }
 
-func (g *group) join(m *member) (*kmsg.JoinGroupResponse, error) {
-	resp, err := call[*kmsg.JoinGroupResponse](m.conn, &kmsg.JoinGroupRequest{
+func (g *group) joinRequest(m *member, subscription []byte) *kmsg.JoinGroupRequest {
+	return &kmsg.JoinGroupRequest{
 		Version: joinGroupVersion, Group: g.name, MemberID: m.id, SessionTimeoutMillis: sessionTimeoutMs, RebalanceTimeoutMillis: sessionTimeoutMs,
-		ProtocolType: "consumer", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "weir-bench", Metadata: g.subscription()}},
-	})
-	if err != nil {
-		return nil, err
+		ProtocolType: "consumer", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "weir-bench", Metadata: subscription}},
 	}
-	return resp, kerr.ErrorForCode(resp.ErrorCode)
 }
 
 // assign is the leader's part.
@@ -140,11 +136,28 @@ func (g *group) assign(joined []kmsg.JoinGroupResponseMember, shares map[string]
 	return all, nil
 }
 
-func (g *group) sync(m *member, assignments []kmsg.SyncGroupRequestGroupAssignment) ([]int32, error) {
-	resp, err := call[*kmsg.SyncGroupResponse](m.conn, &kmsg.SyncGroupRequest{
-		Version: syncGroupVersion, Group: g.name, Generation: g.generation, MemberID: m.id, GroupAssignment: assignments,
-	})
-	if err != nil {
+// sync takes the answer to a member's JoinGroup, and sends its SyncGroup.
+func (g *group) sync(m *member, shares map[string][]int32) error {
+	joined := kmsg.JoinGroupResponse{Version: joinGroupVersion}
+	err := m.conn.receive(&joined)
+	if err = cmp.Or(err, kerr.ErrorForCode(joined.ErrorCode)); err != nil {
+		return fmt.Errorf("join the group: %w", err)
+	}
+	if joined.Generation != g.generation {
+		return fmt.Errorf("a member joined generation %d in place of %d", joined.Generation, g.generation)
+	}
+	req := &kmsg.SyncGroupRequest{Version: syncGroupVersion, Group: g.name, Generation: g.generation, MemberID: m.id}
+	if joined.LeaderID == m.id {
+		if req.GroupAssignment, err = g.assign(joined.Members, shares); err != nil {
+			return err
+		}
+	}
+	return m.conn.send(req)
+}
+
+func (m *member) awaitShare() ([]int32, error) {
+	resp := kmsg.SyncGroupResponse{Version: syncGroupVersion}
+	if err := m.conn.receive(&resp); err != nil {
 		return nil, err
 	}
 	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {

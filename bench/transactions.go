@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"time"
 
@@ -13,8 +14,13 @@ import (
 
 // Transactions has each connection, a franz-go producer with a transactional id of its own, write one
 // record and commit, over and over. With the clock stopped, it then reads every record back with
-// read_committed. The result counts transactions as records.
+// read_committed. The result counts transactions as records, and has their times as Acknowledged.
 func Transactions(ctx context.Context, load Load) (Result, error) {
+	return PausedTransactions(ctx, load, 0)
+}
+
+// PausedTransactions is Transactions with a pause before each, of up to twice the least.
+func PausedTransactions(ctx context.Context, load Load, least time.Duration) (Result, error) {
 	return withTopic(ctx, load, func(ctx context.Context, t *topic) (Result, error) {
 		ctx, cancel := context.WithTimeout(ctx, load.Duration+2*answerTimeout)
 		defer cancel()
@@ -29,15 +35,22 @@ func Transactions(ctx context.Context, load Load) (Result, error) {
 			defer client.Close()
 			producers[i] = &transactor{client: client, index: i, partition: int32(i % load.Partitions), value: t.payload.records[0].Value}
 		}
-		transact := func(x *transactor) error { return x.transact(ctx) }
 		// The first transaction connects, and gets a producer id.
-		if err := inParallel(producers, transact); err != nil {
+		if err := inParallel(producers, func(x *transactor) error { return x.transact(ctx) }); err != nil {
 			return Result{}, err
 		}
-		result, err := measureCalls(t, producers, transact)
+		times := newHistogram()
+		result, err := t.measureCalls(func(m *meter) error {
+			return repeat(m, producers, func(x *transactor) error {
+				time.Sleep(least + rand.N(least+1)) // or the producers would fall into step
+				defer func(start time.Time) { times.add(time.Since(start)) }(time.Now())
+				return x.transact(ctx)
+			})
+		})
 		if err != nil {
 			return Result{}, err
 		}
+		result.Acknowledged = times.percentiles()
 		return result, t.readCommitted(ctx, producers)
 	})
 }

@@ -1,0 +1,73 @@
+package bench
+
+import (
+	"encoding/binary"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+func smallTopic() *topic {
+	load := &Load{Partitions: 2, RecordBytes: 4, BatchBytes: 200}
+	return &topic{load: load, payload: newPayload(load)}
+}
+
+func checkAll(check func(*kgo.Record) error, records []*kgo.Record) error {
+	for _, r := range records {
+		if err := check(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func TestNumberedRecordsMustComeOnceAndInOrder(t *testing.T) {
+	tp := smallTopic()
+	at := func(partition int32, n int64) *kgo.Record {
+		return &kgo.Record{Partition: partition, Key: binary.BigEndian.AppendUint64(nil, uint64(n)), Value: tp.payload.value(n)}
+	}
+	wantError(t, checkAll(tp.numberedCheck(3), []*kgo.Record{at(1, 1), at(0, 0), at(0, 2)}), "")
+	for _, wrong := range [][]*kgo.Record{{at(0, 1), at(0, 0)}, {at(0, 1), at(1, 1)}, {at(0, 3)}, {{Key: at(0, 0).Key}}, {{}}} {
+		wantError(t, checkAll(tp.numberedCheck(3), wrong), "not the one")
+	}
+}
+
+func TestCompactionMustLeaveJustTheLatestOfEachKey(t *testing.T) {
+	k := newKeyed(smallTopic(), 40)
+	var all, latest []*kgo.Record
+	for i, key := range k.keys {
+		offset := int64(i)
+		all = append(all, &kgo.Record{Offset: offset, Key: k.appendKey(nil, offset), Value: k.payload.value(offset)})
+		if i == len(k.keys)-1 || !slices.Contains(k.keys[i+1:len(k.keys)-1], key) {
+			latest = append(latest, all[i])
+		}
+	}
+	wantError(t, checkAll(k.survivorCheck(), latest), "")
+	wantError(t, checkAll(k.survivorCheck(), all), "should have left")
+	wantError(t, checkAll(k.survivorCheck(), latest[1:]), "should have left")
+	latest[0].Value = nil
+	wantError(t, checkAll(k.survivorCheck(), latest), "not the one")
+}
+
+func TestPrintedLinesMustBeThoseSent(t *testing.T) {
+	p := smallTopic().payload
+	first, second := string(p.value(0))+"\n", string(p.value(1))+"\n"
+	for printed, want := range map[string]string{first + second: "", first: "line 2", second + first: "line 1", first + second + "x": "more than"} {
+		wantError(t, p.checkLines(strings.NewReader(printed), 2), want)
+	}
+}
+
+func TestConsumerPerformanceMustHaveReadEverything(t *testing.T) {
+	const summary = "a warning\n2027-01-02 10:00:00:000, 2027-01-02 10:00:01:000, 1.0000, 1.0000, 1024, 1024.0000, 750, 250, 4.0000, 4096.0000\n"
+	if seconds, err := readFetchTime(summary, 1024, 1024); err != nil || seconds != 0.25 {
+		t.Errorf("got %v s and %v", seconds, err)
+	}
+	_, err := readFetchTime(summary, 1025, 1024)
+	wantError(t, err, "it read 1024")
+	_, err = readFetchTime(summary, 1024, 1000)
+	wantError(t, err, "1.0000 MiB")
+	_, err = readFetchTime("", 1, 1)
+	wantError(t, err, "no summary")
+}
