@@ -23,7 +23,7 @@ test-all: export WEIR_TEST_FULL := 1
 test test-all: $(KAFKA) $(OLD_KAFKA) zookeeper clients
 	tools/need.sh cc jdk kcat strace
 	go test -race -tags e2e -count=1 -timeout $(TIMEOUT) ./...
-	go test -count=1 -run Alloc ./broker ./engine # the race detector allocates by itself
+	go test -count=1 -run Alloc ./broker ./engine ./replication # the race detector allocates by itself
 
 lint: linter
 	$(GOLANGCI) run ./...
