@@ -12,9 +12,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/weir-mq/weir/bench/launch"
@@ -39,7 +41,7 @@ type Options struct {
 	// Tiny shrinks every size and time, the above too, to what shows that a row works.
 	Tiny bool
 
-	Progress io.Writer
+	Progress io.Writer // must be safe for concurrent use
 }
 
 // ZooKeeper is a running server.
@@ -53,10 +55,11 @@ type runner struct {
 	*Options
 	kafka     *side     // warm; nil until a row needs it
 	zooKeeper ZooKeeper // the same
+	outcomes  map[string]Outcome
 }
 
 // Measure runs the rows. One that fails, or an interruption, gives an error and the results so far.
-func Measure(ctx context.Context, o Options) (_ *Run, err error) {
+func Measure(ctx context.Context, o Options) (*Run, error) {
 	selected, err := selectRows(o.Rows)
 	if err != nil {
 		return nil, err
@@ -67,19 +70,38 @@ func Measure(ctx context.Context, o Options) (_ *Run, err error) {
 	if o.Rounds < 1 || o.RoundTime <= 0 || o.RoundBytes <= 0 || o.Sustain <= 0 {
 		return nil, errors.New("the rounds, their time and bytes, and the sustained time must be positive")
 	}
-	if o.Dir, err = os.MkdirTemp(o.Dir, "weir-bench-"); err != nil {
-		return nil, err
-	}
-	r := &runner{Options: &o}
-	defer func() { err = errors.Join(err, r.close()) }()
 	run, err := newRun(ctx, &o)
 	if err != nil {
 		return nil, err
 	}
-	return run, r.runRows(ctx, run, selected)
+	lanes := [][]row{selected}
+	if o.Tiny { // nothing is being measured, so the rows that mostly wait can run beside the rest
+		lanes = make([][]row, 2)
+		for _, r := range selected {
+			lane := min(r.sharedNodes(), 1)
+			lanes[lane] = append(lanes[lane], r)
+		}
+	}
+	var running sync.WaitGroup
+	runners, errs := make([]runner, len(lanes)), make([]error, len(lanes))
+	for i, rows := range lanes {
+		runners[i].Options = new(o)
+		running.Go(func() { errs[i] = runners[i].runRows(ctx, rows) })
+	}
+	running.Wait()
+	for _, r := range runners {
+		maps.Copy(run.Rows, r.outcomes)
+	}
+	return run, errors.Join(errs...)
 }
 
-func (r *runner) runRows(ctx context.Context, run *Run, selected []row) error {
+func (r *runner) runRows(ctx context.Context, selected []row) (err error) {
+	if r.Dir, err = os.MkdirTemp(r.Dir, "weir-bench-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, r.close()) }()
+	r.outcomes = make(map[string]Outcome)
+
 	// Rows that share a Kafka run together, so that no other's JVMs idle beside them.
 	slices.SortStableFunc(selected, func(a, b row) int { return cmp.Compare(a.sharedNodes(), b.sharedNodes()) })
 	var failed []string
@@ -99,7 +121,7 @@ func (r *runner) runRows(ctx context.Context, run *Run, selected []row) error {
 			}
 		}
 		outcome.Seconds = time.Since(start).Seconds()
-		run.Rows[row.name] = outcome
+		r.outcomes[row.name] = outcome
 		fmt.Fprintf(r.Progress, "%-20s took %.1f s\n", row.name, outcome.Seconds)
 	}
 	if len(failed) > 0 {

@@ -34,20 +34,20 @@ func TestRoundsAlternateAndAFailedRowCostsNoOtherItsResults(t *testing.T) {
 		}
 		return row{name: name, weirOnly: true, fresh: true, drive: drive, floor: drive, metric: records}
 	}
-	r := &runner{Options: &Options{Dir: t.TempDir(), Rounds: 2, Tiny: true, Progress: io.Discard}}
-	run := &Run{Rows: make(map[string]Outcome)}
-	err := r.runRows(t.Context(), run, []row{ending("bad", errors.New("a wrong answer")), ending("odd", errors.ErrUnsupported), ending("good", nil)})
+	dir := t.TempDir()
+	r := &runner{Options: &Options{Dir: dir, Rounds: 2, Tiny: true, Progress: io.Discard}}
+	err := r.runRows(t.Context(), []row{ending("bad", errors.New("a wrong answer")), ending("odd", errors.ErrUnsupported), ending("good", nil)})
 
 	if err == nil || err.Error() != "these rows failed: bad" {
 		t.Errorf("got %v", err)
 	}
-	if !strings.Contains(run.Rows["bad"].Failure, "a wrong answer") || run.Rows["odd"].NotRun == "" || len(run.Rows["good"].Samples[weirSide]) != 2 {
-		t.Errorf("got %+v", run.Rows)
+	if !strings.Contains(r.outcomes["bad"].Failure, "a wrong answer") || r.outcomes["odd"].NotRun == "" || len(r.outcomes["good"].Samples[weirSide]) != 2 {
+		t.Errorf("got %+v", r.outcomes)
 	}
 	if want := []product{weirSide, floorSide, weirSide, floorSide}; !slices.Equal(turns[2:], want) {
 		t.Errorf("the good row's turns were %v, want %v", turns[2:], want)
 	}
-	if left, err := os.ReadDir(r.Dir); err != nil || len(left) > 0 {
+	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
 		t.Errorf("the rounds left %v behind (%v)", left, err)
 	}
 }

@@ -77,6 +77,7 @@ func TestVerdicts(t *testing.T) {
 		"a time too far from it":   {p99, goal{ratio: 9}, rounds(300), rounds(116), rounds(100), "**missed**"},
 		"a median at its limit":    {p99, goal{limit: 2}, nil, rounds(1, 2, 3), nil, "met"},
 		"one round over it":        {p99, goal{limit: 2, everyRound: true}, nil, rounds(1, 2, 3), nil, "**missed**"},
+		"neither better nor worse": {metric{of: records.of, neutral: true}, goal{}, rounds(100), rounds(50), nil, ""},
 		"no goal":                  {records, goal{}, rounds(100), rounds(100), nil, ""},
 	} {
 		l := line{reading: reading{metric: c.metric, goal: c.goal}, Outcome: outcome(c.kafka, c.weir, c.floor)}

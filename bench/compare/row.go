@@ -104,6 +104,7 @@ type metric struct {
 	unit          string
 	of            func(sample) float64
 	lowerIsBetter bool
+	neutral       bool // it explains another figure, and has no ratio
 }
 
 var (

@@ -59,10 +59,10 @@ func (o Outcome) summary(p product, m metric) summary {
 	return summary{values[0], (values[(n-1)/2] + values[n/2]) / 2, values[n-1]}
 }
 
-// advantage is how many times better a is than b, or 0 if either was not measured.
+// advantage is how many times better a is than b, or 0 if they cannot be compared.
 func (m metric) advantage(a, b float64) float64 {
 	switch {
-	case a == 0 || b == 0:
+	case a == 0 || b == 0 || m.neutral:
 		return 0
 	case m.lowerIsBetter:
 		return b / a

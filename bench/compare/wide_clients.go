@@ -12,7 +12,7 @@ var (
 	slowestWindow = reading{title: "Its slowest 5 s", metric: metric{unit: "records/s", of: func(s sample) float64 { return s.SlowestWindow }}}
 
 	// clientShare shows where the client, and not the broker, bounds a rate.
-	clientShare = reading{title: "The client's share of the CPU time", metric: metric{unit: "%", of: func(s sample) float64 {
+	clientShare = reading{title: "The client's share of the CPU time", metric: metric{unit: "%", neutral: true, of: func(s sample) float64 {
 		return 100 * s.GeneratorCPUSeconds / max(s.GeneratorCPUSeconds+s.BrokerCPUSeconds, 1e-9)
 	}}}
 )
