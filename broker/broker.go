@@ -132,13 +132,13 @@ func (cfg Config) parse() (*config.Broker, error) {
 
 func (b *Broker) start(shared *meta.Embedded) error {
 	// The ports come first: a broker that cannot have them should not touch the data.
-	listener, err := b.listen(b.settings.Listen, "--listen")
+	listener, err := b.listen(b.settings.Listen, "--listen", b.socketOptions())
 	if err != nil {
 		return err
 	}
 	var httpListener net.Listener
 	if b.settings.HTTP != "" {
-		if httpListener, err = b.listen(b.settings.HTTP, "--http"); err != nil {
+		if httpListener, err = b.listen(b.settings.HTTP, "--http", netpoll.SocketOptions{}); err != nil {
 			return err
 		}
 	}
@@ -155,14 +155,12 @@ func (b *Broker) start(shared *meta.Embedded) error {
 	}
 
 	server, err := netpoll.Serve(listener, netpoll.Config{
-		Loops:              b.settings.NetworkThreads,
-		MaxFrameBytes:      b.settings.MaxRequestBytes,
-		MaxConnections:     b.settings.MaxConnections,
-		MaxBufferedBytes:   b.settings.QueuedMaxRequestBytes,
-		IdleTimeout:        b.settings.ConnectionsMaxIdle,
-		SendBufferBytes:    b.settings.SendBufferBytes,
-		ReceiveBufferBytes: b.settings.ReceiveBufferBytes,
-		Logger:             b.log,
+		Loops:            b.settings.NetworkThreads,
+		MaxFrameBytes:    b.settings.MaxRequestBytes,
+		MaxConnections:   b.settings.MaxConnections,
+		MaxBufferedBytes: b.settings.QueuedMaxRequestBytes,
+		IdleTimeout:      b.settings.ConnectionsMaxIdle,
+		Logger:           b.log,
 	}, b.openSession)
 	if err != nil {
 		return err

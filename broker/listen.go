@@ -8,14 +8,18 @@ import (
 
 	"github.com/weir-mq/weir/broker/httpapi"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/netpoll"
 )
 
 // listen binds an address until the broker closes. flag is the one that sets it.
-func (b *Broker) listen(address, flag string) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(b.ctx, "tcp", address)
-	if errors.Is(err, syscall.EADDRINUSE) {
+func (b *Broker) listen(address, flag string, options netpoll.SocketOptions) (net.Listener, error) {
+	listener, err := (&net.ListenConfig{Control: options.Control}).Listen(b.ctx, "tcp", address)
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
 		return nil, fmt.Errorf("%s is already in use: stop what listens there, or choose another address with %s", address, flag)
-	} else if err != nil {
+	case errors.Is(err, netpoll.ErrCongestionControl):
+		return nil, fmt.Errorf("%w: choose another with --congestion-control", err)
+	case err != nil:
 		return nil, fmt.Errorf("cannot listen on %s (%w): choose another address with %s", address, err, flag)
 	}
 	b.onClose(func() error {
@@ -23,6 +27,13 @@ func (b *Broker) listen(address, flag string) (net.Listener, error) {
 		return nil
 	})
 	return listener, nil
+}
+
+func (b *Broker) socketOptions() netpoll.SocketOptions {
+	s := b.settings
+	return netpoll.SocketOptions{
+		SendBufferBytes: s.SendBufferBytes, ReceiveBufferBytes: s.ReceiveBufferBytes, CongestionControl: s.CongestionControl, Logger: b.log,
+	}
 }
 
 // shareDescriptors divides the process's descriptors between files and connections, so that

@@ -91,6 +91,7 @@ func (l *Log) append(entries []Entry, nowMs int64, admit func(*run, *Entry) bool
 
 	if len(r.batches) > 0 {
 		position, first := active.Size, l.end
+		l.reserve(active, file.value, r.bytes)
 		if err := file.value.WriteAt(position, r.batches...); err != nil {
 			// Whole batches may have got through. They go, and the cut is synced with the
 			// next append, or recovery could take them for part of the log.
@@ -105,6 +106,7 @@ func (l *Log) append(entries []Entry, nowMs int64, admit func(*run, *Entry) bool
 			l.note(active, b, nowMs)
 		}
 		l.secure(active.Base, position, first, r)
+		l.paceWriteBack(active)
 		l.countBytes(r.bytes)
 	}
 	if l.wantRoll {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir-mq/weir/engine/disk"
+	"github.com/weir-mq/weir/internal/config"
 )
 
 const (
@@ -20,6 +21,9 @@ const (
 	checkpointMagic = "weir checkpoint\n"
 	// countStep keeps the store-wide count of appended bytes off the path of most appends.
 	countStep = 64 << 10
+	// neverDiscount spaces out the checkpoints that fsync=never causes. They are the only syncs that
+	// it has, and its user has chosen speed over a short recovery.
+	neverDiscount = 8
 )
 
 // checkpoint is the content of the checkpoint file.
@@ -167,6 +171,9 @@ func (s *Store) eachLog(logs []*Log, work func(*Log) error) error {
 
 // countBytes asks for a checkpoint when a restart would have too much to read.
 func (l *Log) countBytes(bytes int64) {
+	if l.settings.Fsync == config.FsyncNever {
+		bytes /= neverDiscount
+	}
 	if l.uncountedBytes += bytes; l.uncountedBytes >= countStep {
 		if l.store.uncheckpointedBytes.Add(l.uncountedBytes) >= l.store.settings.CheckpointBytes {
 			l.store.requestCheckpoint()

@@ -39,6 +39,7 @@ type durability struct {
 	newFolder   bool // nor is the folder itself
 	syncing     bool // a goroutine is in syncLoop
 	timer       *time.Timer
+	window      syncWindow // belongs to that goroutine
 }
 
 // resetDurability starts afresh from a log that is wholly on disk.
@@ -133,6 +134,7 @@ func (l *Log) startSync() {
 // the one before.
 func (l *Log) syncLoop() {
 	for more := true; more; {
+		l.window.await(l.store.settings.SyncWindow)
 		l.store.syncSlots <- struct{}{}
 		err := l.syncFiles()
 		<-l.store.syncSlots

@@ -16,7 +16,7 @@ import (
 const (
 	// blockAlign starts every block on a page of its own, so that a torn write cannot touch
 	// a block that was synced before.
-	blockAlign = 4096
+	blockAlign = disk.Alignment
 	// A block's header is its CRC, the length of its entries, and its generation.
 	blockHeaderBytes = 16
 	// maxBlockBytes bounds what waits in memory. Past it, appends sync their own segments.
@@ -184,9 +184,15 @@ func (j *journal) advance(checkpointed int64) int64 {
 // run writes one block at a time. Whatever is queued during a sync goes into the next.
 func (j *journal) run() {
 	defer close(j.done)
-	b := newBlock()
+	// Only recovery reads the journal. Through the cache, a write costs half as much again, and now
+	// and then waits for a whole large page to be written.
+	for _, file := range j.files {
+		file.BypassCache()
+	}
+	b, window := newBlock(), syncWindow{}
 	for closed := false; !closed; {
 		<-j.wake
+		window.await(j.store.settings.SyncWindow)
 		j.mu.Lock()
 		b, j.filling = j.filling, b
 		for stream, synced := range b.marks {
@@ -221,8 +227,7 @@ func (j *journal) write(b *block, generation, position int64) error {
 	binary.BigEndian.PutUint32(b.data[4:], uint32(size-blockHeaderBytes))
 	binary.BigEndian.PutUint64(b.data[8:], uint64(generation))
 	binary.BigEndian.PutUint32(b.data, crc32.Update(j.salt, castagnoli, b.data[4:]))
-	// Whole pages spare the kernel from reading the rest of the last one.
-	b.data = append(b.data, make([]byte, int(aligned(int64(size)))-size)...)
+	b.data = disk.Aligned(b.data)
 	file := j.files[generation%2]
 	b.pieces[0] = b.data
 	if err := file.WriteAt(position, b.pieces[:]...); err != nil {

@@ -17,6 +17,7 @@ func anyStorage(choose func(int) int) config.Storage {
 	s.JournalBytes = pick[int64](choose, 64<<10, 16<<10, 4<<10)
 	s.JournalMaxAppendBytes = pick[int64](choose, 1<<10, 0, 1<<20)
 	s.CheckpointBytes = pick[int64](choose, 1<<30, 1)
+	s.PreallocateBytes, s.WriteBackBytes, s.ReadAheadBytes = pick[int64](choose, 0, 64), pick[int64](choose, 0, 4096), pick[int64](choose, 0, 500)
 	s.MaxOpenFiles, s.MaxMaps, s.SyncWorkers = pick(choose, 100, 1, 4), pick(choose, 100, 1), pick(choose, 4, 1)
 	return s
 }

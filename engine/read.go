@@ -144,6 +144,9 @@ func (v *view) read(q Query, from, to int64) (slice Slice, err error) {
 	if to == from {
 		return Slice{More: more}, nil
 	}
+	if !v.warm {
+		v.readAhead(to)
+	}
 	return Slice{filerange.Range{File: segmentFile{v.open}, Offset: from, Length: to - from, Cold: !v.warm}, end, more}, nil
 }
 

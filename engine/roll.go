@@ -81,6 +81,7 @@ func (l *Log) addSegment(next *segment) {
 func (l *Log) flushSealed() {
 	l.maintainMu.Lock()
 	defer l.maintainMu.Unlock()
+	l.store.report("cannot free the space reserved for a sealed segment", l.releaseReserves(), "partition", l.name)
 	l.store.report("cannot flush a sealed segment", l.flush(), "partition", l.name)
 }
 

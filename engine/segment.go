@@ -63,6 +63,8 @@ type segment struct {
 	// syncedSize is how much of the file has been synced, and flushedSize how much of it
 	// the index files cover.
 	syncedSize, flushedSize int64
+	// How far space has been reserved, and how far the disk has been told to write.
+	reservedSize, writtenBackSize int64
 }
 
 func newSegment(dir string, base int64) *segment {

@@ -44,11 +44,12 @@ type Store struct {
 	volume      disk.Volume // nil if it cannot be synced as a whole
 	eagerVolume bool
 
-	journal   *journal
-	files     cache[disk.File]
-	maps      cache[disk.Mapping]
-	syncSlots chan struct{}
-	revision  atomic.Int64
+	journal    *journal
+	files      cache[disk.File]
+	maps       cache[disk.Mapping]
+	syncSlots  chan struct{}
+	writeBacks chan writeBack
+	revision   atomic.Int64
 
 	cleanMu sync.Mutex // lets one compaction run at a time
 
@@ -91,6 +92,7 @@ func Open(options Options) (*Store, error) {
 		log:              options.Logger,
 		eagerVolume:      options.eagerVolume,
 		syncSlots:        make(chan struct{}, options.Settings.SyncWorkers),
+		writeBacks:       make(chan writeBack, maxWriteBacks),
 		checkpointWanted: make(chan struct{}, 1),
 		failed:           make(chan error, 1),
 		stop:             make(chan struct{}),
@@ -109,6 +111,7 @@ func Open(options Options) (*Store, error) {
 
 	s.serving.Store(true)
 	go s.journal.run()
+	s.background(s.writeBackLoop)
 	s.every(s.settings.CheckpointInterval, s.checkpointWanted, "cannot make a checkpoint", s.Checkpoint)
 	s.every(s.settings.RetentionCheckInterval, nil, "cannot apply retention", func() error {
 		return s.Retain(time.Now().UnixMilli())

@@ -158,7 +158,7 @@ func (l *Log) replaceTail(last *segment, adjust func()) error {
 	var outdated []index
 	if last != nil {
 		outdated, dropped = dropped[0].indexes[:], dropped[1:]
-		last.syncedSize, last.flushedSize = last.Size, last.Size
+		last.syncedSize, last.flushedSize, last.reservedSize, last.writtenBackSize = last.Size, last.Size, 0, 0
 		l.segments = append(l.segments, last)
 	}
 	l.recordedEpoch = max(l.recordedEpoch, l.epochs.last())

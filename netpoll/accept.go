@@ -100,14 +100,7 @@ func (s *Server) detach(nc net.Conn) (fd int, err error) {
 	if !ok {
 		return -1, fmt.Errorf("%T is not a TCP connection", nc)
 	}
-	err = errors.Join(tc.SetNoDelay(true), tc.SetKeepAlive(true))
-	if n := s.cfg.SendBufferBytes; n > 0 {
-		err = errors.Join(err, tc.SetWriteBuffer(n))
-	}
-	if n := s.cfg.ReceiveBufferBytes; n > 0 {
-		err = errors.Join(err, tc.SetReadBuffer(n))
-	}
-	if err != nil {
+	if err := errors.Join(tc.SetNoDelay(true), tc.SetKeepAlive(true)); err != nil {
 		// macOS refuses options once the peer has reset, but what it sent is still to be served.
 		s.log.warn("cannot set socket options", "remote", nc.RemoteAddr(), "error", err)
 	}

@@ -122,11 +122,17 @@ type testServer struct {
 // start serves on loopback until the test ends, and then checks that the budget adds up.
 func start(t testing.TB, cfg Config, open func(*Conn) Session) *testServer {
 	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	return startWith(t, SocketOptions{}, cfg, open)
+}
+
+func startWith(t testing.TB, options SocketOptions, cfg Config, open func(*Conn) Session) *testServer {
+	t.Helper()
 	s := &testServer{t: t}
 	cfg.Loops = max(cfg.Loops, 1)
 	cfg.Logger = slog.New(slog.NewTextHandler(s, nil))
+	options.Logger = cfg.Logger
+	l, err := (&net.ListenConfig{Control: options.Control}).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	must(t, err)
 	s.Server, err = Serve(l, cfg, open)
 	must(t, err)
 	t.Cleanup(func() {

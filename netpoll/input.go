@@ -11,13 +11,14 @@ const (
 	prefixBytes   = 4
 	framesPerTurn = 4096
 
-	// sharedBytes is the size of a loop's read buffer.
-	sharedBytes = 256 << 10
+	// sharedBytes is the size of a loop's read buffer. The more frames a turn has, the more of their
+	// batches share a write.
+	sharedBytes = 1 << 20
 	// bigFrameBytes is the size past which a frame is read straight into a buffer of its own.
-	bigFrameBytes = sharedBytes / 2
+	bigFrameBytes = sharedBytes / 4
 	// copyBackBytes is the most that is copied back to the shared buffer so that one read can
 	// bring both the rest of a frame and many after it.
-	copyBackBytes = 32 << 10
+	copyBackBytes = 128 << 10
 	// freeBytes is the smallest buffer. It is not charged to the budget, so small requests
 	// never wait for room.
 	freeBytes = 4 << 10
@@ -155,6 +156,10 @@ func (in *input) keep() {
 }
 
 func (in *input) moveTo(capacity int) {
+	if capacity == cap(in.own) { // It is in the processor's cache, and another may not be.
+		in.data, in.borrowed = in.own[:copy(in.own[:capacity], in.data)], false
+		return
+	}
 	own := byteslice.Get(capacity)[:len(in.data)]
 	copy(own, in.data)
 	byteslice.Put(in.own)

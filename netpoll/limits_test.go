@@ -193,7 +193,7 @@ func TestIdleTimeout(t *testing.T) {
 
 func TestIdleTimeoutEndsAPeerThatSendsButDoesNotRead(t *testing.T) {
 	f := newTestFile(t, fullBytes/2)
-	s := start(t, Config{IdleTimeout: 100 * time.Millisecond, SendBufferBytes: 4096}, func(*Conn) Session {
+	s := startWith(t, SocketOptions{SendBufferBytes: 4096}, Config{IdleTimeout: 100 * time.Millisecond}, func(*Conn) Session {
 		answered := false
 		return serveFunc(func(t *Turn) (int, Next) {
 			if !answered {

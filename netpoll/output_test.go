@@ -16,7 +16,7 @@ func stack(all bool) string {
 func TestRangesAreSentInPartsAndInOrder(t *testing.T) {
 	f := newTestFile(t, 4<<20)
 	counts := newCounts()
-	s := start(t, Config{SendBufferBytes: 128 << 10}, func(c *Conn) Session {
+	s := startWith(t, SocketOptions{SendBufferBytes: 128 << 10}, Config{}, func(c *Conn) Session {
 		counts.wrap(c)
 		return serveFunc(func(t *Turn) (int, Next) {
 			replyRange(t, f.slice(7, len(f.content)-7, false))
@@ -37,7 +37,7 @@ func TestRangesAreSentInPartsAndInOrder(t *testing.T) {
 func TestColdRangeUsesNoLoopAndHoldsNoGoroutine(t *testing.T) {
 	f := newTestFile(t, 4<<20)
 	var onLoop, offLoop atomic.Int32
-	s := start(t, Config{SendBufferBytes: 128 << 10}, always(func(t *Turn) (int, Next) {
+	s := startWith(t, SocketOptions{SendBufferBytes: 128 << 10}, Config{}, always(func(t *Turn) (int, Next) {
 		r := f.slice(0, len(f.content), true)
 		r.File.(*reference).onFd = func() {
 			if strings.Contains(stack(false), "stepBlocking") {

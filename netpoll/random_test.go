@@ -111,10 +111,9 @@ func randomTraffic(t *testing.T, seed uint64) {
 	f := newTestFile(t, 1<<20)
 	var wakers, clients sync.WaitGroup
 	t.Cleanup(wakers.Wait)
-	s := start(t, Config{
+	s := startWith(t, SocketOptions{SendBufferBytes: rng.IntN(2) * 128 << 10}, Config{
 		Loops:            1 + rng.IntN(2),
 		MaxBufferedBytes: []int64{1, 300 << 10, 0}[seed%3],
-		SendBufferBytes:  rng.IntN(2) * 128 << 10,
 		StallTimeout:     time.Hour,
 	}, func(c *Conn) Session {
 		return &randomSession{t: t, conn: c, file: f, rng: rand.New(rand.NewPCG(seed, 1)), wakers: &wakers}

@@ -30,8 +30,6 @@ type Config struct {
 	// StallTimeout closes a connection that holds buffer space and makes next to no progress
 	// for this long, but only while others wait for that space. The default is two seconds.
 	StallTimeout time.Duration
-	// SendBufferBytes and ReceiveBufferBytes size each socket's buffers. The default is the kernel's.
-	SendBufferBytes, ReceiveBufferBytes int
 	// Logger is told why connections are refused or cut off. The default is slog's.
 	Logger *slog.Logger
 }

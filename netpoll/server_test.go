@@ -15,7 +15,7 @@ import (
 )
 
 func TestConnectionsAreSpreadAndTuned(t *testing.T) {
-	s := start(t, Config{Loops: 3, SendBufferBytes: 40_000, ReceiveBufferBytes: 50_000}, always(echo))
+	s := startWith(t, SocketOptions{SendBufferBytes: 40_000, ReceiveBufferBytes: 50_000}, Config{Loops: 3}, always(echo))
 	for range 9 {
 		s.dial().ping()
 	}

@@ -2,6 +2,7 @@ package netpoll
 
 import (
 	"encoding/binary"
+	"fmt"
 	"os"
 
 	gnetpoll "github.com/panjf2000/gnet/v2/pkg/netpoll"
@@ -45,3 +46,13 @@ func (b bell) ring() error {
 func (bell) silence() {}
 
 func (b bell) close() error { return os.NewSyscallError("close", unix.Close(b.fd)) }
+
+func setCongestionControl(fd int, name string) error {
+	if name == "" {
+		return nil
+	}
+	if err := unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, name); err != nil {
+		return fmt.Errorf("%w: %q (%w)", ErrCongestionControl, name, err)
+	}
+	return nil
+}

@@ -59,3 +59,5 @@ func (b bell) silence() {
 func (b bell) close() error {
 	return os.NewSyscallError("close", errors.Join(unix.Close(b.fd), unix.Close(b.writeFd)))
 }
+
+func setCongestionControl(int, string) error { return nil }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unsafe"
 )
 
 // ErrLocked says that another process holds a folder's lock.
@@ -56,6 +57,11 @@ type File interface {
 	Truncate(size int64) error
 	// Allocate reserves space, and grows the file with zeros to at least size.
 	Allocate(size int64) error
+	// Advise tells the system of a range's future, which changes no byte and promises nothing.
+	Advise(advice Advice, position, length int64)
+	// BypassCache lets writes go straight to the disk where the system can do that. From then on,
+	// every read and write must be of an Aligned buffer, at a multiple of Alignment.
+	BypassCache()
 	// Sync makes the file durable, or returns ErrSync.
 	Sync() error
 	// Map maps the first size bytes for reading. The mapping outlives the file's Close.
@@ -68,6 +74,37 @@ type Volume interface {
 	io.Closer
 	// Sync makes them durable. It returns ErrSync if any write has failed since OpenVolume.
 	Sync() error
+}
+
+// Advice is a hint about a range of a file.
+type Advice string
+
+// The kinds of advice.
+const (
+	// Reserve allocates blocks and leaves the size alone. Truncate frees those past the end.
+	Reserve Advice = "reserve"
+	// WriteBack starts writing, and leaves any failure for Sync to report.
+	WriteBack Advice = "writeback"
+	// ReadAhead starts reading.
+	ReadAhead Advice = "readahead"
+)
+
+// Alignment is what the positions, lengths and addresses of uncached writes are multiples of.
+const Alignment = 4096
+
+// Aligned pads data with zeros to a multiple of Alignment. If it does not start at such an address,
+// the result is a copy that does.
+func Aligned(data []byte) []byte {
+	data = append(data, make([]byte, -len(data)&(Alignment-1))...)
+	if misalignment(data) == 0 {
+		return data
+	}
+	room := make([]byte, cap(data)+Alignment)
+	return append(room[-misalignment(room)&(Alignment-1):][:0], data...)
+}
+
+func misalignment(data []byte) int {
+	return int(uintptr(unsafe.Pointer(unsafe.SliceData(data))) % Alignment)
 }
 
 // Mapping is a read-only view of a file. Its bytes must not be touched after Close.

@@ -24,6 +24,26 @@ func (f *osFile) Allocate(size int64) error {
 	return f.pathError("fallocate", err)
 }
 
+func (f *osFile) Advise(advice Advice, position, length int64) {
+	switch advice {
+	case Reserve:
+		_ = unix.Fallocate(f.fd, unix.FALLOC_FL_KEEP_SIZE, position, length)
+	case WriteBack:
+		// With a flag to wait, this would take the error that the next sync has to get.
+		_ = unix.SyncFileRange(f.fd, position, length, unix.SYNC_FILE_RANGE_WRITE)
+	case ReadAhead:
+		_ = unix.Fadvise(f.fd, position, length, unix.FADV_WILLNEED)
+	}
+}
+
+func (f *osFile) BypassCache() {
+	var stat unix.Statx_t
+	err := unix.Statx(f.fd, "", unix.AT_EMPTY_PATH, unix.STATX_DIOALIGN, &stat)
+	if needed := max(stat.Dio_mem_align, stat.Dio_offset_align); err == nil && needed > 0 && needed <= Alignment {
+		_, _ = unix.FcntlInt(uintptr(f.fd), unix.F_SETFL, unix.O_DIRECT)
+	}
+}
+
 func uninterrupted(call func() error) error {
 	for {
 		if err := call(); !errors.Is(err, unix.EINTR) {

@@ -6,3 +6,7 @@ package disk
 func (f *osFile) Sync() error { return syncError(f.File.Sync()) }
 
 func (f *osFile) Allocate(size int64) error { return f.grow(size) }
+
+func (*osFile) Advise(Advice, int64, int64) {}
+
+func (*osFile) BypassCache() {}

@@ -106,7 +106,7 @@ var brokerTable = []*setting{
 
 	// Connections and requests.
 	{
-		name: "num.network.threads", rule: intBetween(0, 256), def: "0",
+		name: "num.network.threads", flag: "loops", rule: intBetween(0, 256), def: "0",
 		doc:    "The number of event loops; 0 gives one per core. Kafka's default is 3.",
 		broker: func(b *Broker) any { return &b.NetworkThreads },
 	}, {
@@ -126,13 +126,17 @@ var brokerTable = []*setting{
 		doc:    "Memory for the partly received requests of all connections; -1, Kafka's default, sets no limit.",
 		broker: func(b *Broker) any { return &b.QueuedMaxRequestBytes },
 	}, {
-		name: "socket.send.buffer.bytes", rule: intFrom(-1), def: "-1",
+		name: "socket.send.buffer.bytes", flag: "send-buffer-bytes", rule: intFrom(-1), def: "-1",
 		doc:    "Each connection's send buffer; -1 lets the kernel size it. Kafka's default is 102400.",
 		broker: func(b *Broker) any { return &b.SendBufferBytes },
 	}, {
-		name: "socket.receive.buffer.bytes", rule: intFrom(-1), def: "-1",
+		name: "socket.receive.buffer.bytes", flag: "receive-buffer-bytes", rule: intFrom(-1), def: "-1",
 		doc:    "Each connection's receive buffer; -1 lets the kernel size it. Kafka's default is 102400.",
 		broker: func(b *Broker) any { return &b.ReceiveBufferBytes },
+	}, {
+		name: "socket.congestion.control", flag: "congestion-control", rule: text, def: "reno",
+		doc:    "The TCP congestion control on Linux; empty leaves the kernel's.",
+		broker: func(b *Broker) any { return &b.CongestionControl },
 	}, {
 		name: "fetch.max.bytes", rule: intFrom(1024), def: "57671680",
 		doc:    "The most record bytes in one Fetch reply. A first batch that is larger is still sent whole.",
@@ -149,7 +153,7 @@ var brokerTable = []*setting{
 
 	// Storage.
 	{
-		name: "num.io.threads", rule: intBetween(1, 1024), def: "32",
+		name: "num.io.threads", flag: "sync-workers", rule: intBetween(1, 1024), def: "32",
 		doc:    "The most files that are synced at a time. Kafka's default is 8.",
 		broker: func(b *Broker) any { return &b.Storage.SyncWorkers },
 	}, {
@@ -157,12 +161,28 @@ var brokerTable = []*setting{
 		doc:    "The size of each of the two journal files, through which small appends share a sync.",
 		broker: func(b *Broker) any { return &b.Storage.JournalBytes },
 	}, {
-		name: "log.journal.max.append.bytes", rule: intFrom(0), def: "65536",
+		name: "log.journal.max.append.bytes", flag: "journal-max-append-bytes", rule: intFrom(0), def: "65536",
 		doc:    "A larger append skips the journal and syncs its own segment. At most a quarter of log.journal.bytes.",
 		broker: func(b *Broker) any { return &b.Storage.JournalMaxAppendBytes },
 	}, {
+		name: "log.sync.window.ms", flag: "sync-window-ms", rule: intBetween(0, 1000), def: "0",
+		doc:    "The least time between two syncs of one file. Appends that come meanwhile share the second.",
+		broker: func(b *Broker) any { return &b.Storage.SyncWindow },
+	}, {
+		name: "log.writeback.bytes", flag: "writeback-bytes", rule: intFrom(0), def: "1048576",
+		doc:    "Start to write a segment out each time that it has this many unsynced bytes. 0 leaves it to the kernel, as fsync=never does.",
+		broker: func(b *Broker) any { return &b.Storage.WriteBackBytes },
+	}, {
+		name: "log.preallocate.bytes", flag: "preallocate-bytes", rule: intFrom(0), def: "16777216",
+		doc:    "The most disk space to reserve past the end of a growing segment. The file's size stays true.",
+		broker: func(b *Broker) any { return &b.Storage.PreallocateBytes },
+	}, {
+		name: "log.read.ahead.bytes", flag: "read-ahead-bytes", rule: intFrom(0), def: "0",
+		doc:    "How far to read ahead of a consumer of old records; 0 leaves it to the kernel.",
+		broker: func(b *Broker) any { return &b.Storage.ReadAheadBytes },
+	}, {
 		name: "log.checkpoint.bytes", rule: longFrom(1 << 20), def: "536870912",
-		doc:    "Take a checkpoint after this many appended bytes. A restart reads only what follows the last one.",
+		doc:    "Take a checkpoint after this many appended bytes, or eight times as many under fsync=never. A restart reads only what follows the last one.",
 		broker: func(b *Broker) any { return &b.Storage.CheckpointBytes },
 	}, {
 		name: "log.flush.offset.checkpoint.interval.ms", rule: intFrom(1), def: "60000",

@@ -80,7 +80,8 @@ type Broker struct {
 
 	NetworkThreads                      int // at least 1
 	MaxRequestBytes, MaxConnections     int
-	SendBufferBytes, ReceiveBufferBytes int // -1: the kernel's
+	SendBufferBytes, ReceiveBufferBytes int    // -1: the kernel's
+	CongestionControl                   string // "": the kernel's
 	FetchMaxBytes, FetchSessionSlots    int
 	MaxDecompressedBytes                int
 	QueuedMaxRequestBytes               int64         // at least MaxRequestBytes
@@ -101,6 +102,10 @@ type Storage struct {
 	JournalBytes          int64 // of each of the two files
 	JournalMaxAppendBytes int64 // bigger appends sync their own segment
 	CheckpointBytes       int64
+
+	// Zero turns each of these off.
+	PreallocateBytes, WriteBackBytes, ReadAheadBytes int64
+	SyncWindow                                       time.Duration
 
 	CheckpointInterval     time.Duration
 	RetentionCheckInterval time.Duration

@@ -204,7 +204,7 @@ func TestProfiles(t *testing.T) {
 		wantEqual(t, mustParse(t, Values{p.setting: p.name}).Topic(nil, nil), plain.Topic(nil, nil))
 	}
 	b := mustParse(t, Values{"disk.profile": "hdd", "net.profile": "wan", "num.io.threads": "9"})
-	wantEqual(t, []any{b.Storage.JournalMaxAppendBytes, b.SendBufferBytes, b.Storage.SyncWorkers}, []any{int64(1 << 20), 8 << 20, 9})
+	wantEqual(t, []any{b.Storage.JournalMaxAppendBytes, b.SendBufferBytes, b.Storage.SyncWorkers}, []any{int64(1 << 20), 16 << 20, 9})
 }
 
 func TestCompactionLagsMustBeInOrder(t *testing.T) {

@@ -14,14 +14,20 @@ const (
 	netProfile  = "net.profile"
 )
 
-// The dearer a sync is, the more is worth writing twice to share one.
+// docs/tuning.md has the reason for each value. The defaults are those of ssd and lan.
 var profiles = []profile{
-	{diskProfile, "nvme", Values{"log.journal.max.append.bytes": "32768", "num.io.threads": "64"}},
+	{diskProfile, "nvme", Values{"num.io.threads": "64", "log.journal.max.append.bytes": "32768", "log.preallocate.bytes": "67108864", "log.writeback.bytes": "4194304"}},
 	{diskProfile, "ssd", Values{}},
-	{diskProfile, "hdd", Values{"log.journal.max.append.bytes": "1048576", "num.io.threads": "4"}},
-	{diskProfile, "cloud", Values{"log.journal.max.append.bytes": "262144", "num.io.threads": "16"}},
+	{diskProfile, "hdd", Values{
+		"num.io.threads": "4", "log.journal.max.append.bytes": "1048576", "log.sync.window.ms": "10",
+		"log.preallocate.bytes": "134217728", "log.writeback.bytes": "33554432", "log.read.ahead.bytes": "8388608",
+	}},
+	{diskProfile, "cloud", Values{
+		"num.io.threads": "16", "log.journal.max.append.bytes": "262144", "log.sync.window.ms": "2",
+		"log.writeback.bytes": "262144", "log.read.ahead.bytes": "4194304",
+	}},
 	{netProfile, "lan", Values{}},
-	{netProfile, "wan", Values{"socket.send.buffer.bytes": "8388608", "socket.receive.buffer.bytes": "8388608"}},
+	{netProfile, "wan", Values{"socket.congestion.control": "", "socket.send.buffer.bytes": "16777216", "socket.receive.buffer.bytes": "16777216"}},
 	{netProfile, "low-latency", Values{"socket.send.buffer.bytes": "131072", "socket.receive.buffer.bytes": "131072"}},
 }
 

@@ -9,10 +9,11 @@ import (
 )
 
 type file struct {
-	disk   *Disk
-	node   *node
-	path   string
-	closed bool
+	disk     *Disk
+	node     *node
+	path     string
+	closed   bool
+	uncached bool
 }
 
 // lock takes the disk's lock, and returns what releases it. Using a closed file is a bug
@@ -43,6 +44,7 @@ func (f *file) Size() (int64, error) {
 
 func (f *file) ReadAt(p []byte, position int64) (n int, err error) {
 	defer f.lock()()
+	f.checkAligned(position, p)
 	err = f.disk.attempt(Op{Kind: Read, Path: f.path, Bytes: len(p)}, func() error {
 		n = copy(p, from(f.node.data, int(position)))
 		return nil
@@ -58,6 +60,9 @@ func from(data []byte, position int) []byte { return data[min(position, len(data
 
 func (f *file) WriteAt(position int64, pieces ...[]byte) error {
 	defer f.lock()()
+	for _, piece := range pieces {
+		f.checkAligned(position, piece)
+	}
 	n, at, data := f.node, int(position), slices.Concat(pieces...)
 	write := func() error {
 		n.resize(max(len(n.data), at+len(data)))
@@ -101,6 +106,24 @@ func (f *file) resize(size int) error {
 		f.node.resize(size)
 		return nil
 	})
+}
+
+// Advise shows the hook an operation whose kind is the advice, and does nothing.
+func (f *file) Advise(advice disk.Advice, _, length int64) {
+	defer f.lock()()
+	_ = f.disk.attempt(Op{Kind: Kind(advice), Path: f.path, Bytes: int(length)}, func() error { return nil })
+}
+
+func (f *file) BypassCache() {
+	defer f.lock()()
+	f.uncached = true
+}
+
+// checkAligned panics at what a real disk would refuse.
+func (f *file) checkAligned(position int64, p []byte) {
+	if f.uncached && (position%disk.Alignment != 0 || len(p)%disk.Alignment != 0 || &disk.Aligned(p)[0] != &p[0]) {
+		panic("memdisk: " + f.path + " bypasses the cache, and is used out of alignment")
+	}
 }
 
 func (f *file) Sync() error {
