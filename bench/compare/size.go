@@ -28,6 +28,7 @@ var sizeRows = []row{
 		metric: figureOf("create", "s"), goal: goal{limit: 1},
 		more: []reading{
 			{"First write to each", figureOf("write", "s"), goal{}},
+			{"Both together", createAndWrite, goal{}},
 			{"All served again after `kill -9`", figureOf("recover", "s"), goal{limit: 1}},
 			{"Most memory", memory, goal{limit: 120}},
 		},
@@ -59,6 +60,9 @@ var sizeRows = []row{
 	},
 	deepRow,
 }
+
+// createAndWrite has the making of the partitions' folders on both sides: Weir leaves that to the first write.
+var createAndWrite = metric{unit: "s", of: func(s sample) float64 { return s.Figures["create"] + s.Figures["write"] }, lowerIsBetter: true}
 
 func millisecondsOf(name string) metric {
 	return metric{unit: "ms", of: func(s sample) float64 { return 1000 * s.Figures[name] }, lowerIsBetter: true}
