@@ -107,7 +107,7 @@ func (l *Log) append(entries []Entry, nowMs int64, admit func(*run, *Entry) bool
 		}
 		l.secure(active.Base, position, first, r)
 		l.paceWriteBack(active)
-		l.countBytes(r.bytes)
+		l.countAppend(r.bytes)
 	}
 	if l.wantRoll {
 		return settled, ErrWouldBlock

@@ -169,11 +169,16 @@ func (s *Store) eachLog(logs []*Log, work func(*Log) error) error {
 	return group.Wait()
 }
 
-// countBytes asks for a checkpoint when a restart would have too much to read.
-func (l *Log) countBytes(bytes int64) {
+// countAppend counts appended bytes toward the next checkpoint.
+func (l *Log) countAppend(bytes int64) {
 	if l.settings.Fsync == config.FsyncNever {
 		bytes /= neverDiscount
 	}
+	l.countBytes(bytes)
+}
+
+// countBytes asks for a checkpoint when a restart would have too much to read.
+func (l *Log) countBytes(bytes int64) {
 	if l.uncountedBytes += bytes; l.uncountedBytes >= countStep {
 		if l.store.uncheckpointedBytes.Add(l.uncountedBytes) >= l.store.settings.CheckpointBytes {
 			l.store.requestCheckpoint()
