@@ -56,6 +56,7 @@ type runner struct {
 	kafka     *side     // warm; nil until a row needs it
 	zooKeeper ZooKeeper // the same
 	outcomes  map[string]Outcome
+	written   map[string]int64 // by row, the most bytes in a round on any side
 }
 
 // Measure runs the rows. One that fails, or an interruption, gives an error and the results so far.
@@ -100,7 +101,7 @@ func (r *runner) runRows(ctx context.Context, selected []row) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
-	r.outcomes = make(map[string]Outcome)
+	r.outcomes, r.written = make(map[string]Outcome), make(map[string]int64)
 
 	// Rows that share a Kafka run together, so that no other's JVMs idle beside them.
 	slices.SortStableFunc(selected, func(a, b row) int { return cmp.Compare(a.sharedNodes(), b.sharedNodes()) })

@@ -24,7 +24,7 @@ var (
 	}
 
 	manyPartitions = bench.Load{Connections: 4, Partitions: 1000, PartitionsPerRequest: 250, RecordBytes: 100, BatchBytes: 512}
-	catchUp        = shape(4, 4, kib, 64*kib)
+	catchUp        = bench.Load{Connections: 4, Partitions: 4, PartitionsPerRequest: 1, RecordBytes: kib, BatchBytes: 64 * kib, MaxBytes: 512 * mib}
 )
 
 var coreRows = []row{
@@ -55,7 +55,7 @@ var coreRows = []row{
 		metric: records, goal: goal{ratio: 2},
 	},
 	{
-		name: "fetch", title: "Catch-up fetch from the page cache, 4 connections",
+		name: "fetch", title: "Catch-up fetch of 512 MiB from the page cache, 4 connections",
 		durability: neitherSyncs, drive: consume, floor: readFloor, load: catchUp,
 		metric: megabytes, goal: goal{ratio: 2, perCPU: true},
 	},

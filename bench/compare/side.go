@@ -42,7 +42,8 @@ type side struct {
 	// cluster has no brokers on the floor's side. A driver may kill and restart them. Its Dir is
 	// also for a driver's own files, and goes when the side does.
 	cluster *launch.Cluster
-	warming bool // the round is not measured
+	warming bool             // the round is not measured
+	written map[string]int64 // the runner's
 }
 
 // broker is the side's first or only broker.
@@ -62,7 +63,7 @@ func (r *runner) newSide(ctx context.Context, p product, row row) (*side, error)
 	if err != nil {
 		return nil, err
 	}
-	s, nodes := &side{Options: r.Options, product: p, cluster: &launch.Cluster{Dir: dir}}, max(row.nodes, 1)
+	s, nodes := &side{Options: r.Options, product: p, written: r.written, cluster: &launch.Cluster{Dir: dir}}, max(row.nodes, 1)
 	switch p {
 	case kafkaSide:
 		settings := []string{retentionCheck, noJoinDelay, "log.segment.delete.delay.ms=100", "log.initial.task.delay.ms=100"}
@@ -138,18 +139,18 @@ func (s *side) warm(ctx context.Context, r row) error {
 func (s *side) round(ctx context.Context, r row, number int) (sample, error) {
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout+s.RoundTime+s.Sustain)
 	defer cancel()
-	label, drive := fmt.Sprint("round ", number), r.drive
+	label, drive, load, start := fmt.Sprint("round ", number), r.drive, s.aim(r), time.Now()
 	if s.product == floorSide {
 		drive = r.floor
 	}
 	if s.warming = number == warmUpRound; s.warming {
 		label = "warm-up"
 	} else if !s.Tiny {
-		if err := settle(ctx, s.RoundBytes); err != nil {
+		if err := settle(ctx, s.touchBytes(r)); err != nil {
 			return sample{}, err
 		}
 	}
-	result, err := drive(ctx, s, s.aim(r))
+	result, err := drive(ctx, s, load)
 	if err == nil && result.BrokerMemoryBytes == 0 {
 		result.BrokerMemoryBytes, err = bench.MemoryBytes(s.cluster.PIDs()...)
 	}
@@ -158,13 +159,23 @@ func (s *side) round(ctx context.Context, r row, number int) (sample, error) {
 	} else if err != nil {
 		return sample{}, fmt.Errorf("%s: %w\n%s", s.product, err, s.cluster.Output())
 	}
-	fmt.Fprintf(s.Progress, "%-20s %-8s %-6s %s %s\n", r.name, label, s.product, r.metric.format(r.metric.of(result)), r.metric.unit)
 	for _, b := range s.cluster.Brokers {
 		if err == nil && !r.fresh {
 			err = awaitRemoval(ctx, b.DataDir)
 		}
 	}
+	s.written[r.name] = max(s.written[r.name], result.WrittenBytes*int64(max(load.Replicas, 1)))
+	fmt.Fprintf(s.Progress, "%-20s %-8s %-6s %5.1f s  %s %s\n",
+		r.name, label, s.product, time.Since(start).Seconds(), r.metric.format(r.metric.of(result)), r.metric.unit)
 	return result, err
+}
+
+// touchBytes is how much page cache a round may fill: twice the most that one of the row has written.
+func (s *side) touchBytes(r row) int64 {
+	if written := s.written[r.name]; written > 0 {
+		return min(2*written, s.RoundBytes)
+	}
+	return s.RoundBytes
 }
 
 // aim completes a row's load for one round on this side.
@@ -172,6 +183,9 @@ func (s *side) aim(r row) bench.Load {
 	load := r.load
 	load.Brokers, load.PIDs = s.cluster.Addrs(), s.cluster.PIDs()
 	load.Duration, load.MaxBytes = s.RoundTime, s.RoundBytes/int64(max(load.Replicas, 1))
+	if r.load.MaxBytes > 0 {
+		load.MaxBytes = min(load.MaxBytes, r.load.MaxBytes)
+	}
 	if s.Tiny {
 		load.Partitions, load.Connections = min(load.Partitions, tinyCount), min(load.Connections, tinyCount)
 	}
