@@ -102,10 +102,12 @@ func (p *cleaning) each(v *view, visit func(*scanner, record.Batch) (more bool, 
 }
 
 // mapKeys fills the map from p.end on, and moves p.end as far as the keys fit.
-func (p *cleaning) mapKeys(views []view) error {
+func (p *cleaning) mapKeys(views []view) (err error) {
 	last := views[len(views)-1].end
 	p.end = min(p.end, last)
-	p.keys = newKeyMap(last-p.end, p.log.store.settings.Cleaner.DedupeBytes)
+	if p.keys, err = newKeyMap(p.end, last, p.log.store.settings.Cleaner.DedupeBytes); err != nil {
+		return err
+	}
 	full := false
 	for i := 0; i < len(views) && !full; i++ {
 		if views[i].end <= p.end {

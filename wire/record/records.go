@@ -91,6 +91,10 @@ func (b Batch) parse(p []byte) iter.Seq[Record] {
 type fields []byte
 
 func (f *fields) number() int64 {
+	if first := (*f)[0]; first < 0x80 {
+		*f = (*f)[1:]
+		return unzigzag(uint64(first))
+	}
 	v, size := binary.Varint(*f)
 	*f = (*f)[size:]
 	return v
