@@ -6,14 +6,16 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 const (
 	numberBytes = 8
-	// franzChunk is how many records are made at a time, and sent between looks at the clock.
+	// franzChunk is how many records are sent between looks at the clock.
 	franzChunk = 256
 )
 
@@ -53,18 +55,19 @@ func (t *topic) writeNumbered(ctx context.Context) (Result, error) {
 	defer client.Close()
 	var sent int64
 	var failure atomic.Pointer[error]
-	settle := func(_ *kgo.Record, err error) {
-		if err != nil {
+	spare := sync.Pool{New: func() any { return new(kgo.Record) }}
+	settle := func(r *kgo.Record, err error) {
+		if spare.Put(r); err != nil {
 			failure.CompareAndSwap(nil, new(fmt.Errorf("produce: %w", err)))
 		}
 	}
 	result, err := t.measure(func(m *meter) error {
 		for more := true; more; more = !m.timeUp() && !m.full() && failure.Load() == nil {
-			records, keys := make([]kgo.Record, franzChunk), make([]byte, 0, franzChunk*numberBytes)
-			for i := range records {
-				keys = binary.BigEndian.AppendUint64(keys, uint64(sent))
-				records[i].Key, records[i].Value = keys[i*numberBytes:], t.payload.value(sent)
-				client.Produce(ctx, &records[i], settle)
+			now := time.Now()
+			for range franzChunk {
+				r := spare.Get().(*kgo.Record)
+				*r = kgo.Record{Key: binary.BigEndian.AppendUint64(r.Key[:0], uint64(sent)), Value: t.payload.value(sent), Timestamp: now}
+				client.Produce(ctx, r, settle)
 				sent++
 			}
 			m.batches.Store(sent / t.payload.count())

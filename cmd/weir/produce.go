@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,8 @@ const (
 	batchOverhead = 80
 	// minBatchBytes is the lowest batch limit that kgo accepts.
 	minBatchBytes = 512
+	// spareSlack keeps short lines from holding on to the buffers of long ones.
+	spareSlack = 256
 )
 
 // errAllAcknowledged is the one cause for produce to finish that is no failure.
@@ -58,7 +61,7 @@ func produce(ctx context.Context, flags *clientFlags, topic string, in io.Reader
 		return err
 	}
 	common := []kgo.Opt{
-		kgo.DefaultProduceTopic(topic), kgo.MaxBufferedRecords(100_000), kgo.MaxBufferedBytes(maxLineBytes),
+		kgo.DefaultProduceTopic(topic), kgo.MaxBufferedRecords(30_000), kgo.MaxBufferedBytes(maxLineBytes),
 		kgo.RecordDeliveryTimeout(flags.timeout), kgo.AllowIdempotentProduceCancellation(),
 	}
 	p := producer{limit: limit}
@@ -83,6 +86,7 @@ type producer struct {
 	limit          int // the topic's, on a batch
 	batched, alone *kgo.Client
 	acknowledged   atomic.Int64
+	spare          sync.Pool // of *line
 	finish         context.CancelCauseFunc
 }
 
@@ -90,8 +94,11 @@ func (p *producer) run(ctx context.Context, in io.Reader) error {
 	ctx, p.finish = context.WithCancelCause(ctx)
 	// The input is read aside, so that a failure is reported without waiting for more of it.
 	go func() {
-		err := eachLine(in, func(number int64, line []byte) bool {
-			p.send(ctx, number, &kgo.Record{Value: bytes.Clone(line)})
+		input := &timedReader{Reader: in}
+		err := eachLine(input, func(number int64, text []byte) bool {
+			l := p.spareLine()
+			l.number, l.Record = number, kgo.Record{Value: append(l.Value[:0], text...), Timestamp: input.readAt}
+			p.send(ctx, l)
 			return ctx.Err() == nil
 		})
 		p.finish(cmp.Or(p.batched.Flush(ctx), err, errAllAcknowledged))
@@ -103,23 +110,57 @@ func (p *producer) run(ctx context.Context, in io.Reader) error {
 	return nil
 }
 
-func (p *producer) send(ctx context.Context, number int64, r *kgo.Record) {
-	settle := func(r *kgo.Record, err error) {
-		switch {
-		case err == nil:
-			p.acknowledged.Add(1)
-		case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge):
-			p.finish(fmt.Errorf("line %d has %d bytes, too many for the topic's batches of %d: split it, or raise the topic's max.message.bytes",
-				number, len(r.Value), p.limit))
-		default:
-			p.finish(fmt.Errorf("line %d was not acknowledged: %w", number, err))
+// A line is a record in flight. It is used again afterwards, since collecting garbage would take
+// a third of the time.
+type line struct {
+	kgo.Record
+	number int64
+	settle func(*kgo.Record, error)
+}
+
+func (p *producer) spareLine() *line {
+	if l, ok := p.spare.Get().(*line); ok {
+		return l
+	}
+	l := &line{Record: kgo.Record{Value: []byte{}}} // an empty line is no tombstone
+	l.settle = func(_ *kgo.Record, err error) { p.settle(l, err) }
+	return l
+}
+
+func (p *producer) settle(l *line, err error) {
+	switch {
+	case err == nil:
+		p.acknowledged.Add(1)
+		if cap(l.Value) <= 2*len(l.Value)+spareSlack {
+			p.spare.Put(l)
 		}
+	case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge):
+		p.finish(fmt.Errorf("line %d has %d bytes, too many for the topic's batches of %d: split it, or raise the topic's max.message.bytes",
+			l.number, len(l.Value), p.limit))
+	default:
+		p.finish(fmt.Errorf("line %d was not acknowledged: %w", l.number, err))
 	}
-	if p.limit >= minBatchBytes && len(r.Value)+batchOverhead <= p.limit {
-		p.batched.Produce(ctx, r, settle)
+}
+
+func (p *producer) send(ctx context.Context, l *line) {
+	if p.limit >= minBatchBytes && len(l.Value)+batchOverhead <= p.limit {
+		p.batched.Produce(ctx, &l.Record, l.settle)
 	} else if p.batched.Flush(ctx) == nil && ctx.Err() == nil {
-		settle(r, p.alone.ProduceSync(ctx, r).FirstErr())
+		l.Timestamp = time.Now() // its timeout counts from this, and such lines take long
+		p.settle(l, p.alone.ProduceSync(ctx, &l.Record).FirstErr())
 	}
+}
+
+// A timedReader gives the lines of one read their time, for one look at the clock.
+type timedReader struct {
+	io.Reader
+	readAt time.Time
+}
+
+func (r *timedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.readAt = time.Now()
+	return n, err
 }
 
 // eachLine calls send with each line until it returns false. A line keeps every
