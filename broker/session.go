@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/internal/peer"
+	"github.com/weir-mq/weir/internal/stack"
 	"github.com/weir-mq/weir/netpoll"
 	"github.com/weir-mq/weir/replication"
 	"github.com/weir-mq/weir/wire"
@@ -48,6 +49,9 @@ func (b *Broker) openSession(conn *netpoll.Conn) netpoll.Session {
 
 // Serve implements netpoll.Session.
 func (s *session) Serve(t *netpoll.Turn) (int, netpoll.Next) {
+	if t.MayBlock {
+		stack.Grow()
+	}
 	now, feeding := time.Now(), false
 	taken, err := s.serve(t, now)
 	if err == nil && s.feed != nil {

@@ -35,21 +35,28 @@ func (b *Broker) writeTxnMarkers(r *request, req *kmsg.WriteTxnMarkersRequest) *
 	var writes errgroup.Group
 	writes.SetLimit(maxMarkersAtOnce)
 	resp := req.ResponseKind().(*kmsg.WriteTxnMarkersResponse)
+	var last func() error // runs on this goroutine, and is often the only one
 	for _, m := range req.Markers {
 		marker := record.Marker{ProducerID: m.ProducerID, ProducerEpoch: m.ProducerEpoch, Commit: m.Committed, CoordinatorEpoch: m.CoordinatorEpoch}
 		out := kmsg.WriteTxnMarkersResponseMarker{ProducerID: m.ProducerID}
 		for _, t := range m.Topics {
 			results := make([]kmsg.WriteTxnMarkersResponseMarkerTopicPartition, len(t.Partitions))
 			for i, index := range t.Partitions {
-				writes.Go(func() error {
+				if last != nil {
+					writes.Go(last)
+				}
+				last = func() error {
 					err := b.mark(ctx, txn.Partition{Topic: t.Topic, Index: index}, marker, txn.Protocol(m.TransactionVersion))
 					results[i].Partition, results[i].ErrorCode = index, errorCode(err)
 					return nil
-				})
+				}
 			}
 			out.Topics = append(out.Topics, kmsg.WriteTxnMarkersResponseMarkerTopic{Topic: t.Topic, Partitions: results})
 		}
 		resp.Markers = append(resp.Markers, out)
+	}
+	if last != nil {
+		_ = last()
 	}
 	_ = writes.Wait() // each has its own result
 	return resp

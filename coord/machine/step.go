@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir-mq/weir/engine"
+	"github.com/weir-mq/weir/internal/stack"
 	"github.com/weir-mq/weir/replication"
 	"github.com/weir-mq/weir/wire/record"
 )
@@ -95,6 +96,7 @@ func (s *Step) Go(work func(ctx context.Context, next func(func(*Step)) error)) 
 		go func() {
 			defer se.workers.Done()
 			if err == nil {
+				stack.Grow()
 				work(se.ctx, se.next)
 			}
 		}()
