@@ -17,14 +17,17 @@ type Proxy struct {
 	mu        sync.Mutex
 	changed   *sync.Cond
 	conns     map[net.Conn]bool
-	stalled   bool
+	stalled   struct{ requests, replies bool }
 	refusing  bool
 	dropReply bool
 }
 
 // NewProxy listens on a free loopback port, and forwards to the server at target.
-func NewProxy(target string) (*Proxy, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
+func NewProxy(target string) (*Proxy, error) { return NewProxyOn("127.0.0.1", target) }
+
+// NewProxyOn is NewProxy on another of this machine's addresses.
+func NewProxyOn(host, target string) (*Proxy, error) {
+	l, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
 	if err != nil {
 		return nil, err
 	}
@@ -52,14 +55,22 @@ func (p *Proxy) Cut() { p.change(p.cut) }
 func (p *Proxy) Refuse() { p.change(func() { p.refusing = true; p.cut() }) }
 
 // Stall holds back all traffic until Heal, and leaves the connections open.
-func (p *Proxy) Stall() { p.change(func() { p.stalled = true }) }
+func (p *Proxy) Stall() { p.change(func() { p.stalled.requests, p.stalled.replies = true, true }) }
+
+// StallRequests is Stall for what clients send.
+func (p *Proxy) StallRequests() { p.change(func() { p.stalled.requests = true }) }
+
+// StallReplies is Stall for what the server sends.
+func (p *Proxy) StallReplies() { p.change(func() { p.stalled.replies = true }) }
 
 // DropReply closes the connection in place of the next reply to a request, which the server has thus
 // carried out. Handshakes, pings and watch events pass.
 func (p *Proxy) DropReply() { p.change(func() { p.dropReply = true }) }
 
-// Heal undoes Refuse and Stall.
-func (p *Proxy) Heal() { p.change(func() { p.refusing, p.stalled = false, false }) }
+// Heal undoes Refuse and the stalls.
+func (p *Proxy) Heal() {
+	p.change(func() { p.refusing, p.stalled.requests, p.stalled.replies = false, false, false })
+}
 
 // Close ends the proxy and its connections.
 func (p *Proxy) Close() error {
@@ -123,7 +134,7 @@ func (p *Proxy) forward(to, from net.Conn, replies bool) {
 			_, err = io.CopyN(&packet, from, int64(binary.BigEndian.Uint32(packet.Bytes())))
 		}
 		isReply := err == nil && replies && !handshake && int32(binary.BigEndian.Uint32(packet.Bytes()[4:])) > 0
-		if !p.admit(from, isReply) || err != nil {
+		if !p.admit(from, replies, isReply) || err != nil {
 			return
 		}
 		if _, err := packet.WriteTo(to); err != nil {
@@ -133,10 +144,10 @@ func (p *Proxy) forward(to, from net.Conn, replies bool) {
 }
 
 // admit waits out a stall, and reports whether a packet may pass.
-func (p *Proxy) admit(from net.Conn, isReply bool) bool {
+func (p *Proxy) admit(from net.Conn, fromServer, isReply bool) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.stalled && p.conns[from] {
+	for (fromServer && p.stalled.replies || !fromServer && p.stalled.requests) && p.conns[from] {
 		p.changed.Wait()
 	}
 	if isReply && p.dropReply {

@@ -1,5 +1,5 @@
-// Package zktest runs a real ZooKeeper on loopback for tests and benchmarks, and a proxy that breaks
-// the connections to it on demand.
+// Package zktest runs a real ZooKeeper on loopback for tests and benchmarks, alone or as an ensemble,
+// and a proxy that breaks the connections to it on demand.
 //
 // The server is Debian's, or else the one that `make test` puts in .cache/zookeeper.
 package zktest
@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -27,42 +28,60 @@ const (
 	startTimeout = time.Minute
 )
 
-const configText = `tickTime=2000
-minSessionTimeout=%d
+const configText = `minSessionTimeout=%d
 dataDir=%s
-clientPortAddress=127.0.0.1
+clientPortAddress=%s
 clientPort=%d
 maxClientCnxns=0
 admin.enableServer=false
 `
 
-// Server is one standalone ZooKeeper. Only Addr is safe for concurrent use.
+// Server is one ZooKeeper process. Only Addr is safe for concurrent use.
 type Server struct {
 	dir, addr, classPath string
+	jvmFlags             []string
 
 	process *os.Process
 	exited  chan struct{}
 }
 
-// Start runs a server on a free port, with its data and its log in dir, and waits until it serves.
+// Start runs a standalone server on a free port, with its data and its log in dir, and waits until it serves.
 func Start(dir string) (*Server, error) {
-	classPath, err := findJars()
+	addrs, err := freeAddrs("127.0.0.1", 1)
 	if err != nil {
 		return nil, err
 	}
-	l, err := net.Listen("tcp", "127.0.0.1:0")
+	s, err := configure(dir, addrs[0], "tickTime=2000\n", "-Xmx512m")
 	if err != nil {
-		return nil, err
-	}
-	s := &Server{dir: dir, addr: l.Addr().String(), classPath: classPath}
-	config := fmt.Appendf(nil, configText, MinSessionTimeout.Milliseconds(), s.DataDir(), l.Addr().(*net.TCPAddr).Port)
-	if err := errors.Join(l.Close(), os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "zoo.cfg"), config, 0o600)); err != nil {
 		return nil, err
 	}
 	if err := s.launch(); err != nil {
 		return nil, err
 	}
 	return s, nil
+}
+
+// freeAddrs returns different addresses that nothing listens on.
+func freeAddrs(host string, count int) (addrs []*net.TCPAddr, err error) {
+	for range count {
+		l, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = l.Close() }() // held until all are chosen
+		addrs = append(addrs, l.Addr().(*net.TCPAddr))
+	}
+	return addrs, nil
+}
+
+func configure(dir string, addr *net.TCPAddr, settings string, jvmFlags ...string) (*Server, error) {
+	classPath, err := findJars()
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{dir: dir, addr: addr.String(), classPath: classPath, jvmFlags: jvmFlags}
+	config := fmt.Appendf([]byte(settings), configText, MinSessionTimeout.Milliseconds(), s.DataDir(), addr.IP, addr.Port)
+	return s, errors.Join(os.MkdirAll(s.DataDir(), 0o700), os.WriteFile(filepath.Join(dir, "zoo.cfg"), config, 0o600))
 }
 
 func findJars() (classPath string, err error) {
@@ -88,14 +107,24 @@ func (s *Server) Addr() string { return s.addr }
 // DataDir returns the folder of the server's snapshots and transaction logs.
 func (s *Server) DataDir() string { return filepath.Join(s.dir, "data") }
 
+func (s *Server) logPath() string { return filepath.Join(s.dir, "zookeeper.log") }
+
 func (s *Server) launch() error {
-	log, err := os.OpenFile(filepath.Join(s.dir, "zookeeper.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err := s.spawn(); err != nil {
+		return err
+	}
+	return s.awaitServing()
+}
+
+func (s *Server) spawn() error {
+	log, err := os.OpenFile(s.logPath(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command("java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:+DisableAttachMechanism",
+	// QuorumPeerMain runs standalone if the configuration names no peers.
+	cmd := exec.Command("java", slices.Concat(s.jvmFlags, []string{"-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:+DisableAttachMechanism",
 		"-Dzookeeper.jmx.log4j.disable=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", s.classPath,
-		"org.apache.zookeeper.server.ZooKeeperServerMain", filepath.Join(s.dir, "zoo.cfg"))
+		"org.apache.zookeeper.server.quorum.QuorumPeerMain", filepath.Join(s.dir, "zoo.cfg")})...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, diesWithParent()
 	if err := errors.Join(cmd.Start(), log.Close()); err != nil {
 		return fmt.Errorf("start ZooKeeper: %w", err)
@@ -106,13 +135,17 @@ func (s *Server) launch() error {
 		_ = cmd.Wait() // it ends by a signal
 		close(exited)
 	}()
+	return nil
+}
+
+func (s *Server) awaitServing() error {
 	for deadline := time.After(startTimeout); !s.serving(); {
 		select {
-		case <-exited:
-			text, err := os.ReadFile(log.Name())
+		case <-s.exited:
+			text, err := os.ReadFile(s.logPath())
 			return errors.Join(fmt.Errorf("ZooKeeper ended as it started:\n%s", text), err)
 		case <-deadline:
-			return errors.Join(fmt.Errorf("ZooKeeper did not serve within %v: see %s", startTimeout, log.Name()), s.Kill())
+			return errors.Join(fmt.Errorf("ZooKeeper did not serve within %v: see %s", startTimeout, s.logPath()), s.Kill())
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
@@ -129,7 +162,7 @@ func (s *Server) serving() bool {
 		return false
 	}
 	status, err := io.ReadAll(conn)
-	return err == nil && bytes.Contains(status, []byte("Mode: standalone"))
+	return err == nil && bytes.Contains(status, []byte("Mode: "))
 }
 
 // Stop ends the server with SIGTERM and waits for that. It may be paused, or have ended already.
@@ -138,7 +171,19 @@ func (s *Server) Stop() error { return s.end(syscall.SIGTERM, syscall.SIGCONT) }
 // Kill is like Stop, with SIGKILL.
 func (s *Server) Kill() error { return s.end(syscall.SIGKILL) }
 
+func (s *Server) running() bool {
+	select {
+	case <-s.exited:
+		return false
+	default:
+		return s.process != nil
+	}
+}
+
 func (s *Server) end(signals ...os.Signal) error {
+	if !s.running() {
+		return nil
+	}
 	for _, signal := range signals {
 		if err := s.process.Signal(signal); err != nil && !errors.Is(err, os.ErrProcessDone) {
 			return err
