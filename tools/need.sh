@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs whichever of the named tools are missing, with apt-get or Homebrew.
-# Usage: tools/need.sh [cc] [jdk] [kcat] [mvn] [npm] [python] [strace]
+# Usage: tools/need.sh [cc] [ip] [jdk] [kcat] [mkfs.ext4] [mvn] [npm] [python] [strace]
 set -eu
 
 have() {
@@ -8,6 +8,7 @@ have() {
 	jdk) javac --release 17 -version >/dev/null 2>&1 ;; # Kafka 4 needs Java 17
 	python) python3 -c 'import ensurepip, venv' 2>/dev/null ;;
 	strace) [ "$(uname)" != Linux ] || command -v strace >/dev/null ;; # only Linux tests use it
+	ip | mkfs.ext4) [ "$(uname):$(id -u)" != Linux:0 ] || command -v "$1" >/dev/null ;; # for faults that need root
 	*) command -v "$1" >/dev/null ;;
 	esac
 }
@@ -15,7 +16,9 @@ have() {
 package() {
 	case $manager:$1 in
 	apt-get:cc) echo gcc libc6-dev ;; # for the race detector
+	apt-get:ip) echo iproute2 ;;
 	apt-get:jdk) echo default-jdk-headless ;;
+	apt-get:mkfs.ext4) echo e2fsprogs ;;
 	apt-get:python) echo python3-venv ;;
 	brew:cc) echo gcc ;;
 	brew:jdk) echo openjdk ;;
