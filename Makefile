@@ -7,7 +7,7 @@ OLD_KAFKA        := .cache/kafka-3.9/.fetched
 ZOOKEEPER        := .cache/zookeeper/.fetched
 STREAMS          := .cache/streams/.fetched
 
-.PHONY: build run test test-all lint bench linter zookeeper clients
+.PHONY: build run test test-all lint bench chaos linter zookeeper clients
 
 build:
 	CGO_ENABLED=0 go build -o bin/weir ./cmd/weir
@@ -21,7 +21,7 @@ test: TIMEOUT := 20m
 test-all: TIMEOUT := 80m
 test-all: export WEIR_TEST_FULL := 1
 test test-all: $(KAFKA) $(OLD_KAFKA) zookeeper clients
-	tools/need.sh cc jdk kcat strace
+	tools/need.sh cc ip jdk kcat mkfs.ext4 strace
 	go test -race -tags e2e -count=1 -timeout $(TIMEOUT) ./...
 	go test -count=1 -run Alloc ./broker ./engine ./replication # the race detector allocates by itself
 
@@ -35,6 +35,11 @@ lint: linter
 bench: build $(KAFKA) zookeeper
 	tools/need.sh jdk
 	bin/weir bench compare --dir .cache --write BENCHMARKS.md $(ARGS)
+
+# make chaos ARGS='-seeds 7 -duration 5m', or ARGS='-run Soak'. docs/safety.md has the rest.
+chaos: zookeeper
+	tools/need.sh jdk ip mkfs.ext4
+	WEIR_TEST_FULL=1 go test -tags e2e -count=1 -timeout 0 -v ./e2e/chaos -run TestChaos $(ARGS)
 
 linter:
 	@$(GOLANGCI) version --short 2>/dev/null | grep -qxF '$(GOLANGCI_VERSION:v%=%)' || \

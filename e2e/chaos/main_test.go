@@ -1,0 +1,137 @@
+//go:build e2e && linux
+
+package chaos
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// patience is how long a cluster without faults may take over any one step.
+var patience = flag.Duration("patience", 90*time.Second, "how long each step of a recovery may take")
+
+var weir = flag.String("weir", "", "the `binary` to try, such as one built with -race (default: built from this tree)")
+
+// isolated says that this process has network and mount namespaces of its own. Nothing here makes a
+// link, a route or a mount otherwise, and the kernel removes them all when the process ends.
+var isolated bool
+
+const (
+	isolatedVariable = "CHAOS_ISOLATED"
+	needsRoot        = "needs root, for network and mount namespaces"
+)
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if err := runIsolated(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// runIsolated runs the tests in a child with namespaces of its own, or here if it may not have them.
+func runIsolated(m *testing.M) error {
+	if os.Getenv(isolatedVariable) != "" {
+		if isolated = leftParents("net") && leftParents("mnt"); !isolated {
+			return errors.New(isolatedVariable + " is set, but this process shares its parent's namespaces")
+		}
+		if err := run("ip", "link", "set", "lo", "up"); err != nil {
+			return err
+		}
+		m.Run()
+		return nil
+	}
+
+	// The child has no way to the modules that a first build fetches.
+	if *weir == "" {
+		dir, err := os.MkdirTemp("", "weir-chaos-bin-")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(dir) }()
+		if *weir, err = buildWeir(dir); err != nil {
+			return err
+		}
+	}
+	runtime.LockOSThread() // Linux takes the thread that forked for the parent
+	child := exec.Command("/proc/self/exe", append(os.Args[1:], "-weir", *weir)...)
+	child.Env, child.Stdout, child.Stderr = append(os.Environ(), isolatedVariable+"=1"), os.Stdout, os.Stderr
+	child.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
+	if err := child.Run(); !errors.Is(err, syscall.EPERM) {
+		return err
+	}
+	m.Run()
+	return nil
+}
+
+func leftParents(namespace string) bool {
+	ours, err := os.Readlink("/proc/self/ns/" + namespace)
+	parents, parentErr := os.Readlink(fmt.Sprintf("/proc/%d/ns/%s", os.Getppid(), namespace))
+	return cmp.Or(err, parentErr) == nil && ours != parents
+}
+
+func buildWeir(dir string, flags ...string) (string, error) {
+	binary := filepath.Join(dir, "weir")
+	args := append([]string{"CGO_ENABLED=0", "go", "build", "-o", binary}, flags...)
+	return binary, run("env", append(args, "../../cmd/weir")...)
+}
+
+func run(name string, args ...string) error {
+	if output, err := exec.Command(name, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s %s: %w\n%s", name, strings.Join(args, " "), err, output)
+	}
+	return nil
+}
+
+func full() bool { return os.Getenv("WEIR_TEST_FULL") == "1" }
+
+// sized picks the short or the full form of a test's size.
+func sized[T any](short, long T) T {
+	if full() {
+		return long
+	}
+	return short
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// pause paces a load or lets a fault last. Nothing waits for a result this way.
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
+
+// await repeats an attempt until it succeeds, or patience runs out.
+func await(ctx context.Context, what string, attempt func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, *patience)
+	defer cancel()
+	var last error
+	for ; ctx.Err() == nil; pause(ctx, 50*time.Millisecond) {
+		err := attempt(ctx)
+		if err == nil {
+			return nil
+		}
+		if last == nil || ctx.Err() == nil {
+			last = err
+		}
+	}
+	return fmt.Errorf("gave up waiting until %s: %w", what, cmp.Or(last, ctx.Err()))
+}

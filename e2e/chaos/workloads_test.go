@@ -1,0 +1,156 @@
+//go:build e2e && linux
+
+package chaos
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A topic is one that workloads use.
+type topic struct {
+	Topic
+	name       string
+	partitions int32
+}
+
+var (
+	ledger = topic{name: "ledger", partitions: 3}
+	copies = topic{name: "copies", partitions: 2}
+	stream = topic{name: "stream", partitions: 2, Topic: Topic{Retention: 10 * time.Second}}
+	table  = topic{name: "table", partitions: 2, Topic: Topic{Compacted: true, Retention: 5 * time.Second}}
+)
+
+// settings make retention and compaction act within seconds.
+func (t topic) settings() map[string]*string {
+	retention := new(fmt.Sprint(t.Retention.Milliseconds()))
+	switch {
+	case t.Compacted:
+		return map[string]*string{
+			"cleanup.policy": new("compact"), "delete.retention.ms": retention, "segment.ms": new("2000"), "min.cleanable.dirty.ratio": new("0.1"),
+		}
+	case t.Retention > 0:
+		return map[string]*string{"retention.ms": retention, "segment.ms": new("2000")}
+	}
+	return nil
+}
+
+// A workload is some applications, their topics, and the least that they must get done in ten seconds
+// of faults.
+type workload struct {
+	topics []topic
+	roles  []role
+	least  Tally
+}
+
+var workloads = []workload{
+	{
+		topics: []topic{ledger, stream, table},
+		roles: []role{
+			{"plain", writing(100*time.Millisecond, kgo.NoCompression(), ledger, stream, table)},
+			{"zipped", writing(100*time.Millisecond, kgo.ZstdCompression(), ledger, stream, table)},
+			{"tail", tailing(false, ledger, stream, table)},
+			{"dirty", tailing(true, ledger, stream, table)},
+		},
+		least: Tally{AckedWrites: 100, Reads: 100, Expired: 5, CompactedAway: 5},
+	},
+	transactional,
+	{
+		topics: []topic{ledger},
+		roles: []role{
+			{"classic1", consuming("classic")}, {"classic2", consuming("classic")},
+			{"modern1", consuming("modern", kgo.ServerSideBalancer())}, {"modern2", consuming("modern", kgo.ServerSideBalancer())},
+			{"classic-offsets", lookingUp("classic")}, {"modern-offsets", lookingUp("modern")},
+		},
+		least: Tally{OffsetCommits: 5, OffsetLookups: 10},
+	},
+	{
+		topics: []topic{ledger, copies},
+		roles:  []role{{"copier1", copying("copiers")}, {"copier2", copying("copiers")}, {"copier-offsets", lookingUp("copiers")}},
+		least:  Tally{Copies: 20},
+	},
+}
+
+var transactional = workload{
+	topics: []topic{ledger, table},
+	// Faults outlast the hasty one's timeout.
+	roles: []role{{"hasty", transacting(sessionTimeout)}, {"patient", transacting(30 * time.Second)}},
+	least: Tally{CommittedTxns: 3, AbortedTxns: 1},
+}
+
+// appending needs nothing but default settings, and keeps the disk busy.
+var appending = workload{
+	topics: []topic{ledger},
+	roles: []role{
+		{"plain", writing(5*time.Millisecond, kgo.NoCompression(), ledger)},
+		{"zipped", writing(10*time.Millisecond, kgo.Lz4Compression(), ledger)},
+		{"tail", tailing(false, ledger)},
+	},
+	least: Tally{AckedWrites: 100, Reads: 100},
+}
+
+// leaderOnly writes with acks=1, which is a promise only where the leader is the one replica.
+var leaderOnly = workload{topics: []topic{ledger}, roles: []role{{"acks1", writingOnce}}}
+
+// writingOnce is a producer that is not idempotent, and so must not retry.
+func writingOnce(a *actor) error {
+	w, err := a.newWriter(kgo.RequiredAcks(kgo.LeaderAck()), kgo.DisableIdempotentWrite(), kgo.RecordRetries(0))
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	for ; a.working.Err() == nil && err == nil; pause(a.working, between(a.random, 0, 20*time.Millisecond)) {
+		w.send(w.invent(ledger))
+		err = w.flush()
+	}
+	return err
+}
+
+// writing is an idempotent producer, which sends bursts without waiting for answers. It retries for
+// ever, so no fault excuses an error.
+func writing(pace time.Duration, codec kgo.CompressionCodec, topics ...topic) func(*actor) error {
+	return func(a *actor) error {
+		w, err := a.newWriter(kgo.ProducerBatchCompression(codec), kgo.MaxBufferedRecords(2000))
+		if err != nil {
+			return err
+		}
+		defer w.Close()
+		for ; a.working.Err() == nil && w.err.Load() == nil; pause(a.working, between(a.random, 0, 2*pace)) {
+			t := topics[a.random.IntN(len(topics))]
+			for range 1 + a.random.IntN(8) {
+				w.send(w.invent(t))
+			}
+		}
+		if err := w.flush(); err != nil {
+			a.fail(fmt.Errorf("idempotent producer %s: %w", w.name, err))
+		}
+		return nil
+	}
+}
+
+// tailing reads topics from their start, and then keeps to their end.
+func tailing(uncommitted bool, topics ...topic) func(*actor) error {
+	return func(a *actor) error {
+		var names []string
+		for _, t := range topics {
+			names = append(names, t.name)
+		}
+		opts := a.clientOptions(a.name, a.seeds, kgo.ConsumeTopics(names...))
+		if uncommitted {
+			opts = append(opts, kgo.FetchIsolationLevel(kgo.ReadUncommitted()))
+		}
+		client, err := kgo.NewClient(opts...)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		for r := a.newReader(Pass{Reader: a.instance(), Uncommitted: uncommitted}); a.working.Err() == nil; {
+			records := a.poll(a.working, client.PollFetches)
+			r.note(records)
+			a.steps.Add(int64(len(records)))
+		}
+		return nil
+	}
+}
