@@ -6,7 +6,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/klauspost/compress/snappy"
+	// The fast decoder of klauspost/compress also takes S2's extensions, which only Go clients can read.
+	"github.com/golang/snappy"
 )
 
 // Java frames snappy in the xerial format: a magic, a version, the oldest compatible version,
@@ -50,8 +51,7 @@ func decompressSnappyBlock(dst *buffer, block []byte, limit int) error {
 	case size > limit-len(dst.bytes):
 		return errTooLarge
 	}
-	// Decode would also take S2's extensions, which no Kafka client but Go's can read.
-	if _, err := snappy.DecodeStrict(dst.spare(size), block); err != nil {
+	if _, err := snappy.Decode(dst.spare(size), block); err != nil {
 		return err
 	}
 	dst.advance(size)
