@@ -28,7 +28,10 @@ type key struct {
 }
 
 func (k key) with(value []byte) machine.Record {
-	b := make([]byte, 0, 10+len(k.group)+len(k.member)+len(k.topic))
+	return machine.Record{Key: k.appendTo(make([]byte, 0, 10+len(k.group)+len(k.member)+len(k.topic))), Value: value}
+}
+
+func (k key) appendTo(b []byte) []byte {
 	b = kbin.AppendString(kbin.AppendInt16(b, int16(k.kind)), k.group)
 	switch k.kind {
 	case kindOffset:
@@ -36,7 +39,7 @@ func (k key) with(value []byte) machine.Record {
 	case kindMember, kindTarget, kindHolding:
 		b = kbin.AppendString(b, k.member)
 	}
-	return machine.Record{Key: b, Value: value}
+	return b
 }
 
 func (k key) tombstone() machine.Record { return k.with(nil) }

@@ -56,6 +56,7 @@ func (c *Coordinator) CommitOffsets(caller machine.Caller, req *kmsg.OffsetCommi
 	for i, t := range req.Topics {
 		results := make([]kmsg.OffsetCommitResponseTopicPartition, len(t.Partitions))
 		resp.Topics[i] = kmsg.OffsetCommitResponseTopic{Topic: t.Topic, TopicID: t.TopicID, Partitions: results}
+		cm.entries = slices.Grow(cm.entries, len(t.Partitions))
 		for j, p := range t.Partitions {
 			o := offset{position: p.Offset, leaderEpoch: p.LeaderEpoch, metadata: text(p.Metadata), committedMs: nowMs, expiresMs: expiresMs}
 			if req.Version == 1 && p.Timestamp != -1 {
@@ -161,11 +162,17 @@ func (cm *commit) run(sh *shard, s *machine.Step) error {
 			return err
 		}
 	}
-	for _, e := range cm.entries {
-		if e.refused == nil {
-			s.Write(key{kind: kindOffset, group: cm.group, topicPartition: e.topicPartition}.with(e.encode()))
+	records, bytes := make([]machine.Record, 0, len(cm.entries)), make([]byte, 0, size)
+	for i := range cm.entries {
+		if e := &cm.entries[i]; e.refused == nil {
+			start := len(bytes)
+			bytes = key{kind: kindOffset, group: cm.group, topicPartition: e.topicPartition}.appendTo(bytes)
+			middle := len(bytes)
+			bytes = e.appendTo(bytes)
+			records = append(records, machine.Record{Key: bytes[start:middle], Value: bytes[middle:]})
 		}
 	}
+	s.Write(records...)
 	return nil
 }
 

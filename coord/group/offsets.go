@@ -46,7 +46,7 @@ type offset struct {
 
 type offsets map[topicPartition]offset
 
-func (o offset) encode() []byte {
+func (o offset) appendTo(b []byte) []byte {
 	v := kmsg.OffsetCommitValue{
 		Version: offsetVersion, Offset: o.position, LeaderEpoch: o.leaderEpoch, Metadata: o.metadata,
 		CommitTimestamp: o.committedMs, TopicID: o.topicID,
@@ -54,7 +54,7 @@ func (o offset) encode() []byte {
 	if o.expiresMs != noExpiry {
 		v.UnknownTags.Set(expiryTag, binary.BigEndian.AppendUint64(nil, uint64(o.expiresMs)))
 	}
-	return v.AppendTo(make([]byte, 0, 48+len(o.metadata)))
+	return v.AppendTo(b)
 }
 
 func parseOffset(value []byte) (offset, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -48,6 +49,7 @@ func (s *Step) Write(records ...Record) {
 	if s.writer != nil {
 		origin.ProducerID = s.writer.ProducerID
 	}
+	s.records = slices.Grow(s.records, len(records))
 	for _, r := range records {
 		origin.Offset = s.session.tail.End + int64(len(s.records))
 		s.records = append(s.records, record.Record{Timestamp: origin.TimestampMs, Key: r.Key, Value: r.Value})
