@@ -83,7 +83,7 @@ func (o *FloorOptions) measure(ctx context.Context, load Load, way floor.Syncing
 	}
 
 	load.PIDs = []int{server.Process.Pid}
-	t := &topic{load: &load, name: TopicPrefix + "floor", payload: newPayload(&load), leaders: map[string][]int32{}}
+	t := &topic{load: &load, name: TopicPrefix + "floor", payload: newPayload(&load), leaders: map[string][]int32{}, primed: o.Work == FloorProduce}
 	for index := range int32(load.Partitions) {
 		t.leaders[addr] = append(t.leaders[addr], index)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/wire/record"
 )
 
 // perfReadBack is how many of each partition's newest records ProducerPerformance reads back.
@@ -23,15 +25,22 @@ const perfReadBack = 10_000
 
 // ProducerPerformance runs Kafka's tool of that name for load.Duration, with the Java producer on
 // its defaults but for acks=all and the given key=value properties. Of the load's shape it uses only
-// the partitions and the record size. The rates are the tool's own, less its last, partial window.
+// the partitions and the payload. The rates are the tool's own, less its last, partial window.
 func ProducerPerformance(ctx context.Context, jars launch.Jars, load Load, properties ...string) (Result, error) {
 	return withTopic(ctx, load, func(ctx context.Context, t *topic) (Result, error) {
-		var tool Result
-		result, err := t.measure(func(*meter) (err error) {
-			tool, err = t.runPerfTool(ctx, jars, properties)
-			return err
-		})
+		// Without a file the tool makes up each byte, which takes it longer than to send them.
+		file, err := os.CreateTemp("", "weir-bench-")
 		if err != nil {
+			return Result{}, err
+		}
+		var tool, result Result
+		if err = errors.Join(t.payload.writeLines(file, t.payload.count()), file.Close()); err == nil {
+			result, err = t.measure(func(*meter) (err error) {
+				tool, err = t.runPerfTool(ctx, jars, file.Name(), properties)
+				return err
+			})
+		}
+		if err := errors.Join(err, os.Remove(file.Name())); err != nil {
 			return Result{}, fmt.Errorf("ProducerPerformance: %w", err)
 		}
 		result.Seconds, result.GeneratorCPUSeconds = tool.Seconds, tool.GeneratorCPUSeconds
@@ -41,7 +50,7 @@ func ProducerPerformance(ctx context.Context, jars launch.Jars, load Load, prope
 	})
 }
 
-// checkPerfRecords knows of the tool's values only that they are capital letters.
+// checkPerfRecords takes any of the payload's values, since the tool picks them at random.
 func (t *topic) checkPerfRecords(ctx context.Context, acknowledged int64) error {
 	ends, err := t.offsets(ctx, t.admin.ListEndOffsets)
 	if err != nil {
@@ -55,7 +64,7 @@ func (t *topic) checkPerfRecords(ctx context.Context, acknowledged int64) error 
 		from[index] = max(end-perfReadBack, 0)
 	}
 	return t.readRecords(ctx, from, ends, func(r *kgo.Record) error {
-		if len(r.Value) != t.load.RecordBytes || slices.ContainsFunc(r.Value, func(b byte) bool { return b < 'A' || b > 'Z' }) {
+		if !slices.ContainsFunc(t.payload.records, func(sent record.Record) bool { return bytes.Equal(sent.Value, r.Value) }) {
 			return errNotSent
 		}
 		return nil
@@ -112,12 +121,12 @@ func readFetchTime(output string, records int64, recordBytes int) (seconds float
 }
 
 // runPerfTool stops the tool itself, which can be given a count but not a time.
-func (t *topic) runPerfTool(ctx context.Context, jars launch.Jars, properties []string) (Result, error) {
+func (t *topic) runPerfTool(ctx context.Context, jars launch.Jars, payloadPath string, properties []string) (Result, error) {
 	ctx, stop := context.WithTimeout(ctx, t.load.Duration+answerTimeout)
 	defer stop()
 	cmd := jars.Tool(ctx, "org.apache.kafka.tools.ProducerPerformance", append([]string{
 		"--bootstrap-server", strings.Join(t.load.Brokers, ","), "--topic", t.name,
-		"--record-size", strconv.Itoa(t.load.RecordBytes), "--num-records", "10000000000", "--throughput", "-1",
+		"--payload-file", payloadPath, "--num-records", "10000000000", "--throughput", "-1",
 		"--reporting-interval", strconv.FormatInt(min(Window, t.load.Duration).Milliseconds(), 10), "--command-property", "acks=all",
 	}, properties...)...)
 	var failures bytes.Buffer

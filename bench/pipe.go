@@ -27,12 +27,8 @@ type Pipe struct {
 // stopped, it reads all of them back.
 func (p Pipe) Produce(ctx context.Context, load Load) (Result, error) {
 	return p.withFile(ctx, load, func(ctx context.Context, t *topic, file *os.File) (Result, error) {
-		lines, out := max(load.MaxBytes/int64(load.RecordBytes), 1), bufio.NewWriter(file)
-		for n := range lines {
-			_, _ = out.Write(t.payload.value(n)) // Flush has the error
-			_ = out.WriteByte('\n')
-		}
-		if err := errors.Join(out.Flush(), file.Sync(), rewind(file)); err != nil {
+		lines := max(load.MaxBytes/int64(load.RecordBytes), 1)
+		if err := errors.Join(t.payload.writeLines(file, lines), file.Sync(), rewind(file)); err != nil {
 			return Result{}, err
 		}
 		result, err := p.run(ctx, t, lines, file, nil)
@@ -96,6 +92,16 @@ func (p Pipe) run(ctx context.Context, t *topic, lines int64, in io.Reader, out 
 func rewind(file *os.File) error {
 	_, err := file.Seek(0, io.SeekStart)
 	return err
+}
+
+// writeLines writes so many of the payload's values in turn.
+func (p *payload) writeLines(w io.Writer, lines int64) error {
+	out := bufio.NewWriter(w)
+	for n := range lines {
+		_, _ = out.Write(p.value(n)) // Flush has the error
+		_ = out.WriteByte('\n')
+	}
+	return out.Flush()
 }
 
 // checkLines fails unless the input is just so many of the payload's values in turn.

@@ -16,6 +16,7 @@ const readBackBytes = 256 << 20
 // checks that each partition ends where the acknowledgements say, and reads the newest data back.
 func Produce(ctx context.Context, load Load) (Result, error) {
 	return withTopic(ctx, load, func(ctx context.Context, t *topic) (Result, error) {
+		t.primed = true
 		result, ends, err := t.fill(ctx)
 		if err != nil {
 			return Result{}, err
@@ -40,6 +41,9 @@ func (t *topic) fill(ctx context.Context) (Result, map[int32]int64, error) {
 // flood returns how fast the topic takes records, and how many each partition has acknowledged.
 func (t *topic) flood(ctx context.Context) (Result, map[int32]int64, error) {
 	producers, err := t.producers(ctx, t.load.Connections, t.load.PartitionsPerRequest)
+	if err == nil && t.primed {
+		err = inParallel(producers, (*producer).prime)
+	}
 	if err != nil {
 		return Result{}, nil, err
 	}
@@ -134,6 +138,20 @@ func newProducer(l lane, topic string, payload *payload, partitionsPerRequest in
 		}, 0))
 	}
 	return p
+}
+
+// prime sends each request once.
+func (p *producer) prime() error {
+	for range p.requests {
+		p.queueNext()
+		if err := p.flush(); err != nil {
+			return err
+		}
+		if _, err := p.awaitAck(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // flood keeps the pipeline full until the meter says to stop, then waits for the last answers.

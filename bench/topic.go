@@ -28,6 +28,9 @@ type topic struct {
 	client  *kgo.Client
 	admin   *kadm.Client
 	leaders map[string][]int32 // partitions, in order, by their leader's address
+	// primed has each partition written to before the clock starts. Some brokers make its files with
+	// the topic, and others at its first write.
+	primed bool
 }
 
 // withTopic makes the load's topic, calls run, and removes the topic again. The context that run

@@ -20,19 +20,19 @@ var (
 var clientRows = []row{
 	{
 		name: "sustained", title: "A minute of `weir bench produce` while segments roll, 16 KiB batches",
-		durability: defaults, drive: sustained(produce, 3), load: rolling(shape(4, 4, 100, 16*kib)),
+		durability: defaults, drive: sustained(produce, 3), floor: sustained(syncFloor, 1), load: rolling(shape(4, 4, 100, 16*kib)),
 		rounds: 1, warmUp: warmUp{none: true},
 		metric: records, goal: twice, more: []reading{slowestWindow},
 	},
 	{
 		name: "sustained-java", title: "A minute of Kafka's `ProducerPerformance` while segments roll",
-		durability: defaults, drive: sustained(producerPerformance(), 1), load: rolling(shape(1, 4, 100, 0)),
+		durability: defaults, drive: sustained(producerPerformance(), 1), load: rolling(shape(1, 4, 100, 16*kib)),
 		rounds: 1, warmUp: warmUp{none: true},
 		metric: records, goal: twice, more: []reading{slowestWindow, clientShare},
 	},
-	javaRow("java-produce", "`ProducerPerformance` on its defaults, 200 B records", shape(1, 6, 200, 0)),
+	javaRow("java-produce", "`ProducerPerformance` on its defaults, 200 B records", shape(1, 6, 200, 16*kib)),
 	javaRow("java-batching", "`ProducerPerformance` with 256 KiB batches and 20 ms of linger, 1,000 B records",
-		shape(1, 3, 1000, 0), "batch.size=262144", "linger.ms=20"),
+		shape(1, 3, 1000, 64*kib), "batch.size=262144", "linger.ms=20"),
 	clientRow("java-consume", "`ConsumerPerformance`, 1 GiB of 400 B records", part(2, consumerPerformance), shape(3, 6, 400, 48*kib)),
 	clientRow("kcat-produce", "`kcat -P`, 128 MiB of 120 B lines", part(16, pipe(bench.Pipe.Produce, kcatProduce)), lines(120)),
 	clientRow("kcat-consume", "`kcat -C`, 128 MiB of 120 B lines", part(16, pipe(bench.Pipe.Consume, kcatConsume)), lines(120)),
@@ -75,8 +75,11 @@ func javaRow(name, title string, load bench.Load, properties ...string) row {
 func sustained(drive driver, kafkaDivisor time.Duration) driver {
 	return func(ctx context.Context, s *side, load bench.Load) (sample, error) {
 		load.Duration, load.MaxBytes = s.Sustain, 0
-		if s.product == kafkaSide {
+		switch s.product {
+		case kafkaSide:
 			load.Duration /= kafkaDivisor
+		case floorSide: // it deletes nothing, and tries two ways
+			load.Duration /= 10
 		}
 		return drive(ctx, s, load)
 	}
@@ -114,8 +117,13 @@ func kcatProduce(_, broker, topic string, _ int64) []string {
 }
 
 // kcatConsume stops by count, since it learns of a topic's end only from a fetch that waits in vain.
+// Once its queue is full it stops fetching for up to a second, so on its default size the faster broker
+// is left idle the more often.
 func kcatConsume(_, broker, topic string, lines int64) []string {
-	return []string{"kcat", "-C", "-q", "-b", broker, "-t", topic, "-c", strconv.FormatInt(lines, 10)}
+	return []string{
+		"kcat", "-C", "-q", "-b", broker, "-t", topic, "-c", strconv.FormatInt(lines, 10),
+		"-X", "queued.min.messages=10000000", "-X", "queued.max.messages.kbytes=1048576",
+	}
 }
 
 func weirProduce(weir, broker, topic string, _ int64) []string {

@@ -27,12 +27,13 @@ var workRows = []row{
 	},
 	{
 		name: "fan-out", title: "200 consumers catch up on one partition",
-		durability: neitherSyncs, drive: part(16, generator(bench.Consume)), load: shape(200, 1, 500, 24*kib), warmUp: brief,
+		durability: neitherSyncs, drive: part(16, consume), floor: part(16, readFloor), load: shape(200, 1, 500, 24*kib), warmUp: brief,
 		metric: megabytes, goal: twice, more: []reading{clientShare},
 	},
 	{
 		name: "fan-out-live", title: "p99 from send to each of 200 waiting consumers, 50 records/s",
-		durability: neitherSyncs, drive: generator(bench.Latency), load: paced(50, 200, shape(1, 1, 500, 0)), metric: p99, goal: twice,
+		durability: neitherSyncs, drive: generator(bench.Latency), floor: latencyFloor, load: paced(50, 200, shape(1, 1, 500, 0)),
+		metric: p99, goal: twice,
 	},
 	{
 		name: "cold", title: "8 KiB batches, while a consumer reads cold data and retention deletes",

@@ -3,7 +3,6 @@ package floor
 import (
 	"errors"
 	"os"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sys/unix"
@@ -72,10 +71,9 @@ func (l *loop) fetch(fd int, frame []byte) error {
 	if len(found) > 0 {
 		return r.send(found...)
 	}
-	r.buffer = nil // the loop's is in use when the append comes
-	waiting := &tailer{r, asked}
+	waiting := &tailer{reply: r}
 	for _, p := range asked {
-		p.waiting = waiting
+		p.waiting = append(p.waiting, waiting)
 	}
 	return nil
 }
@@ -83,12 +81,5 @@ func (l *loop) fetch(fd int, frame []byte) error {
 // A tailer is a fetch that waits. Only a server with one loop has any.
 type tailer struct {
 	reply
-	partitions []*partition
-}
-
-func (t *tailer) deliver(index int32, batches [][]byte) error {
-	for _, p := range t.partitions {
-		p.waiting = nil
-	}
-	return t.send(wire.FetchPartition{Index: index, Records: slices.Concat(batches...)})
+	answered bool
 }

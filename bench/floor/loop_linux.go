@@ -24,6 +24,7 @@ type loop struct {
 	followers []int
 
 	in, out []byte
+	tail    []byte // for answers to the fetches that have waited
 	frames  [][]byte
 	produce wire.ProduceRequest
 	pieces  [][][]byte // by partition

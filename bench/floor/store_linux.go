@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -23,7 +24,7 @@ type partition struct {
 	batchBytes, records int64 // of every batch
 	batches             int64
 	reserved            int64
-	waiting             *tailer
+	waiting             []*tailer
 }
 
 // store writes the batches of the Produce requests that were read, with one call for each
@@ -105,8 +106,16 @@ func (l *loop) write(index int32) error {
 	if err == nil && int64(n) < size {
 		err = io.ErrShortWrite
 	}
-	if err != nil || p.waiting == nil {
+	if err != nil || len(p.waiting) == 0 {
 		return os.NewSyscallError("pwritev", err)
 	}
-	return p.waiting.deliver(index, pieces)
+	news := wire.FetchPartition{Index: index, Records: slices.Concat(pieces...)}
+	for _, t := range p.waiting {
+		if !t.answered {
+			t.answered, t.buffer = true, l.tail[:0]
+			err, l.tail = errors.Join(err, t.send(news)), t.buffer
+		}
+	}
+	p.waiting = p.waiting[:0]
+	return err
 }
