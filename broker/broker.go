@@ -168,7 +168,7 @@ func (b *Broker) start(shared *meta.Embedded) error {
 	b.onClose(server.Close)
 	if httpListener != nil {
 		b.httpAddr = httpListener.Addr().String()
-		b.onClose(httpapi.Serve(httpListener, b.ready, b.log).Close)
+		b.onClose(httpapi.Serve(httpListener, httpapi.Options{Ready: b.ready, Profiles: b.settings.Pprof, Logger: b.log}).Close)
 	}
 	b.serving.Store(true)
 	if b.clustered {

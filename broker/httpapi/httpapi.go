@@ -24,12 +24,21 @@ type Server struct {
 	done chan struct{}
 }
 
-// Serve answers on l until Close. /healthz says that the process is alive. /readyz says that
-// it can serve clients, or gives the error from ready.
-func Serve(l net.Listener, ready func() error, log *slog.Logger) *Server {
-	mux := http.NewServeMux()
+// Options say what a server has to tell.
+type Options struct {
+	Ready    func() error // nil if the broker can serve clients
+	Profiles bool         // serve Go's under /debug/pprof/
+	Logger   *slog.Logger
+}
+
+// Serve answers on l until Close. /healthz says that the process is alive, and /readyz what Ready does.
+func Serve(l net.Listener, o Options) *Server {
+	mux, log := http.NewServeMux(), o.Logger
 	mux.Handle("GET /healthz", probe(func() error { return nil }))
-	mux.Handle("GET /readyz", probe(ready))
+	mux.Handle("GET /readyz", probe(o.Ready))
+	if o.Profiles {
+		addProfiles(mux)
+	}
 	s := &Server{done: make(chan struct{}), Server: http.Server{
 		Handler:      mux,
 		ReadTimeout:  clientTimeout,

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -18,6 +19,10 @@ import (
 	"github.com/weir-mq/weir/broker"
 	"github.com/weir-mq/weir/internal/config"
 )
+
+// ballastBytes is heap that is never touched, and so takes no memory. A broker's live heap is often a few
+// megabytes, which the collector would otherwise mark again each time that as much had been allocated.
+const ballastBytes = 16 << 20
 
 func serveCommand() *cobra.Command {
 	var printConfig, asJSON bool
@@ -40,6 +45,7 @@ func serveCommand() *cobra.Command {
 		}
 		ctx, stop := untilSignal(cmd.Context())
 		defer stop()
+		defer runtime.KeepAlive(make([]byte, ballastBytes))
 		b, err := broker.Start(broker.Config{Settings: settings.Values, Logger: log})
 		if err != nil {
 			return err

@@ -29,6 +29,10 @@ var brokerTable = []*setting{
 		doc:    "Where to listen for HTTP. Unset, it is " + serveHTTP + " under weir serve and off under broker.Start.",
 		broker: func(b *Broker) any { return &b.HTTP },
 	}, {
+		name: "http.pprof", flag: "pprof", rule: boolean, def: "false",
+		doc:    "Serve Go's profiles on the HTTP port, under /debug/pprof/.",
+		broker: func(b *Broker) any { return &b.Pprof },
+	}, {
 		name: "insecure", flag: "insecure", rule: boolean, def: "false",
 		doc:    "Allow listeners that other hosts can reach with no authentication.",
 		broker: func(b *Broker) any { return &b.Insecure },
@@ -161,7 +165,7 @@ var brokerTable = []*setting{
 		doc:    "The size of each of the two journal files, through which small appends share a sync.",
 		broker: func(b *Broker) any { return &b.Storage.JournalBytes },
 	}, {
-		name: "log.journal.max.append.bytes", flag: "journal-max-append-bytes", rule: intFrom(0), def: "65536",
+		name: "log.journal.max.append.bytes", flag: "journal-max-append-bytes", rule: intFrom(0), def: "262144",
 		doc:    "A larger append skips the journal and syncs its own segment. At most a quarter of log.journal.bytes.",
 		broker: func(b *Broker) any { return &b.Storage.JournalMaxAppendBytes },
 	}, {

@@ -70,6 +70,7 @@ type Broker struct {
 	Listen    string // HOST:PORT
 	Advertise string // HOST:PORT, or "" for the bound address; see Advertised
 	HTTP      string // HOST:PORT, or "" when off
+	Pprof     bool
 	Insecure  bool
 
 	AutoCreateTopics         bool

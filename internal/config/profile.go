@@ -16,14 +16,14 @@ const (
 
 // docs/tuning.md has the reason for each value. The defaults are those of ssd and lan.
 var profiles = []profile{
-	{diskProfile, "nvme", Values{"num.io.threads": "64", "log.journal.max.append.bytes": "32768", "log.preallocate.bytes": "67108864", "log.writeback.bytes": "4194304"}},
+	{diskProfile, "nvme", Values{"num.io.threads": "64", "log.journal.max.append.bytes": "65536", "log.preallocate.bytes": "67108864", "log.writeback.bytes": "4194304"}},
 	{diskProfile, "ssd", Values{}},
 	{diskProfile, "hdd", Values{
 		"num.io.threads": "4", "log.journal.max.append.bytes": "1048576", "log.sync.window.ms": "10",
 		"log.preallocate.bytes": "134217728", "log.writeback.bytes": "33554432", "log.read.ahead.bytes": "8388608",
 	}},
 	{diskProfile, "cloud", Values{
-		"num.io.threads": "16", "log.journal.max.append.bytes": "262144", "log.sync.window.ms": "2",
+		"num.io.threads": "16", "log.journal.max.append.bytes": "131072", "log.sync.window.ms": "2",
 		"log.writeback.bytes": "262144", "log.read.ahead.bytes": "4194304",
 	}},
 	{netProfile, "lan", Values{}},
