@@ -7,7 +7,9 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"golang.org/x/sync/errgroup"
@@ -116,10 +118,11 @@ func (c *cluster) stop(brokers ...*launch.Broker) error {
 }
 
 func (c *cluster) cutPower(brokers ...*launch.Broker) (err error) {
-	// Without power a process does not get to see its disk fail.
+	// Without power a process does not get to see its disk fail. The signal keeps every thread from
+	// running on, and is not waited for, so that the cut can fall inside a sync.
 	for _, b := range brokers {
-		if b.Running() {
-			err = errors.Join(err, b.Died(), b.Freeze())
+		if err = errors.Join(err, b.Died()); err == nil && !c.down[b.ID] {
+			err = syscall.Kill(b.PID(), syscall.SIGKILL)
 		}
 	}
 	for _, b := range brokers {
@@ -163,8 +166,25 @@ func (c *cluster) heal(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, *patience)
 	defer cancel()
-	return launch.StartAll(ctx, starting...)
+	var group errgroup.Group
+	for _, b := range starting {
+		group.Go(func() error { return start(ctx, b) })
+	}
+	return group.Wait()
 }
+
+// start starts a broker again, as a service manager would, for as long as it gives up on ZooKeeper.
+// It does that after a session timeout, which a busy machine can exceed. Nothing else excuses it.
+func start(ctx context.Context, b *launch.Broker) error {
+	for {
+		err := b.Start(ctx)
+		if err == nil || ctx.Err() != nil || !gaveUpOnZooKeeper.MatchString(b.Output()) {
+			return err
+		}
+	}
+}
+
+var gaveUpOnZooKeeper = regexp.MustCompile(`(?m)^weir: .*ZooKeeper.*\s*\z`)
 
 func (c *cluster) close() error {
 	c.Kill()

@@ -54,7 +54,10 @@ var faults = []fault{
 		return b.victim.Freeze()
 	}},
 	{name: "victim's folder is wiped", opens: true, inject: func(b blow) error { return b.wipe(b.victim) }},
-	{name: "power cut of victim", root: true, inject: func(b blow) error { return b.cutPower(b.victim) }},
+	{name: "power cut of victim", root: true, inject: func(b blow) error {
+		// A machine without power closes no connection.
+		return errors.Join(cutOff.inject(b), onProxies((*zktest.Proxy).Stall)(b), b.cutPower(b.victim))
+	}},
 	powerCutAll,
 
 	cutOff,

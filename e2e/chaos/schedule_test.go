@@ -38,7 +38,8 @@ func (tr *trial) heal(ctx context.Context) error {
 }
 
 // mixed deals faults from a shuffled deck, so that each has its turn, in rounds of up to three that
-// overlap. Rounds are short and long beside a session, and some begin while the cluster still recovers.
+// overlap. Rounds are short and long beside a session, a few outlast retention, and some begin while the
+// cluster still recovers. A slow machine takes longer than the duration rather than deal too few.
 func mixed(faults []fault, duration time.Duration) schedule {
 	return func(ctx context.Context, tr *trial) error {
 		var deck []fault
@@ -49,24 +50,27 @@ func mixed(faults []fault, duration time.Duration) schedule {
 			}
 			return deck[0]
 		}
-		timed, cancel := context.WithTimeout(ctx, duration)
-		defer cancel()
-		for timed.Err() == nil {
+		owed := max(5, int(duration/(6*time.Second))) // two minutes go through the whole deck
+		for began := time.Now(); time.Since(began) < duration || owed > 0; {
 			if next().opens || tr.random.IntN(2) == 0 {
 				if err := tr.cluster.settle(ctx); err != nil {
 					return err
 				}
 				tr.log.Print("settled")
 			}
-			pause(timed, between(tr.random, 0, 2*time.Second))
+			pause(ctx, between(tr.random, 0, time.Second))
 			for i, count := 0, 1+tr.random.IntN(3); i < count && (i == 0 || !next().opens); i++ {
 				if err := tr.strike(ctx, next()); err != nil {
 					return err
 				}
-				deck = deck[1:]
-				pause(timed, between(tr.random, 0, sessionTimeout/2))
+				deck, owed = deck[1:], owed-1
+				pause(ctx, between(tr.random, 0, sessionTimeout/2))
 			}
-			pause(timed, between(tr.random, 0, 2*sessionTimeout))
+			hold := between(tr.random, 0, 2*sessionTimeout)
+			if tr.random.IntN(8) == 0 {
+				hold += stream.Retention
+			}
+			pause(ctx, hold)
 			if err := tr.heal(ctx); err != nil {
 				return err
 			}
