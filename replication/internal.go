@@ -17,6 +17,13 @@ func (p *Partition) Reign() (firstEpoch int32, leading bool) {
 	return p.reign.firstEpoch, p.leader != nil
 }
 
+// Replicated says that the partition has other replicas, one of which could have taken over.
+func (p *Partition) Replicated() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.state.Replicas) > 1
+}
+
 // Write appends one batch that is to be committed. With a reign other than engine.NoEpoch, it
 // does so only during that one.
 func (p *Partition) Write(entry engine.Entry, reign int32) (Commit, error) {

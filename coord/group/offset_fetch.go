@@ -19,7 +19,11 @@ func (c *Coordinator) FetchOffsets(ctx context.Context, asked []kmsg.OffsetFetch
 	for i := range slices.Backward(asked) {
 		ids[i], requests[asked[i].Group] = asked[i].Group, &asked[i]
 	}
-	return doEach(ctx, c, ids, func(sh *shard, _ *machine.Step, id string) (resp kmsg.OffsetFetchResponseGroup, err error) {
+	return doEach(ctx, c, ids, func(sh *shard, s *machine.Step, id string) (resp kmsg.OffsetFetchResponseGroup, err error) {
+		// A member that started from an old offset would do its work twice.
+		if err := s.Confirm(); err != nil {
+			return resp, err
+		}
 		req, f := requests[id], offsetFetch{sh.groups[id], c.catalog.Load(), stable}
 		if f.group == nil {
 			f.group = new(group)

@@ -9,6 +9,8 @@
 //     it says where they may be cut.
 //   - No reply and no effect leaves before all that the step saw or wrote has committed. That
 //     goes for reads and refusals too.
+//   - A step that writes nothing may see a state that another leader has since changed, unless
+//     it calls [Step.Confirm].
 //   - After a failed write the state is dropped, and loaded again from the log.
 //
 // The shard's lock is held during a step, but not while its commit is awaited, so steps share syncs.

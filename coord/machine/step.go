@@ -27,6 +27,7 @@ type Step struct {
 	records []record.Record
 	bytes   int     // of their keys and values
 	writer  *Writer // set if the records are part of a transaction
+	wrote   bool    // it has appended
 	commit  replication.Commit
 	watch   replication.Watch
 	effects []func(error)
@@ -64,6 +65,20 @@ func (s *Step) MayCut() {
 	if s.bytes >= cutBytes {
 		s.flush()
 	}
+}
+
+// Confirm makes sure that what the step sees is current. A leader that has been replaced without
+// knowing it still has its old state, and finds out only by failing to commit. So a step that has
+// written nothing appends an empty batch. The error is a refusal for the client, or ErrWouldBlock.
+func (s *Step) Confirm() error {
+	if s.wrote || len(s.records) > 0 || !s.session.partition.Replicated() {
+		return nil
+	}
+	err := s.append(engine.Entry{Batch: record.Build(record.BuildOptions{}, record.Record{}).Emptied()})
+	if errors.Is(err, ErrWouldBlock) {
+		return err
+	}
+	return coordinatorError(err)
 }
 
 // Join makes the records that the step has yet to write part of a producer's transaction. It
@@ -163,7 +178,7 @@ func (s *Step) flush() {
 func (s *Step) append(entry engine.Entry) error {
 	commit, err := s.session.partition.WriteAt(entry, s.session.reign, s.Now, s.MayBlock)
 	if err == nil {
-		s.session.tail = commit
+		s.session.tail, s.wrote = commit, true
 	}
 	return err
 }

@@ -77,9 +77,14 @@ func (c *Coordinator) Add(ctx context.Context, id string, p Producer, partitions
 	return err
 }
 
-// Verify returns the producer's transaction, which has partitions only if it is open.
+// Verify returns the producer's transaction, which has partitions only if it is open. It is on
+// the way of Produce, so its success waits for no write of its own.
 func (c *Coordinator) Verify(ctx context.Context, id string, p Producer) (Transaction, error) {
-	return c.change(ctx, id, func(d *draft) error { return d.check(p) })
+	return c.change(ctx, id, func(d *draft) error {
+		err := d.check(p)
+		d.mayBeStale = err == nil && d.open()
+		return err
+	})
 }
 
 // End commits or aborts the producer's transaction, and gives done the producer of the next one.
@@ -218,6 +223,12 @@ func (sh *shard) run(s *machine.Step, id string, rule func(*draft) error, spareI
 		}
 		*spareID = noID
 		sh.write(s, id, &d.Transaction)
+	}
+	// By an old state, a commit could pass for the repeat of an earlier one, or a producer for fenced.
+	if !d.mayBeStale && !d.decided() && !errors.Is(err, errNeedsID) {
+		if err := s.Confirm(); err != nil {
+			return outcome{err: err}
+		}
 	}
 	o := outcome{Transaction: d.Transaction, err: err, dropped: sh.dropped}
 	if d.decided() {

@@ -21,6 +21,8 @@ type draft struct {
 	nowMs   int64
 	spareID int64 // or noID
 	changed bool
+	// mayBeStale spares a rule that changes nothing the proof that this broker still coordinates.
+	mayBeStale bool
 }
 
 // enter is the first change that a rule makes.

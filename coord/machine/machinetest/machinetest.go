@@ -13,13 +13,16 @@ import (
 	"github.com/weir-mq/weir/wire/record"
 )
 
+const self = 1
+
 // A Topic has one partition, with one replica.
 type Topic struct {
 	t       testing.TB
 	store   *engine.Store
 	manager *replication.Manager
 	topic   replication.Topic
-	epoch   int32
+
+	epoch, version int32
 }
 
 // NewTopic returns a topic that is led here, until the test ends. Its writes are not synced.
@@ -45,12 +48,29 @@ func NewTopic(t testing.TB) *Topic {
 // Lead starts a new leader epoch, in which the partition is led here or by nobody.
 func (tp *Topic) Lead(here bool) {
 	tp.t.Helper()
-	const self = 1
 	tp.epoch++
-	state := rules.State{Replicas: []int32{self}, ISR: []int32{self}, Leader: self, LeaderEpoch: tp.epoch, Version: tp.epoch}
+	state := rules.State{Replicas: []int32{self}, ISR: []int32{self}, Leader: self, LeaderEpoch: tp.epoch}
 	if !here {
 		state.Leader = -1
 	}
+	tp.assign(state)
+}
+
+// LoseTouch gives the partition two more replicas that never answer, and that count as in sync or
+// not. The leader then cannot tell whether one of them has replaced it. Lead undoes this.
+func (tp *Topic) LoseTouch(inSync bool) {
+	tp.t.Helper()
+	state := tp.topic.Partitions[0]
+	if state.Replicas = []int32{self, 2, 3}; inSync {
+		state.ISR = state.Replicas
+	}
+	tp.assign(state)
+}
+
+func (tp *Topic) assign(state rules.State) {
+	tp.t.Helper()
+	tp.version++
+	state.Version = tp.version
 	tp.topic.Partitions = []rules.State{state}
 	check(tp.t, tp.manager.Apply(replication.Update{
 		Cluster: replication.Cluster{Self: rules.Peer{ID: self, Epoch: 1}, Brokers: map[int32]replication.Broker{self: {Epoch: 1}}},
