@@ -17,6 +17,7 @@ const (
 	sigReset    // the peer will take no more
 	sigWake     // Wake was called
 	sigRoom     // the budget has granted the space that was waited for
+	sigShed     // the backlog needs the memory of its replies
 	sigRequeued // the last visit left work to do
 	sigReturned // the goroutine that the connection was lent to is done
 )
@@ -38,6 +39,7 @@ type Conn struct {
 	session   Session
 	in        input
 	out       Output
+	arrears   arrears
 	next      Next // what the session last asked for
 	woken     bool // a turn is due for a Wake
 	parked    bool // the session left frames, and does not want them before Wake
@@ -71,10 +73,24 @@ func (c *Conn) post(s signal) {
 func (c *Conn) apply(s signal) {
 	c.readable = c.readable || s&(sigReadable|sigHangUp|sigReset) != 0
 	c.writable = c.writable || s&sigWritable != 0
-	c.hungUp = c.hungUp || s&(sigHangUp|sigReset) != 0
+	if s&(sigHangUp|sigReset) != 0 {
+		c.hangUp()
+	}
 	c.deaf = c.deaf || s&sigReset != 0
 	c.woken = c.woken || s&sigWake != 0
-	c.in.starved = c.in.starved && s&sigRoom == 0
+	if s&sigRoom != 0 {
+		c.in.starved, c.stalledFor = false, 0
+	}
+	if s&sigShed != 0 {
+		c.loop.server.log.warn("closed a connection that does not read, since unsent replies have used up their memory", "remote", c.remote)
+		c.failed = true
+	}
+}
+
+// hangUp notes that the peer will send no more. A session that waits gets a turn to hear of it.
+func (c *Conn) hangUp() {
+	c.woken = c.woken || !c.hungUp && c.next == Waiting
+	c.hungUp = true
 }
 
 func (c *Conn) openSession() {

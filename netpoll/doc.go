@@ -14,7 +14,8 @@
 //
 // A loop reads into one buffer that all its connections share. What a session leaves, and any
 // big frame, lives in a pooled buffer of the connection's own, charged to a server-wide budget.
-// Replies collect in a pooled buffer until they are sent. An idle connection holds neither.
+// Replies collect in a pooled buffer until they are sent. Those that have to wait for their socket
+// count toward a server-wide backlog. An idle connection holds neither buffer.
 //
 // # Back-pressure
 //
@@ -24,5 +25,5 @@
 //
 // # Locks
 //
-// budget.mu may be held when loop.mu is taken. Neither is held while a session runs.
+// budget.mu or backlog.mu may be held when loop.mu is taken. None is held while a session runs.
 package netpoll

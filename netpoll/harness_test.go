@@ -140,6 +140,9 @@ func startWith(t testing.TB, options SocketOptions, cfg Config, open func(*Conn)
 		if b := &s.budget; b.used != 0 || b.overdrawn != nil || len(b.waiters) > 0 {
 			t.Errorf("after Close the budget has %d bytes in use and %d waiters", b.used, len(b.waiters))
 		}
+		if b := &s.backlog; b.bytes != 0 || b.queue.Len() > 0 {
+			t.Errorf("after Close the backlog has %d bytes of %d connections", b.bytes, b.queue.Len())
+		}
 	})
 	return s
 }

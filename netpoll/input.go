@@ -38,6 +38,7 @@ type input struct {
 	charged   bool   // the budget knows of the account
 	starved   bool   // waiting for sigRoom
 	lastBytes int    // the size of the last frame taken
+	copied    int64  // what the budget is charged for the session's copies
 }
 
 // claimed returns the length that data starts with, if the whole prefix is there.
@@ -96,6 +97,15 @@ func (in *input) take(taken [][]byte) (n int) {
 	return n
 }
 
+// countCopies has the budget charged for n bytes that the session has taken and may still hold,
+// in place of what the last call said.
+func (in *input) countCopies(n int) {
+	if change := cost(n) - in.copied; change != 0 {
+		in.budget.countCopies(change)
+		in.copied += change
+	}
+}
+
 // space returns where the next read is to go, or nothing if the budget has no room yet.
 func (in *input) space(shared []byte) []byte {
 	size, known := claimed(in.data)
@@ -109,9 +119,8 @@ func (in *input) space(shared []byte) []byte {
 		return shared[len(in.data):]
 	}
 	if len(in.data) == cap(in.data) {
-		capacity := in.wantedBytes()
-		in.charged = true
-		if in.starved = !in.budget.reserve(&in.account, capacity); in.starved {
+		capacity := in.budget.reserve(&in.account, in.wantedBytes(), bufferBytes(size+2*prefixBytes))
+		if in.charged, in.starved = true, capacity == 0; in.starved {
 			return nil
 		}
 		in.moveTo(capacity)

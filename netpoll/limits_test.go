@@ -156,7 +156,7 @@ func TestHoldersThatStallMakeWayForOthers(t *testing.T) {
 			s.waitForConn("it has stalled, and is let be while nobody waits", func(c *Conn) bool {
 				return c.stalledFor > 2*stallTimeout || c.parked
 			})
-			c, body := s.dial(), string(randomBytes(6, 50_000))
+			c, body := s.dial(), string(randomBytes(6, 2*sharedBytes))
 			c.send(body)
 			c.want(body)
 			staller.wantClosed()

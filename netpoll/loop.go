@@ -24,11 +24,13 @@ type loop struct {
 	poller   *gnetpoll.Poller
 	load     atomic.Int32 // connections given to the loop and not yet closed
 	sweepDue atomic.Bool  // a sweep is submitted and has not run
+	shedDue  atomic.Bool  // condemned is not empty
 
-	mu     sync.Mutex
-	ready  []*Conn // those with signals; the bell has been rung if there are any
-	bell   bell
-	closed bool
+	mu        sync.Mutex
+	ready     []*Conn // those with signals; the bell has been rung if there are any
+	condemned []*Conn // those that the backlog has shed
+	bell      bell
+	closed    bool
 
 	// The rest belongs to the loop's goroutine.
 	conns    map[int]*Conn
@@ -62,6 +64,7 @@ func (l *loop) poll() {
 			l.visitReady()
 		} else if c := l.conns[fd]; c != nil {
 			l.visit(c, signalsOf(event, flags))
+			l.shed()
 		}
 		return l.verdict()
 	})
@@ -112,8 +115,33 @@ func (l *loop) visitReady() {
 	l.mu.Unlock()
 	for _, c := range l.visiting {
 		l.visit(c, signal(c.posted.Swap(0)))
+		l.shed()
 	}
 	clear(l.visiting)
+}
+
+// condemn has c closed after the visit that is under way. To wait for its place in the queue would
+// let all those before it add their replies first. Any goroutine may call it.
+func (l *loop) condemn(c *Conn) {
+	l.mu.Lock()
+	l.condemned = append(l.condemned, c)
+	l.shedDue.Store(true)
+	l.mu.Unlock()
+	c.post(sigShed) // The loop may be idle.
+}
+
+func (l *loop) shed() {
+	if !l.shedDue.Load() {
+		return
+	}
+	l.mu.Lock()
+	condemned := l.condemned
+	l.condemned = nil
+	l.shedDue.Store(false)
+	l.mu.Unlock()
+	for _, c := range condemned {
+		l.visit(c, sigShed)
+	}
 }
 
 // adopt makes a connection of fd. It runs between batches of events, so none that was meant
@@ -122,6 +150,7 @@ func (l *loop) adopt(fd int, remote net.Addr) {
 	s := l.server
 	c := &Conn{loop: l, fd: fd, remote: remote, transport: socket(fd), writable: true}
 	c.in = input{budget: &s.budget, maxFrameBytes: s.cfg.MaxFrameBytes, account: account{conn: c}}
+	c.arrears.conn = c
 	l.conns[fd] = c
 	if err := l.poller.AddReadWrite(&gnetpoll.PollAttachment{FD: fd}, true); err != nil {
 		s.log.warn("refused a connection", "remote", remote, "error", err)
@@ -172,7 +201,9 @@ func (l *loop) drop(c *Conn) {
 	c.closed = true
 	delete(l.conns, c.fd)
 	c.in.release()
+	c.in.countCopies(0)
 	c.out.discard()
+	l.server.backlog.update(&c.arrears, 0, false)
 	c.closeSession()
 	l.load.Add(-1)
 	// Closing alone would leave the socket polled while a child process holds a copy.

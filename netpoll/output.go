@@ -76,6 +76,21 @@ func (o *Output) empty() bool {
 	return o.q == nil || o.q.sent == len(o.q.bytes) && o.q.rangeBytes == 0
 }
 
+// heldBytes is the memory that the queue needs.
+func (o *Output) heldBytes() int {
+	if o.q == nil {
+		return 0
+	}
+	return len(o.q.bytes)
+}
+
+// trim keeps a few bytes that wait long from holding a large buffer of the pool's.
+func (o *Output) trim() {
+	if q := o.q; q != nil && cap(q.bytes) > 2*max(len(q.bytes), freeUnsentBytes) {
+		q.bytes = slices.Clone(q.bytes)
+	}
+}
+
 // nextRange returns the first unsent range, or nil.
 func (q *outputQueue) nextRange() *queuedRange {
 	if q.sentRanges == len(q.ranges) {

@@ -22,8 +22,13 @@ type Config struct {
 	MaxConnections int
 	// MaxBufferedBytes is the budget for all connections' partial and untaken frames. So that
 	// there is always progress, it leaves out buffers of 4 KiB, and can be exceeded by one
-	// frame and by one read per loop. The default is 256 MiB.
+	// frame and by one read per loop. A quarter of it is kept for frames of up to 2 MiB. The
+	// default is 256 MiB.
 	MaxBufferedBytes int64
+	// MaxUnsentBytes bounds all connections' replies that wait for their sockets, apart from file
+	// ranges and 16 KiB each. Past it, those that have read nothing for longest are closed. The
+	// default is 256 MiB.
+	MaxUnsentBytes int64
 	// IdleTimeout closes a connection that is owed nothing and sends nothing for this long,
 	// or that reads none of its replies for this long. By default there is no limit.
 	IdleTimeout time.Duration
@@ -38,6 +43,7 @@ func (c Config) withDefaults() Config {
 	c.Loops = cmp.Or(max(c.Loops, 0), runtime.GOMAXPROCS(0))
 	c.MaxFrameBytes = cmp.Or(max(c.MaxFrameBytes, 0), 100<<20)
 	c.MaxBufferedBytes = cmp.Or(max(c.MaxBufferedBytes, 0), 256<<20)
+	c.MaxUnsentBytes = cmp.Or(max(c.MaxUnsentBytes, 0), 256<<20)
 	c.StallTimeout = cmp.Or(max(c.StallTimeout, 0), 2*time.Second)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c
@@ -50,6 +56,7 @@ type Server struct {
 	open     func(*Conn) Session
 	log      *throttledLog
 	budget   budget
+	backlog  backlog
 	loops    []*loop
 
 	closing   chan struct{}
@@ -68,6 +75,7 @@ func Serve(l net.Listener, cfg Config, open func(*Conn) Session) (*Server, error
 		open:     open,
 		log:      newThrottledLog(cfg.Logger),
 		budget:   budget{limit: cfg.MaxBufferedBytes},
+		backlog:  backlog{limit: cfg.MaxUnsentBytes},
 		closing:  make(chan struct{}),
 	}
 	s.closeOnce = sync.OnceValue(s.shutDown)

@@ -21,6 +21,10 @@ type Turn struct {
 	Out *Output
 	// MayBlock says that the turn runs on a goroutine of its own and not on an event loop.
 	MayBlock bool
+	// HungUp says that the peer has sent all that it ever will, and is most likely gone. Its frames
+	// are still offered, but the session should end any long wait. One that is Waiting gets a
+	// turn when this becomes true.
+	HungUp bool
 }
 
 // Next is what a session wants after a turn.
@@ -32,7 +36,8 @@ const (
 	// Waiting says that replies are owed: call again on Wake, or when more frames come if all
 	// that were offered were taken. If some were left, reading stops until Wake.
 	Waiting
-	// Block asks to be called again at once with MayBlock set.
+	// Block asks to be called again at once with MayBlock set. Until then and meanwhile, the frames
+	// just taken count against the budget, since the session may hold copies of them.
 	Block
 	// Close sends what is queued, as far as the socket takes it, and closes the connection.
 	Close

@@ -90,6 +90,7 @@ func (c *Conn) read(shared []byte) {
 	case errors.Is(err, errWouldBlock):
 		c.readable = false
 	default:
+		c.hangUp()
 		c.drained = true
 		c.deaf = c.deaf || !errors.Is(err, io.EOF)
 	}
@@ -102,14 +103,19 @@ func (c *Conn) serve(t *Turn) {
 		frames = c.in.appendFrames(frames)
 	}
 	defer clear(frames) // The loop's Turn must not keep buffers alive.
-	t.Frames, t.Out = frames, &c.out
+	t.Frames, t.Out, t.HungUp = frames, &c.out, c.hungUp
 	c.woken = false
 
 	taken, next := c.session.Serve(t)
 
 	t.Frames, t.Out = frames, nil
-	c.movedBytes += c.in.take(frames[:taken:len(frames)])
-	c.next = next
+	takenBytes := c.in.take(frames[:taken:len(frames)])
+	c.movedBytes += takenBytes
+	if c.next = next; next == Block {
+		c.in.countCopies(max(takenBytes, int(c.in.copied)))
+	} else {
+		c.in.countCopies(0)
+	}
 	// Frames left for a full output come back when it drains. An idle session that takes none
 	// is parked too, since to offer them again would spin.
 	c.parked = taken < len(frames) && !c.out.Full() && (next == Waiting || next == Idle && taken == 0)
@@ -117,13 +123,14 @@ func (c *Conn) serve(t *Turn) {
 
 // send sends up to about limit bytes of the output, and cold ranges only if mayBlock.
 func (c *Conn) send(limit int, mayBlock bool) {
+	progressed := false
 	for limit > 0 && !c.deaf && c.canSend() && (mayBlock || !c.out.coldIsNext()) {
 		n, err := c.out.sendNext(c.transport, limit)
 		switch {
 		case err == nil:
 			limit -= n
 			c.movedBytes += n
-			c.active = true
+			c.active, progressed = true, true
 		case errors.Is(err, errWouldBlock):
 			c.writable = false
 		case errors.Is(err, errPeerGone):
@@ -137,4 +144,5 @@ func (c *Conn) send(limit int, mayBlock bool) {
 		c.out.discard()
 	}
 	c.out.tidy()
+	c.loop.server.backlog.update(&c.arrears, c.out.heldBytes(), progressed)
 }

@@ -8,8 +8,8 @@ const (
 	// progressShare is the part of its buffer that a connection must move within StallTimeout.
 	// To demand just one byte would let a trickle hold the budget for ever.
 	progressShare = 16
-	// parkedPatience multiplies StallTimeout for frames that the session is not ready for. That
-	// is seldom the client's fault, but it can bring it about, with a request that waits long.
+	// parkedPatience multiplies StallTimeout for frames that the session is not ready for, or
+	// that wait for room. That is seldom the client's fault, but it can bring it about.
 	parkedPatience = 15
 )
 
@@ -45,6 +45,9 @@ func (l *loop) sweep(period time.Duration) {
 		if c.lent {
 			continue
 		}
+		if !c.active {
+			c.out.trim()
+		}
 		c.age(period)
 		switch {
 		case s.cfg.IdleTimeout > 0 && c.idleFor >= s.cfg.IdleTimeout:
@@ -53,6 +56,7 @@ func (l *loop) sweep(period time.Duration) {
 		case c.stalledFor >= s.cfg.StallTimeout && s.budget.contended():
 			s.log.warn("closed a stalled connection whose buffer others were waiting for",
 				"remote", c.remote, "buffer_bytes", cap(c.in.own))
+			c.in.account.stalled = true
 			l.drop(c)
 		}
 	}
@@ -64,11 +68,11 @@ func (c *Conn) age(period time.Duration) {
 	if c.active || c.out.empty() && (c.next == Waiting || c.in.starved) {
 		c.idleFor, c.active = 0, false
 	}
-	if c.parked {
+	if c.parked || c.in.starved {
 		period /= parkedPatience
 	}
 	c.stalledFor += period
-	if !c.in.charged || c.in.starved || c.movedBytes >= cap(c.in.own)/progressShare {
+	if !c.in.charged || c.movedBytes >= cap(c.in.own)/progressShare {
 		c.stalledFor, c.movedBytes = 0, 0
 	}
 }
