@@ -59,12 +59,15 @@ func (d *decoder) string() []byte {
 	return s
 }
 
-func (d *decoder) skipTags() {
+// skipTags returns how many it skipped.
+func (d *decoder) skipTags() (tags int) {
 	if !d.flexible {
-		return
+		return 0
 	}
 	for n := d.Uvarint(); n > 0 && d.Ok(); n-- {
 		d.Uvarint()
 		d.Span(int(d.Uvarint()))
+		tags++
 	}
+	return tags
 }

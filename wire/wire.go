@@ -4,7 +4,7 @@
 // allocating, and Fetch is answered here so that records can stay in their files.
 //
 // Nothing decoded is trusted: every count is bounded by the bytes that are present. Decoded
-// byte slices alias the frame unless their field says otherwise. The package has no state.
+// byte slices alias the frame unless their field says otherwise.
 package wire
 
 import (
@@ -40,7 +40,7 @@ func ParseHeader(frame []byte) (h Header, rest []byte, err error) {
 
 // Decode reads what ParseHeader left into req. Strings are copied, but byte slices alias rest.
 // Time and memory are linear in len(rest), though memory by a factor near 100, so the caller
-// should bound rest by what the API needs.
+// should bound a large request by [CountEntries] first.
 func Decode(req kmsg.Request, version int16, rest []byte) error {
 	if version < 0 || version > req.MaxVersion() {
 		return malformed(req.Key(), version, "no such version")

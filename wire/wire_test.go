@@ -13,6 +13,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/wire/wiretest"
 )
 
 // rest encodes req as a client does, and returns what follows the client id.
@@ -26,20 +28,6 @@ func rest(t testing.TB, req kmsg.Request) []byte {
 	return after
 }
 
-// populate gives every array that v reaches one element, so that nested fields are encoded.
-func populate(v reflect.Value) {
-	switch {
-	case !v.CanSet():
-	case v.Kind() == reflect.Slice:
-		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
-		populate(v.Index(0))
-	case v.Kind() == reflect.Struct:
-		for i := range v.NumField() {
-			populate(v.Field(i))
-		}
-	}
-}
-
 // everyRequest returns a request of each key at each version.
 func everyRequest() []kmsg.Request {
 	var all []kmsg.Request
@@ -49,10 +37,7 @@ func everyRequest() []kmsg.Request {
 			continue
 		}
 		for version := range known.MaxVersion() + 1 {
-			req := kmsg.RequestForKey(key)
-			populate(reflect.ValueOf(req).Elem())
-			req.SetVersion(version)
-			all = append(all, req)
+			all = append(all, wiretest.Populated(kmsg.Key(key), version))
 		}
 	}
 	return all
