@@ -47,6 +47,7 @@ var (
 // decompress fills the empty buffer dst from src, or returns errTooLarge as soon as the output
 // is known to pass limit. It takes only the forms of each codec that all clients can read.
 func (c Codec) decompress(dst *buffer, src []byte, limit int) error {
+	dst.ceiling = limit
 	switch c {
 	case Gzip:
 		return decompressGzip(dst, src, limit)
