@@ -107,8 +107,12 @@ func (c *Conn) Receive() ([]byte, error) {
 	if err := kerr.ErrorForCode(int16(binary.BigEndian.Uint16(header[8:]))); err != nil {
 		return nil, fmt.Errorf("the broker at %s refused the request: %w", c.conn.RemoteAddr(), err)
 	}
+	size := int64(binary.BigEndian.Uint32(header[:])) - (ReplyHeaderBytes - 4)
+	if size < 0 {
+		return nil, fmt.Errorf("the broker at %s sent a reply that is shorter than its header", c.conn.RemoteAddr())
+	}
 	// The buffer grows with what arrives, not with what the header claims.
 	c.reply.Reset()
-	_, err := io.CopyN(&c.reply, c.reader, int64(binary.BigEndian.Uint32(header[:]))-(ReplyHeaderBytes-4))
+	_, err := io.CopyN(&c.reply, c.reader, size)
 	return c.reply.Bytes(), err
 }
