@@ -19,7 +19,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/weir-mq/weir/broker/httpapi"
@@ -67,10 +66,8 @@ type Broker struct {
 
 	producerIDs   producerIDs
 	fetchSessions fetchSessions
-	// checkSlots bounds the batches that are decompressed off the loops at once, and
-	// largeRequests the bytes of large requests that are decoded at once.
-	checkSlots    chan struct{}
-	largeRequests *semaphore.Weighted
+	turns         turns
+	checkSlots    chan struct{} // bounds the batches that are decompressed off the loops at once
 
 	complaints rate.Sometimes // what any client can cause is logged once a second
 
@@ -94,7 +91,7 @@ func Start(cfg Config) (*Broker, error) {
 		unfinished:    make(chan struct{}, 1),
 		fetchSessions: fetchSessions{slots: settings.FetchSessionSlots, byID: map[int32]*fetchSession{}},
 		checkSlots:    make(chan struct{}, runtime.GOMAXPROCS(0)),
-		largeRequests: semaphore.NewWeighted(2 * maxDecodedBytes),
+		turns:         newTurns(),
 		complaints:    rate.Sometimes{Interval: time.Second},
 		failed:        make(chan error, 1),
 	}
@@ -159,6 +156,7 @@ func (b *Broker) start(shared *meta.Embedded) error {
 		MaxFrameBytes:    b.settings.MaxRequestBytes,
 		MaxConnections:   b.settings.MaxConnections,
 		MaxBufferedBytes: b.settings.QueuedMaxRequestBytes,
+		MaxUnsentBytes:   b.settings.QueuedMaxResponseBytes,
 		IdleTimeout:      b.settings.ConnectionsMaxIdle,
 		Logger:           b.log,
 	}, b.openSession)

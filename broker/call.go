@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"context"
 	"net"
 	"sync/atomic"
 
@@ -27,6 +28,7 @@ type call struct {
 	client net.Addr
 	// answer takes the response. Any goroutine may call it, once for each request.
 	answer func(kmsg.Response)
+	cancel context.CancelFunc // of the Caller's context
 
 	state    atomic.Int32
 	response kmsg.Response
@@ -38,7 +40,8 @@ type starter func(*Broker, *call, kmsg.Request) bool
 func (s *session) startCall(t *netpoll.Turn, start starter, header wire.Header, req kmsg.Request) error {
 	c := &s.call
 	if c.answer == nil {
-		c.Context, c.client = s.broker.ctx, s.conn.RemoteAddr()
+		c.client = s.conn.RemoteAddr()
+		c.Context, c.cancel = context.WithCancel(s.broker.ctx)
 		c.answer = func(resp kmsg.Response) {
 			if c.response = resp; c.state.Swap(callAnswered) == callWaiting {
 				s.wake()
@@ -56,6 +59,13 @@ func (s *session) startCall(t *netpoll.Turn, start starter, header wire.Header, 
 		c.reply(t.Out)
 	}
 	return nil
+}
+
+// abandon tells the coordinators that the client has hung up.
+func (c *call) abandon() {
+	if c.cancel != nil {
+		c.cancel()
+	}
 }
 
 func (c *call) pending() bool { return c.state.Load() != callNone }

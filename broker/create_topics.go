@@ -13,6 +13,12 @@ import (
 	"github.com/weir-mq/weir/internal/refusal"
 )
 
+// maxTopicsAtOnce bounds the reply, which describes all settings of each topic. Kafka's limit is
+// as many partitions.
+const maxTopicsAtOnce = 10_000
+
+var errTooManyTopics = refusal.New(kerr.PolicyViolation, "one request may create %d topics", maxTopicsAtOnce)
+
 // createTopics answers CreateTopics v0-7.
 //
 // It answers once the topics are stored and served. Unlike Kafka, it does so whatever the request's
@@ -21,7 +27,10 @@ func (b *Broker) createTopics(r *request, req *kmsg.CreateTopicsRequest) *kmsg.C
 	topics, counts := distinctBy(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
 	created := make([]*meta.Topic, len(topics))
 	errs := r.updateEach(len(topics), req.ValidateOnly, func(d *meta.Draft, i int) error {
-		if counts[topics[i].Topic] > 1 {
+		switch {
+		case len(topics) > maxTopicsAtOnce:
+			return errTooManyTopics
+		case counts[topics[i].Topic] > 1:
 			return errRepeatedTopic
 		}
 		spec, err := topicSpec(topics[i])
@@ -73,7 +82,7 @@ func topicSpec(t kmsg.CreateTopicsRequestTopic) (controller.TopicSpec, error) {
 		}
 		spec.Assignment[i] = a.Replicas
 	}
-	return spec, nil
+	return spec, keepCompacted(spec.Name, spec.Settings)
 }
 
 var errRepeatedTopic = refusal.New(kerr.InvalidRequest, "the request names this topic more than once")

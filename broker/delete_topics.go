@@ -34,7 +34,9 @@ func (b *Broker) deleteTopics(r *request, req *kmsg.DeleteTopicsRequest) *kmsg.D
 				case counts[deletionOf(topics[i])] > 1 || t != nil && mentions[t] > 1:
 					found[i], errs[i] = nil, errRepeatedTopic
 				case t != nil:
-					controller.DeleteTopic(d, t)
+					if errs[i] = b.checkDeletable(t.Name); errs[i] == nil {
+						controller.DeleteTopic(d, t)
+					}
 				}
 			}
 			return nil

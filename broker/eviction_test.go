@@ -24,3 +24,17 @@ func TestIdleFetchSessionMakesRoom(t *testing.T) {
 		t.Errorf("new id %d, idle closed %v, busy closed %v; want only the idle one replaced", late.id, idle.closed, busy.closed)
 	}
 }
+
+func TestFetchesWaitOnlyWhileThereIsMemory(t *testing.T) {
+	var kept fetchSessions
+	large, late, small := &fetchSession{bytes: maxSessionBytes}, &fetchSession{bytes: freeWaitBytes + 1}, &fetchSession{bytes: freeWaitBytes}
+	if got := [...]bool{kept.letWait(large), kept.letWait(late), kept.letWait(small), kept.letWait(large)}; got != [...]bool{true, false, true, true} {
+		t.Errorf("may wait: %v", got)
+	}
+	for _, s := range []*fetchSession{large, late, small} {
+		s.close()
+	}
+	if n := kept.waitingBytes.Load(); n != 0 {
+		t.Errorf("%d bytes are still counted", n)
+	}
+}

@@ -83,7 +83,8 @@ func (s *session) tryFetch(f *fetch, t *netpoll.Turn, now time.Time) (answered b
 	if err := g.gather(); err != nil {
 		return false, err
 	}
-	if !g.urgent && g.bytes < int64(f.req.MinBytes) && now.Before(f.deadline) && len(f.session.entries) > 0 {
+	wanting := !g.urgent && g.bytes < int64(f.req.MinBytes) && len(f.session.entries) > 0
+	if wanting && now.Before(f.deadline) && !t.HungUp && s.broker.fetchSessions.letWait(f.session) {
 		return false, nil
 	}
 	g.send(t.Out)
@@ -106,7 +107,8 @@ func (f *fetch) enter(kept *fetchSessions) error {
 		return kerr.FetchSessionTopicIDError
 	}
 	grown := s.update(f.req)
-	f.req.Topics, f.req.ForgottenTopics = nil, nil // they may be huge, and the wait long
+	// The rest may be huge, and the wait long.
+	*f.req = kmsg.FetchRequest{Version: f.req.Version, MinBytes: f.req.MinBytes, MaxBytes: f.req.MaxBytes, SessionEpoch: f.req.SessionEpoch}
 	evicted := f.incremental() && grown && kept.overfull()
 	if evicted || len(s.entries) == 0 {
 		s.release()

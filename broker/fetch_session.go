@@ -21,9 +21,11 @@ const (
 	finalEpoch   = -1
 	// sessionIdle is how long a session is safe from eviction after its last use.
 	sessionIdle = 2 * time.Minute
-	// maxSessionBytes bounds what all sessions together remember. An entry counts for
+	// maxSessionBytes bounds what all sessions together remember, and again what the fetches hold
+	// that wait without one, apart from those within freeWaitBytes. An entry counts for
 	// fetchEntryBytes and its topic's name, which need not be a valid one.
 	maxSessionBytes = 256 << 20
+	freeWaitBytes   = 16 << 10
 	fetchEntryBytes = 256
 )
 
@@ -59,7 +61,7 @@ type fetchSession struct {
 	id      int32 // 0 if it is not kept
 	byID    bool  // topics go by id
 	usedAt  atomic.Int64
-	counted *atomic.Int64 // the bytes of all kept sessions
+	counted *atomic.Int64 // the sum that its bytes are part of, if any
 
 	// mu is held during reads, which may block, so event loops only try it.
 	mu      sync.Mutex
@@ -109,7 +111,7 @@ func (s *fetchSession) update(req *kmsg.FetchRequest) (grown bool) {
 			}
 		}
 	}
-	if s.id != 0 {
+	if s.counted != nil {
 		s.counted.Add(s.bytes - before)
 	}
 	return s.bytes > before
@@ -143,7 +145,7 @@ func (s *fetchSession) release() {
 	for _, e := range s.entries {
 		e.watch.Cancel()
 	}
-	if s.id != 0 {
+	if s.counted != nil {
 		s.counted.Add(-s.bytes)
 	}
 	s.closed, s.bytes, s.entries, s.active = true, 0, nil, nil
@@ -152,11 +154,13 @@ func (s *fetchSession) release() {
 
 // fetchSessions is the sessions that a broker keeps between requests.
 type fetchSessions struct {
-	slots int
-	bytes atomic.Int64
+	slots        int
+	bytes        atomic.Int64
+	waitingBytes atomic.Int64 // of the sessions that are not kept
 
-	mu   sync.RWMutex
-	byID map[int32]*fetchSession
+	mu      sync.RWMutex
+	byID    map[int32]*fetchSession
+	sweptAt time.Time // when idle ones were last looked for
 }
 
 // find returns the session that a request continues, or a new one for a full request.
@@ -171,7 +175,7 @@ func (c *fetchSessions) find(req *kmsg.FetchRequest, now time.Time) (*fetchSessi
 		return nil, kerr.FetchSessionIDNotFound
 	}
 
-	s := &fetchSession{byID: req.Version >= 13, counted: &c.bytes, epoch: req.SessionEpoch, entries: map[partitionKey]*fetchEntry{}}
+	s := &fetchSession{byID: req.Version >= 13, epoch: req.SessionEpoch, entries: map[partitionKey]*fetchEntry{}}
 	s.usedAt.Store(now.UnixMilli())
 	c.remove(req.SessionID)
 	if req.SessionEpoch == openingEpoch && len(req.Topics) > 0 {
@@ -182,12 +186,22 @@ func (c *fetchSessions) find(req *kmsg.FetchRequest, now time.Time) (*fetchSessi
 
 func (c *fetchSessions) overfull() bool { return c.bytes.Load() > maxSessionBytes }
 
+// letWait says whether there is memory for a fetch to wait in s, whose lock the caller holds.
+func (c *fetchSessions) letWait(s *fetchSession) bool {
+	if s.counted != nil || s.bytes <= freeWaitBytes {
+		return true
+	}
+	s.counted = &c.waitingBytes
+	return c.waitingBytes.Add(s.bytes) <= maxSessionBytes
+}
+
 // add keeps a session and gives it its id, if there is room or idle ones can make some.
 func (c *fetchSessions) add(s *fetchSession, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	full := func() bool { return len(c.byID) >= c.slots || c.overfull() }
-	if full() {
+	if full() && now.Sub(c.sweptAt) >= time.Second {
+		c.sweptAt = now
 		for id, old := range c.byID {
 			if now.Sub(time.UnixMilli(old.usedAt.Load())) > sessionIdle {
 				delete(c.byID, id)
@@ -201,7 +215,7 @@ func (c *fetchSessions) add(s *fetchSession, now time.Time) {
 	for s.id == 0 || c.byID[s.id] != nil {
 		s.id = rand.Int32N(math.MaxInt32)
 	}
-	c.byID[s.id] = s
+	c.byID[s.id], s.counted = s, &c.bytes
 }
 
 func (c *fetchSessions) remove(id int32) {

@@ -106,7 +106,7 @@ func (b *Broker) editSettings(c settingsChange, old config.Values) (config.Value
 			values[op.Name] = editList(list, op)
 		}
 	}
-	return values, nil
+	return values, keepCompacted(c.resource.name, values)
 }
 
 // listDefault returns the built-in value of a list setting. As in Kafka, that is what an edit starts

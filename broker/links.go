@@ -82,7 +82,7 @@ func (c link) roundTrip(req kmsg.Request, resp kmsg.Response) error {
 		return err
 	}
 	size := int64(binary.BigEndian.Uint32(header[:])) - int64(len(header[4:]))
-	if size > maxDecodedBytes || header[8] != 0 {
+	if size > maxRequestBytes || header[8] != 0 {
 		return fmt.Errorf("the answer from %s is not a broker's", c.addr)
 	}
 	var body bytes.Buffer

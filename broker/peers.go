@@ -30,9 +30,9 @@ func (s *session) servePeer(t *netpoll.Turn, header wire.Header, body []byte, no
 	case header.Version != peer.Version:
 		t.Out.Commit(peer.AppendReplyHeader(t.Out.Buffer(), header.CorrelationID, kerr.UnsupportedVersion.Code, 0))
 		return nil
-	case len(body) > 2*maxDecodedBytes: // a forwarded request grows by a third
-		return fmt.Errorf("a broker's request may have %d bytes, not %d", 2*maxDecodedBytes, len(body))
-	case !t.MayBlock && (header.Key == peer.Control || len(body) > largeRequestBytes):
+	case len(body) > 2*maxRequestBytes: // a forwarded request grows by a third
+		return fmt.Errorf("a broker's request may have %d bytes, not %d", 2*maxRequestBytes, len(body))
+	case !t.MayBlock && (header.Key == peer.Control || len(body) > loopRequestBytes):
 		return errBlock
 	case header.Key == peer.Replicate:
 		if s.feed == nil {
@@ -76,7 +76,7 @@ func (b *Broker) administer(a api, frame []byte, header wire.Header, req kmsg.Re
 func (b *Broker) serveForwarded(ctx context.Context, frame []byte) ([]byte, error) {
 	header, body, err := wire.ParseHeader(frame)
 	a := apiByKey[header.Key]
-	if err != nil || !a.onController || header.Version < 0 || header.Version > a.maxVersion || len(frame) > maxDecodedBytes {
+	if err != nil || !a.onController || header.Version < 0 || header.Version > a.maxVersion || len(frame) > maxRequestBytes {
 		return nil, kerr.UnsupportedVersion
 	}
 	req := a.key.Request()

@@ -58,7 +58,8 @@ type produceRequest struct {
 	deadline      time.Time
 	weight        int // roughly the bytes that it holds while it waits
 	commits       []pendingCommit
-	committed     int // how many of commits are settled
+	committed     int  // how many of commits are settled
+	bombed        bool // one of its batches has decompressed to more than the limit
 }
 
 type pendingCommit struct {
@@ -111,7 +112,7 @@ func (s *session) takeProduce(frame []byte, a *appender, now time.Time) error {
 	if err := req.Decode(header.Version, body); err != nil {
 		return err
 	}
-	req.correlationID, req.version = header.CorrelationID, header.Version
+	req.correlationID, req.version, req.bombed = header.CorrelationID, header.Version, false
 	req.deadline = now.Add(time.Duration(req.TimeoutMs) * time.Millisecond)
 	req.weight = len(frame) + entryWeight*(len(req.Topics)+len(req.Partitions))
 

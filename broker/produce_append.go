@@ -170,9 +170,7 @@ func (a *appender) admit(in *incoming, settings *config.Topic) error {
 	a.rules.Codec, a.rules.Recompress = record.ParseCodec(settings.Compression)
 	batch, err := a.checker.Admit(in.data, &a.rules, a.now.UnixMilli(), &a.codecBudget)
 	if a.mayBlock && errors.Is(err, record.ErrBudget) {
-		a.broker.checkSlots <- struct{}{}
-		batch, err = a.checker.Admit(in.data, &a.rules, a.now.UnixMilli(), nil)
-		<-a.broker.checkSlots
+		batch, err = a.admitLarge(in)
 	}
 	switch {
 	case err != nil:
@@ -184,6 +182,21 @@ func (a *appender) admit(in *incoming, settings *config.Topic) error {
 	}
 	in.data, in.admitted = batch, true
 	return nil
+}
+
+var errAfterBomb = refusal.New(kerr.RequestTimedOut, "the batch was not checked, since another of its request was too large once decompressed")
+
+// admitLarge checks a batch that is too much work for an event loop. A request can hold thousands
+// that each decompress past the limit, so only its first gets that far.
+func (a *appender) admitLarge(in *incoming) (record.Batch, error) {
+	if in.req.bombed {
+		return nil, errAfterBomb
+	}
+	a.broker.checkSlots <- struct{}{}
+	defer func() { <-a.broker.checkSlots }()
+	batch, err := a.checker.Admit(in.data, &a.rules, a.now.UnixMilli(), nil)
+	in.req.bombed = errors.Is(err, kerr.MessageTooLarge)
+	return batch, err
 }
 
 // settle records what the log made of the batch.

@@ -14,12 +14,8 @@ import (
 	"github.com/weir-mq/weir/wire"
 )
 
-// Decoded, a request other than Produce can take a hundred times its size. So one has a
-// limit of its own, and the large ones take turns.
-const (
-	maxDecodedBytes   = 8 << 20
-	largeRequestBytes = 64 << 10
-)
+// loopTurnTime is how long one turn on an event loop goes on with requests other than Produce.
+const loopTurnTime = 250 * time.Microsecond
 
 // errBlock says that the turn has to go on off the event loop.
 var errBlock = errors.New("the request would block")
@@ -57,6 +53,9 @@ func (s *session) Serve(t *netpoll.Turn) (int, netpoll.Next) {
 	if err == nil && s.feed != nil {
 		feeding, err = s.serveFeed(t, now)
 	}
+	if t.HungUp {
+		s.call.abandon()
+	}
 	switch {
 	case errors.Is(err, errBlock):
 		return taken, netpoll.Block
@@ -76,7 +75,7 @@ func (s *session) owesReplies() bool {
 }
 
 func (s *session) serve(t *netpoll.Turn, now time.Time) (taken int, err error) {
-	for {
+	for began := now; ; {
 		if s.call.reply(t.Out); s.call.pending() {
 			return taken, nil
 		}
@@ -91,6 +90,9 @@ func (s *session) serve(t *netpoll.Turn, now time.Time) (taken int, err error) {
 		}
 		if isProduce(t.Frames[taken]) {
 			continue
+		}
+		if !t.MayBlock && now.Sub(began) > loopTurnTime {
+			return taken, nil // The rest are offered again, after other connections' turns.
 		}
 		if err := s.dispatch(t, t.Frames[taken], now); err != nil {
 			return taken, err
@@ -115,16 +117,16 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 		return nil
 	case !known || header.Version < 0 || header.Version > a.maxVersion:
 		return unsupported(header)
-	case len(frame) > maxDecodedBytes:
-		return fmt.Errorf("a %s request may have %d bytes, not %d", a.key.Name(), maxDecodedBytes, len(frame))
-	case !t.MayBlock && (a.handle != nil || len(frame) > largeRequestBytes):
+	case len(frame) > maxRequestBytes:
+		return fmt.Errorf("a %s request may have %d bytes, not %d", a.key.Name(), maxRequestBytes, len(frame))
+	case !t.MayBlock && (a.handle != nil || len(frame) > loopRequestBytes):
 		return errBlock
-	case len(frame) > largeRequestBytes:
-		size := int64(len(frame))
-		if err := s.broker.largeRequests.Acquire(s.broker.ctx, size); err != nil {
+	case t.MayBlock:
+		decoding, err := s.broker.turns.toDecode(s.broker.ctx, a, header.Version, body)
+		if err != nil {
 			return err
 		}
-		defer s.broker.largeRequests.Release(size)
+		defer decoding.end()
 	}
 
 	req := a.key.Request()
@@ -132,7 +134,9 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 		return err
 	}
 	if a.key == kmsg.Fetch {
-		s.startFetch(t, header, req.(*kmsg.FetchRequest), now)
+		if s.startFetch(t, header, req.(*kmsg.FetchRequest), now); t.MayBlock && s.fetching != nil {
+			return s.continueFetch(t, now) // within the request's turn, since its first reading costs the most
+		}
 		return nil
 	}
 	if a.start != nil {
@@ -142,6 +146,11 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 		t.Out.Commit(append(t.Out.Buffer(), s.broker.administer(a, frame, header, req)...))
 		return nil
 	}
+	answering, err := s.broker.turns.toAnswer(s.broker.ctx, req)
+	if err != nil {
+		return err
+	}
+	defer answering.end()
 	resp := a.handle(s.broker, &request{ctx: s.broker.ctx, header: header, client: s.conn.RemoteAddr()}, req)
 	t.Out.Commit(wire.AppendResponse(t.Out.Buffer(), header.CorrelationID, resp))
 	return nil
@@ -171,6 +180,7 @@ func (s *session) Close() {
 		s.timer.Stop()
 	}
 	s.producing.watch.Cancel()
+	s.call.abandon()
 	if s.feed != nil {
 		s.feed.Close()
 	}

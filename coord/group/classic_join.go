@@ -57,7 +57,13 @@ func (c *Coordinator) Join(caller machine.Caller, client Client, req *kmsg.JoinG
 		return true
 	}
 	j.waiter = w
-	return machine.Start(caller, c.runtime, req.Group, func(sh *shard, s *machine.Step) error { return sh.join(s, req.Group, j) }, w.fail)
+	return machine.Start(caller, c.runtime, req.Group, func(sh *shard, s *machine.Step) error {
+		err := sh.join(s, req.Group, j)
+		if err == nil {
+			j.joining.watch(caller.Context, sh.classic(req.Group), j.classicMember)
+		}
+		return err
+	}, w.fail)
 }
 
 func (c *Coordinator) newJoin(client Client, req *kmsg.JoinGroupRequest) (*join, error) {

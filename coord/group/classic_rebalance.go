@@ -132,11 +132,22 @@ func (g *classicGroup) keepAlive(s *machine.Step, m *classicMember) {
 	}
 	m.session.Stop()
 	m.session = s.After(timeout, func(s *machine.Step) {
-		if m.newcomer || !m.joining.waits() && !m.syncing.waits() {
+		if m.newcomer || !m.joining.listens() && !m.syncing.listens() {
 			g.expel(s, m, "its session has ended")
 			g.rebalance(s, "a member's session has ended")
 		}
 	})
+}
+
+// hearHangUp deals with a member whose client has hung up on a waiting request. A newcomer has no
+// partitions, and goes at once. Any other has one session in which to come back.
+func (g *classicGroup) hearHangUp(s *machine.Step, m *classicMember) {
+	if !m.newcomer {
+		g.keepAlive(s, m)
+		return
+	}
+	g.expel(s, m, "its client has hung up")
+	g.rebalance(s, "a new member has hung up")
 }
 
 func (g *classicGroup) expel(s *machine.Step, m *classicMember, reason string) {

@@ -51,11 +51,11 @@ func (c *Coordinator) Sync(caller machine.Caller, req *kmsg.SyncGroupRequest, an
 				return err
 			}
 		}
-		return g.sync(s, req, w)
+		return g.sync(caller.Context, s, req, w)
 	}, w.fail)
 }
 
-func (g *classicGroup) sync(s *machine.Step, req *kmsg.SyncGroupRequest, w waiter[kmsg.SyncGroupResponse]) error {
+func (g *classicGroup) sync(client context.Context, s *machine.Step, req *kmsg.SyncGroupRequest, w waiter[kmsg.SyncGroupResponse]) error {
 	m, err := g.current(req.MemberID, req.InstanceID, req.Generation)
 	switch {
 	case err != nil:
@@ -72,6 +72,7 @@ func (g *classicGroup) sync(s *machine.Step, req *kmsg.SyncGroupRequest, w waite
 	} else if m.id == g.leader {
 		g.settle(s, req.GroupAssignment)
 	}
+	m.syncing.watch(client, g, m)
 	return nil
 }
 

@@ -17,8 +17,8 @@ var ErrWouldBlock = engine.ErrWouldBlock
 
 // A Caller is where a request is served.
 type Caller struct {
-	Context  context.Context
-	MayBlock bool // it is not an event loop
+	Context  context.Context // ends when the client has hung up
+	MayBlock bool            // it is not an event loop
 }
 
 // Start is Do for a caller that may be an event loop. It calls done once, now or later and on any

@@ -56,6 +56,10 @@ var brokerTable = []*setting{
 		doc:    "Allow topics to be deleted.",
 		broker: func(b *Broker) any { return &b.DeleteTopicEnable },
 	}, {
+		name: "delete.internal.topic.enable", rule: boolean, def: "false",
+		doc:    "Allow __consumer_offsets and __transaction_state to be deleted too, as Kafka does. That loses all committed offsets or transactions.",
+		broker: func(b *Broker) any { return &b.DeleteInternalTopics },
+	}, {
 		name: "num.partitions", rule: intFrom(1), def: "1",
 		doc:    "The partitions of a topic whose creator names no number.",
 		broker: func(b *Broker) any { return &b.NumPartitions },
@@ -129,6 +133,10 @@ var brokerTable = []*setting{
 		name: "queued.max.request.bytes", rule: longFrom(-1), def: "536870912",
 		doc:    "Memory for the partly received requests of all connections; -1, Kafka's default, sets no limit.",
 		broker: func(b *Broker) any { return &b.QueuedMaxRequestBytes },
+	}, {
+		name: "queued.max.response.bytes", rule: longFrom(1), def: "536870912",
+		doc:    "Memory for the replies that clients have yet to read. Past it, the connections that have read nothing for longest are closed.",
+		broker: func(b *Broker) any { return &b.QueuedMaxResponseBytes },
 	}, {
 		name: "socket.send.buffer.bytes", flag: "send-buffer-bytes", rule: intFrom(-1), def: "-1",
 		doc:    "Each connection's send buffer; -1 lets the kernel size it. Kafka's default is 102400.",

@@ -75,6 +75,7 @@ type Broker struct {
 
 	AutoCreateTopics         bool
 	DeleteTopicEnable        bool
+	DeleteInternalTopics     bool
 	NumPartitions            int32
 	DefaultReplicationFactor int16 // 0: see DefaultReplicas
 	MaxPartitions            int
@@ -85,7 +86,8 @@ type Broker struct {
 	CongestionControl                   string // "": the kernel's
 	FetchMaxBytes, FetchSessionSlots    int
 	MaxDecompressedBytes                int
-	QueuedMaxRequestBytes               int64         // at least MaxRequestBytes
+	QueuedMaxRequestBytes               int64 // at least MaxRequestBytes
+	QueuedMaxResponseBytes              int64
 	ConnectionsMaxIdle                  time.Duration // 0: no limit
 
 	DiskProfile, NetProfile string // already applied to the other fields

@@ -1,0 +1,53 @@
+package broker_test
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/broker"
+	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/peer"
+)
+
+// FuzzPeers sends any bytes as another broker's request. A well-formed one may do what a broker
+// can, such as fence this one, so each input gets a cluster of its own.
+func FuzzPeers(f *testing.F) {
+	const clusterID = "CLUSTER"
+	forwarded := base64.StdEncoding.EncodeToString(new(kmsg.RequestFormatter).AppendRequest(nil, deletionFor(6, "t"), 1)[4:])
+	for _, fields := range []string{
+		`"register","broker":{"host":"h","port":1},"losses":{}`, `"stop"`, `"leave"`, `"notes","notes":[{}]`, `"producer_ids"`,
+		`"removed","removed":["AAAAAAAAAAAAAAAAAAAAAQ"]`, `"auto_create","names":["a",""]`, `"forward","frame":"` + forwarded + `"`, `"await"`,
+	} {
+		f.Add(true, fmt.Appendf(nil, `{"cluster_id":%q,"from":{"id":1,"epoch":1},"op":%s}`, clusterID, fields))
+	}
+	f.Add(false, bytes.Repeat([]byte{1}, 13))
+	f.Fuzz(func(t *testing.T, control bool, body []byte) {
+		store, err := meta.OpenEmbedded(filepath.Join(t.TempDir(), "metadata.db"))
+		must(t, err)
+		defer func() { must(t, store.Close()) }()
+		tg := new(target)
+		defer tg.wantNoAlarm(t)
+		tg.Broker, err = broker.Start(broker.Config{
+			DataDir: t.TempDir(), Listen: "127.0.0.1:0", Metadata: store, Logger: slog.New(slog.NewTextHandler(tg, nil)),
+			Settings: map[string]string{"log.journal.bytes": "1048576", "controlled.shutdown.enable": "false"},
+		})
+		must(t, err)
+		defer func() { must(t, tg.Close()) }()
+
+		c, key := tg.dial(t), peer.Replicate
+		if control {
+			key = peer.Control
+			body = bytes.ReplaceAll(body, []byte(clusterID), []byte(*call[*kmsg.MetadataResponse](c, metadataFor(12, "t")).ClusterID))
+		}
+		header := append(binary.BigEndian.AppendUint16(nil, uint16(key)), make([]byte, 8)...)
+		wantSurvived(tg.dial(t), append(header, body...))
+		wantAnswer(t, "afterwards", call[*kmsg.ApiVersionsResponse](c, &kmsg.ApiVersionsRequest{}).ErrorCode, nil)
+	})
+}
