@@ -7,7 +7,7 @@ OLD_KAFKA        := .cache/kafka-3.9/.fetched
 ZOOKEEPER        := .cache/zookeeper/.fetched
 STREAMS          := .cache/streams/.fetched
 
-.PHONY: build run test test-all lint bench chaos linter zookeeper clients
+.PHONY: build run test test-all fuzz lint bench chaos linter zookeeper clients
 
 build:
 	CGO_ENABLED=0 go build -o bin/weir ./cmd/weir
@@ -24,6 +24,15 @@ test test-all: $(KAFKA) $(OLD_KAFKA) zookeeper clients
 	tools/need.sh cc ip jdk kcat mkfs.ext4 strace
 	go test -race -tags e2e -count=1 -timeout $(TIMEOUT) ./...
 	go test -count=1 -run Alloc ./broker ./engine ./replication # the race detector allocates by itself
+
+# Each fuzz test in turn; make test runs only their seeds. make fuzz FUZZ=Handlers FUZZTIME=10m
+FUZZ     := .
+FUZZTIME := 20s
+fuzz:
+	grep -rEo --include='*_test.go' --exclude-dir=.cache '^func Fuzz[A-Za-z0-9_]+' . | sed 's/:func / /' | sort | grep -E '$(FUZZ)' | \
+		while read -r file name; do \
+			go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(ARGS) "$$(dirname "$$file")" || exit; \
+		done
 
 lint: linter
 	$(GOLANGCI) run ./...
