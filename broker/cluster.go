@@ -30,7 +30,8 @@ const (
 
 // join makes the broker a member of its cluster, and gives its replicas their roles.
 func (b *Broker) join(shared *meta.Embedded, boundPort int) error {
-	ctx, cancel := context.WithTimeout(b.ctx, joinTimeout+b.settings.Cluster.SessionTimeout)
+	patience := joinTimeout + b.settings.Cluster.SessionTimeout
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
 	b.clustered = shared != nil || b.settings.Cluster.ZooKeeper != ""
 	store, err := b.openMetadata(ctx, shared)
@@ -39,6 +40,16 @@ func (b *Broker) join(shared *meta.Embedded, boundPort int) error {
 	}
 	b.onClose(store.Close)
 	im, err := b.bind(ctx, store)
+	if err != nil {
+		return err
+	}
+	if im, err = b.reconcile(ctx, store, im); err != nil {
+		return err
+	}
+	ctx, cancel = context.WithTimeout(b.ctx, patience) // a restore may have used the last up
+	defer cancel()
+	witness := &witness{broker: b, store: store, hurry: make(chan struct{}, 1)}
+	oldCopy, err := witness.compare(ctx, im)
 	if err != nil {
 		return err
 	}
@@ -51,12 +62,14 @@ func (b *Broker) join(shared *meta.Embedded, boundPort int) error {
 	}
 	b.member = member.New(member.Config{
 		Store: store, Settings: b.settings, Logger: b.log, Self: self,
-		Losses: b.losses, OnImage: b.apply, OnForward: b.serveForwarded, OnFailure: b.fail,
+		Losses:  func(recordedRun string) controller.Losses { return b.losses(recordedRun, oldCopy) },
+		OnImage: witness.apply, OnForward: b.serveForwarded, OnFailure: b.fail,
 	}, im)
 	b.replicas = replication.NewManager(b.store, b.settings, b.member, b.log)
 	b.onClose(func() error {
 		b.member.Close()
 		b.replicas.Close()
+		witness.finish()
 		return nil
 	})
 	b.startGroups()
@@ -65,7 +78,10 @@ func (b *Broker) join(shared *meta.Embedded, boundPort int) error {
 		return err
 	}
 	b.replicas.ReportStrays()
-	return b.store.ConfirmRun()
+	if err := b.store.ConfirmRun(); err != nil {
+		return err
+	}
+	return witness.start(ctx, self.Run)
 }
 
 func (b *Broker) openMetadata(ctx context.Context, shared *meta.Embedded) (meta.Store, error) {
@@ -79,7 +95,11 @@ func (b *Broker) openMetadata(ctx context.Context, shared *meta.Embedded) (meta.
 	case b.clustered:
 		return dialZooKeeper(ctx, b.settings, b.log)
 	}
-	embedded, err := meta.OpenEmbedded(filepath.Join(b.store.Dir(), metadataFile))
+	path := filepath.Join(b.store.Dir(), metadataFile)
+	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) && b.needsMetadata() {
+		return nil, b.errNoMetadata()
+	}
+	embedded, err := meta.OpenEmbedded(path)
 	if err != nil {
 		return nil, err
 	}
@@ -95,11 +115,15 @@ func dialZooKeeper(ctx context.Context, settings *config.Broker, log *slog.Logge
 
 // bind makes sure that the data folder and the metadata are of one cluster, and returns an image.
 func (b *Broker) bind(ctx context.Context, store meta.Store) (im *meta.Image, err error) {
-	if id := b.store.Identity(); !id.Shared {
-		im, err = meta.Open(ctx, store, cmp.Or(id.ClusterID, meta.FormatID(controller.NewTopicID())))
+	if b.clustered {
+		if err := meta.CatchUp(ctx, store); err != nil {
+			return nil, err
+		}
+	}
+	if !b.needsMetadata() {
+		im, err = meta.Open(ctx, store, cmp.Or(b.store.Identity().ClusterID, meta.FormatID(controller.NewTopicID())))
 	} else if im, err = meta.Load(ctx, store, nil); errors.Is(err, meta.ErrNoCluster) {
-		return nil, fmt.Errorf("data folder %s belongs to cluster %s, but there is no cluster at %q: check --zookeeper and its path",
-			b.store.Dir(), id.ClusterID, b.settings.Cluster.ZooKeeper)
+		return nil, b.errNoMetadata()
 	}
 	if err != nil {
 		return nil, err
@@ -107,9 +131,9 @@ func (b *Broker) bind(ctx context.Context, store meta.Store) (im *meta.Image, er
 	return im, b.store.Bind(im.ClusterID, b.clustered)
 }
 
-func (b *Broker) losses(recordedRun string) controller.Losses {
+func (b *Broker) losses(recordedRun string, oldCopy bool) controller.Losses {
 	topics, damaged := b.store.Losses(recordedRun)
-	losses := controller.Losses{All: topics.All}
+	losses := controller.Losses{All: topics.All || oldCopy}
 	for _, id := range topics.Topics {
 		losses.Topics = append(losses.Topics, id)
 	}

@@ -68,7 +68,7 @@ func TestFixturesOpenWhole(t *testing.T) {
 			t.Run(filepath.Base(archive), func(t *testing.T) { checkFixture(t, archive) })
 		}
 		t.Run("new "+kind, func(t *testing.T) {
-			archive := filepath.Join(t.TempDir(), "new.zip")
+			archive := filepath.Join(t.TempDir(), "new-"+kind+".zip")
 			if *addFixtures != "" {
 				archive = filepath.Join(fixtureDir, *addFixtures+"-"+kind+".zip")
 			}
@@ -109,6 +109,22 @@ func unpackFixture(t *testing.T, archive string) (*cluster, manifest) {
 
 func checkFixture(t *testing.T, archive string) {
 	c, m := unpackFixture(t, archive)
+	c.checkWhole(m)
+	if m.ZooKeeper != nil {
+		c, m = unpackFixture(t, archive)
+		c.moveToEmptyChroot()
+		c.mustOnZooKeeper("restore", backupBeside(archive))
+		c.checkWhole(m)
+	}
+}
+
+// backupBeside names the backup of a cluster fixture's metadata.
+func backupBeside(archive string) string {
+	return strings.TrimSuffix(archive, "cluster.zip") + "backup.json"
+}
+
+func (c *cluster) checkWhole(m manifest) {
+	t := c.t
 	c.start(c.Brokers...)
 	c.checkManifest(m)
 	for _, b := range c.Brokers {

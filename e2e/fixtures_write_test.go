@@ -36,7 +36,7 @@ var fixtureFlags = append([]string{
 	set("log.journal.bytes", 1<<20), set("offsets.topic.num.partitions", 2), set("transaction.state.log.num.partitions", 2),
 	set("log.cleaner.backoff.ms", 20), set("log.flush.offset.checkpoint.interval.ms", math.MaxInt32), set("auto.leader.rebalance.enable", false),
 	set("log.retention.check.interval.ms", math.MaxInt32), set("offsets.retention.check.interval.ms", math.MaxInt32),
-	set("transaction.remove.expired.transaction.cleanup.interval.ms", math.MaxInt32),
+	set("transaction.remove.expired.transaction.cleanup.interval.ms", math.MaxInt32), set("broker.rebuild.delay.ms", 0),
 }, promptGroups...)
 
 // writeNodeFixture leaves a single node as a power cut would, with records that only the journal has.
@@ -71,6 +71,7 @@ func writeClusterFixture(t *testing.T, archive string) {
 		check(t, b.Stop())
 	}
 	m.ZooKeeper = c.znodes()
+	c.mustOnZooKeeper("backup", backupBeside(archive))
 	c.pack(m, archive)
 }
 
@@ -88,8 +89,8 @@ func (c *cluster) writeSettledData() {
 	c.create("transactions", c.Brokers[:1])
 
 	// Each batch is so much later than the last that it starts a segment, but for the final two.
-	for _, days := range []time.Duration{9, 6, 3, 0, 0} {
-		r := &kgo.Record{Topic: "plain", Value: numbered(int(days), 60), Timestamp: time.Now().Add(-days * 24 * time.Hour)}
+	for _, days := range []int{9, 6, 3, 0, 0} {
+		r := &kgo.Record{Topic: "plain", Value: numbered(days, 60), Timestamp: time.Now().AddDate(0, 0, -days)}
 		check(t, connect(t, c.Brokers[0], kgo.DisableIdempotentWrite()).ProduceSync(ctx, r).FirstErr())
 	}
 	var before kadm.Offsets

@@ -36,6 +36,7 @@ type Identity struct {
 	// Shared says that the cluster's metadata is not in this folder.
 	Shared bool `json:"shared_metadata,omitempty"`
 	runHistory
+	Seen Seen `json:"seen,omitzero"`
 }
 
 // Identity returns whose the data folder is.
@@ -134,7 +135,8 @@ func (s *Store) readIdentity(brokerID int32) error {
 	if err != nil {
 		return s.unwritable(err)
 	}
-	if err := json.Unmarshal(data, &s.identity); err != nil {
+	// A newer format may not fit the type, but Unmarshal still fills in the fields that do.
+	if err := json.Unmarshal(data, &s.identity); err != nil && s.identity.Format <= formatVersion {
 		return &DamageError{path, 0, err}
 	}
 	switch id := s.identity; {

@@ -23,8 +23,8 @@ import (
 const adoptTimeout = time.Minute
 
 func clusterCommand() *cobra.Command {
-	cmd := group("cluster", "Inspect, reshape and start clusters")
-	cmd.AddCommand(clusterAdoptCommand(), clusterDevCommand())
+	cmd := group("cluster", "Inspect, reshape, back up and start clusters")
+	cmd.AddCommand(clusterAdoptCommand(), clusterBackupCommand(), clusterRestoreCommand(), clusterDevCommand())
 	// The client's flags are not the group's: to dev, --brokers is a count.
 	for _, command := range []func(*clientFlags) *cobra.Command{
 		clusterInfoCommand, clusterHealthCommand, clusterRebalanceCommand, clusterDecommissionCommand,

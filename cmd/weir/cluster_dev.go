@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,6 +17,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/weir-mq/weir/broker"
 	"github.com/weir-mq/weir/coord/meta"
@@ -83,12 +85,38 @@ func startDevCluster(dir, listen string, count int, set config.Values, log *slog
 	if c.store, err = openDevStore(dir); err != nil {
 		return nil, err
 	}
-	for range count {
-		if err := c.add(); err != nil {
-			return nil, errors.Join(err, c.close())
-		}
+	if err := c.startAll(count); err != nil {
+		return nil, errors.Join(err, c.close())
 	}
 	return c, nil
+}
+
+// startAll starts the brokers in turn, or together if a restore makes each wait for the others.
+func (c *devCluster) startAll(count int) error {
+	session := c.store.Connect()
+	im, loadErr := meta.Load(context.Background(), session, nil) // a broker says better what is wrong
+	if err := session.Close(); err != nil {
+		return err
+	}
+	if loadErr != nil || !im.Restore.Pending {
+		for range count {
+			if err := c.add(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	var starts errgroup.Group
+	brokers := make([]*broker.Broker, count)
+	for i := range brokers {
+		starts.Go(func() (err error) {
+			brokers[i], err = c.start(i)
+			return err
+		})
+	}
+	err := starts.Wait()
+	c.brokers = slices.DeleteFunc(brokers, func(b *broker.Broker) bool { return b == nil })
+	return err
 }
 
 // devSettings gives each broker its share of what the process may have open, where the user has
@@ -136,9 +164,18 @@ func openDevStore(dir string) (*meta.Embedded, error) {
 
 // add starts the next broker.
 func (c *devCluster) add() error {
-	id, port := strconv.Itoa(len(c.brokers)+1), c.port
+	b, err := c.start(len(c.brokers))
+	if err == nil {
+		c.brokers = append(c.brokers, b)
+	}
+	return err
+}
+
+// start starts a broker, counted from 0.
+func (c *devCluster) start(index int) (*broker.Broker, error) {
+	id, port := strconv.Itoa(index+1), c.port
 	if port != 0 {
-		port += len(c.brokers)
+		port += index
 	}
 	settings := maps.Clone(c.settings)
 	settings["broker.id"] = id
@@ -147,10 +184,9 @@ func (c *devCluster) add() error {
 		Settings: settings, Logger: c.log.With("on", id), Metadata: c.store,
 	})
 	if err != nil {
-		return fmt.Errorf("broker %s: %w", id, err)
+		return nil, fmt.Errorf("broker %s: %w", id, err)
 	}
-	c.brokers = append(c.brokers, b)
-	return nil
+	return b, nil
 }
 
 func (c *devCluster) close() (err error) {

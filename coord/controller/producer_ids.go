@@ -8,11 +8,9 @@ type ProducerIDBlock struct {
 	End   int64 `json:"end"`
 }
 
-const producerIDsPerBlock = 1000
-
 // AllocateProducerIDs takes the next block of producer ids. They may be used once the draft is stored.
 func AllocateProducerIDs(d *meta.Draft) ProducerIDBlock {
 	first := d.NextProducerID
-	d.NextProducerID += producerIDsPerBlock
+	d.NextProducerID += meta.ProducerIDsPerBlock
 	return ProducerIDBlock{first, d.NextProducerID}
 }

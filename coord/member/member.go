@@ -243,6 +243,10 @@ func (m *Member) follow() error {
 		c.Wait()
 	}
 	im, err := meta.Load(m.ctx, m.cfg.Store, m.Image())
+	if errors.Is(err, meta.ErrReplaced) {
+		m.cancel()
+		m.cfg.OnFailure(fmt.Errorf("%w: start this broker again, and it says what to do", err))
+	}
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 )
 
@@ -26,10 +25,21 @@ type originNode struct {
 // again, also if from has changed meanwhile. Repeating a finished copy changes nothing, even if the
 // cluster has since run on to. A store that holds anything else is refused untouched.
 func Copy(ctx context.Context, from, to Store) error {
-	source, origin, err := readSource(ctx, from)
+	before, err := readRevision(ctx, from)
 	if err != nil {
 		return fmt.Errorf("read the metadata to copy: %w", err)
 	}
+	source, err := TakeSnapshot(ctx, from)
+	if err != nil {
+		return fmt.Errorf("read the metadata to copy: %w", err)
+	}
+	if source.Revision != before.Revision {
+		return errors.New("the metadata to copy is changing: stop its broker first")
+	}
+	return copyTree(ctx, source.nodes, originNode{current, source.ClusterID, source.Revision}, to)
+}
+
+func copyTree(ctx context.Context, source nodeMap, origin originNode, to Store) error {
 	nodes, err := to.Read(ctx, originPath, RevisionPath)
 	if err != nil {
 		return err
@@ -72,51 +82,8 @@ func Copy(ctx context.Context, from, to Store) error {
 	return nil
 }
 
-// readSource returns the nodes of a store that holds a valid image and stands still.
-func readSource(ctx context.Context, from Store) (map[string][]byte, originNode, error) {
-	im, err := Load(ctx, from, nil)
-	if err != nil {
-		return nil, originNode{}, err
-	}
-	nodes, err := readTree(ctx, from)
-	if err != nil {
-		return nil, originNode{}, err
-	}
-	after, err := readRevision(ctx, from)
-	if err == nil && after.Revision != im.Revision {
-		err = errors.New("it is changing: stop its broker first")
-	}
-	return nodes, originNode{current, im.ClusterID, im.Revision}, err
-}
-
-// readTree returns the data of each node by its path, without originPath and the ephemeral nodes, which
-// are all under PresencePath.
-func readTree(ctx context.Context, store Store) (map[string][]byte, error) {
-	nodes := map[string][]byte{}
-	for level := []string{"/"}; len(level) > 0; {
-		children := make([][]string, len(level))
-		err := pipeline(ctx, len(level), func(ctx context.Context, i int) error {
-			names, err := store.Children(ctx, level[i])
-			for _, name := range names {
-				if p := path.Join(level[i], name); p != originPath && level[i] != PresencePath {
-					children[i] = append(children[i], p)
-				}
-			}
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-		level = slices.Concat(children...)
-		if err := readEach(ctx, store, level, func(p string, n Node) error { nodes[p] = n.Data; return nil }); err != nil {
-			return nil, err
-		}
-	}
-	return nodes, nil
-}
-
 // finishCopy writes what to still lacks. Each transaction opens with fence, at the next version.
-func finishCopy(ctx context.Context, to Store, source map[string][]byte, fence Op) error {
+func finishCopy(ctx context.Context, to Store, source nodeMap, fence Op) error {
 	target, err := readTree(ctx, to)
 	if err != nil {
 		return err
@@ -137,7 +104,7 @@ func finishCopy(ctx context.Context, to Store, source map[string][]byte, fence O
 }
 
 // copyOps turns target into source. RevisionPath, which makes a tree a cluster, comes last.
-func copyOps(source, target map[string][]byte) (ops []Op) {
+func copyOps(source, target nodeMap) (ops []Op) {
 	// A parent sorts before its children.
 	for _, p := range slices.Backward(slices.Sorted(maps.Keys(target))) {
 		if _, wanted := source[p]; !wanted {

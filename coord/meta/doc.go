@@ -8,11 +8,13 @@
 //     Neither does I/O.
 //   - [Load] builds an image from a store, and a [Writer] stores the difference that a draft made.
 //
+// A [Snapshot] is the whole tree at one revision, for backups. A [Restore] takes one back into use.
+//
 // Invariants:
 //
 //   - An image, and all that it points to, never changes. Images share whatever is equal in them, so
 //     any goroutine may read one without a lock, and none may write to it.
-//   - Every transaction rewrites /revision under a version check, so a writer that has been replaced
+//   - Every change to the image rewrites /revision under a version check, so a writer that has been replaced
 //     can change nothing.
 //   - The store holds a valid image after every transaction, also in the middle of a change that
 //     needs several.

@@ -32,6 +32,9 @@ func OpenEmbedded(file string) (*Embedded, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open metadata store %s: %w", file, err)
 	}
+	if err := db.View(checkFormats); err != nil {
+		return nil, errors.Join(fmt.Errorf("open metadata store %s: %w", file, err), db.Close())
+	}
 	e := &Embedded{db: db, sessions: map[uint64]*session{}}
 	// The second step deletes the ephemeral nodes of a process that was killed.
 	if err := errors.Join(syncFolder(filepath.Dir(file)), e.dropOrphans()); err != nil {

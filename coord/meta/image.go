@@ -26,6 +26,7 @@ type Image struct {
 	Brokers         map[int32]*Broker
 	Removals        map[TopicID]*Removal
 	Settings        map[int32]config.Values // dynamic broker settings, by broker id or AllBrokers
+	Restore         Restore                 // the last one, if any
 
 	byName             topicIndex[string]
 	byID               topicIndex[TopicID]

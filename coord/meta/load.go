@@ -2,6 +2,7 @@ package meta
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -9,20 +10,27 @@ import (
 	"strings"
 )
 
+// ErrReplaced means that a store has been rolled back or restored since an image was read from it.
+var ErrReplaced = errors.New("the metadata has been replaced")
+
 // Load returns the newest image in a store. Given an earlier image of that store as known (or nil), it
-// reads only what has changed since, as far as the store still says what that is.
-func Load(ctx context.Context, store Store, known *Image) (*Image, error) {
+// reads only what has changed since, as far as the store still says what that is. It returns
+// ErrReplaced if the store's content does not follow from known.
+func Load(ctx context.Context, store Reader, known *Image) (*Image, error) {
 	im, _, err := load(ctx, store, known)
 	return im, err
 }
 
-func load(ctx context.Context, store Store, known *Image) (*Image, revisionNode, error) {
+func load(ctx context.Context, store Reader, known *Image) (*Image, revisionNode, error) {
 	if known == nil {
 		known = &Image{}
 	}
 	before, err := readRevision(ctx, store)
 	if err != nil || before.Revision == known.Revision {
 		return known, before, err
+	}
+	if before.Revision < known.Revision {
+		return nil, before, fmt.Errorf("%w: it has gone back from revision %d to %d", ErrReplaced, known.Revision, before.Revision)
 	}
 	// A pass that overlaps a write may mix two revisions. The next pass reads that write's paths again.
 	for {
@@ -40,7 +48,7 @@ func load(ctx context.Context, store Store, known *Image) (*Image, revisionNode,
 	}
 }
 
-func loadPass(ctx context.Context, store Store, known *Image, target revisionNode) (*Image, error) {
+func loadPass(ctx context.Context, store Reader, known *Image, target revisionNode) (*Image, error) {
 	l := loader{draft: known.Draft(), stale: map[string]bool{}, pages: map[string][]Partition{}}
 	paths, ok := target.changedSince(known.Revision)
 	if !ok {
@@ -63,6 +71,9 @@ func loadPass(ctx context.Context, store Store, known *Image, target revisionNod
 	if err := readEach(ctx, store, slices.Sorted(maps.Keys(l.pages)), l.readPage); err != nil {
 		return nil, err
 	}
+	if known.Revision != 0 && l.draft.Restore.Revision != known.Restore.Revision {
+		return nil, fmt.Errorf("%w: it has been restored", ErrReplaced)
+	}
 	for _, t := range l.topics {
 		if old := known.TopicByID(t.ID); old != nil && sameTopic(old, t) {
 			t = old
@@ -73,8 +84,8 @@ func loadPass(ctx context.Context, store Store, known *Image, target revisionNod
 }
 
 // allPaths returns the path of every record in the store, and of every node behind known.
-func allPaths(ctx context.Context, store Store, known *Image) ([]string, error) {
-	paths := []string{clusterPath, producerIDsPath}
+func allPaths(ctx context.Context, store Reader, known *Image) ([]string, error) {
+	paths := []string{clusterPath, producerIDsPath, restorePath}
 	for _, folder := range []string{brokersPath, topicsPath, removalsPath, settingsPath} {
 		names, err := store.Children(ctx, folder)
 		if err != nil {
@@ -101,7 +112,7 @@ func allPaths(ctx context.Context, store Store, known *Image) ([]string, error) 
 	return paths, nil
 }
 
-func readEach(ctx context.Context, store Store, paths []string, read func(string, Node) error) error {
+func readEach(ctx context.Context, store Reader, paths []string, read func(string, Node) error) error {
 	nodes, err := store.Read(ctx, paths...)
 	for i := 0; err == nil && i < len(paths); i++ {
 		err = read(paths[i], nodes[i])
@@ -129,6 +140,11 @@ func (l *loader) readRecord(p string, node Node) error {
 		var doc producerIDsNode
 		err := decode(p, node, &doc)
 		d.NextProducerID = doc.Next
+		return err
+	case p == restorePath && node.Exists:
+		var doc restoreNode
+		err := decode(p, node, &doc)
+		d.Restore = doc.Restore
 		return err
 	case path.Dir(p) == brokersPath:
 		return readEntry(d.Brokers, p, node, parseBrokerID, func(id int32, doc *brokerNode) {

@@ -28,7 +28,7 @@ type revisionNode struct {
 	version int32 // of the node in the store
 }
 
-func readRevision(ctx context.Context, store Store) (revisionNode, error) {
+func readRevision(ctx context.Context, store Reader) (revisionNode, error) {
 	nodes, err := store.Read(ctx, RevisionPath)
 	if err != nil {
 		return revisionNode{}, err

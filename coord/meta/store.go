@@ -5,6 +5,14 @@ import (
 	"errors"
 )
 
+// A Reader shows a tree of nodes.
+type Reader interface {
+	// Read returns one Node for each path. Writes may fall between the reads.
+	Read(ctx context.Context, paths ...string) ([]Node, error)
+	// Children returns the sorted names of a node's children, or ErrNoNode.
+	Children(ctx context.Context, path string) ([]string, error)
+}
+
 // Store is one client of a tree of nodes. A path is absolute, as in "/topics/x"; the root always
 // exists and holds no data. It is safe for concurrent use, and no read shows an older tree than an
 // earlier call did.
@@ -13,10 +21,7 @@ import (
 // and the Store goes on under a new one. It learns of that only when it reaches the server again.
 // Watches outlast a mere reconnect and miss no change, but may fire without one.
 type Store interface {
-	// Read returns one Node for each path. Writes may fall between the reads.
-	Read(ctx context.Context, paths ...string) ([]Node, error)
-	// Children returns the sorted names of a node's children, or ErrNoNode.
-	Children(ctx context.Context, path string) ([]string, error)
+	Reader
 	// Commit applies all of ops, in order and durably, or none. After an error other than this
 	// package's, it is unknown which.
 	Commit(ctx context.Context, ops ...Op) error

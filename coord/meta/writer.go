@@ -44,7 +44,7 @@ func Open(ctx context.Context, store Store, clusterID string) (*Image, error) {
 	}
 	if im, err = Load(ctx, store, nil); errors.Is(err, ErrNoCluster) {
 		if nodes, err := store.Read(ctx, originPath); err == nil && nodes[0].Exists {
-			return nil, errors.New("the metadata store holds an unfinished copy of a single node's: run weir cluster adopt again")
+			return nil, errors.New("the metadata store holds an unfinished copy: run weir cluster adopt, or weir cluster restore, again")
 		}
 		return nil, errors.New("the metadata store is in use by something other than Weir: choose an empty one")
 	}

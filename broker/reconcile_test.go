@@ -1,0 +1,131 @@
+package broker_test
+
+import (
+	"encoding/json"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir-mq/weir/broker"
+	"github.com/weir-mq/weir/coord/meta"
+)
+
+// wantRefused starts a stopped broker, which must fail with an error that has the phrase.
+func (c *cluster) wantRefused(id int32, phrase string) {
+	c.t.Helper()
+	b, err := broker.Start(broker.Config{
+		DataDir: c.dir(id), Listen: "127.0.0.1:0", Metadata: c.store, Logger: slog.New(slog.DiscardHandler),
+		Settings: map[string]string{"broker.id": strconv.Itoa(int(id)), "log.journal.bytes": "1048576"},
+	})
+	if err == nil {
+		c.running[id] = b
+	}
+	if err == nil || !strings.Contains(err.Error(), phrase) {
+		c.t.Fatalf("broker %d got %v, want a refusal that says %q", id, err, phrase)
+	}
+}
+
+// saveStore returns a function that takes the cluster's store back to now. No broker may run at either time.
+func (c *cluster) saveStore() (rollBack func()) {
+	path := filepath.Join(c.root, "metadata.db")
+	saved, err := os.ReadFile(path)
+	must(c.t, err)
+	return func() {
+		must(c.t, c.store.Close())
+		must(c.t, os.WriteFile(path, saved, 0o600))
+		c.store, err = meta.OpenEmbedded(path)
+		must(c.t, err)
+	}
+}
+
+// editJSON changes some fields of an object.
+func editJSON(t testing.TB, data []byte, fields map[string]any) []byte {
+	var object map[string]any
+	must(t, json.Unmarshal(data, &object))
+	for name, value := range fields {
+		object[name] = value
+	}
+	data, err := json.Marshal(object)
+	must(t, err)
+	return data
+}
+
+// forgetSeen takes away what a data folder has noted of its metadata.
+func forgetSeen(t *testing.T, dir string) {
+	path := filepath.Join(dir, "weir.json")
+	data, err := os.ReadFile(path)
+	must(t, err)
+	must(t, os.WriteFile(path, editJSON(t, data, map[string]any{"seen": nil}), 0o600))
+}
+
+func (c *cluster) setRevision(revision int64) {
+	session := c.store.Connect()
+	nodes, err := session.Read(c.t.Context(), meta.RevisionPath)
+	must(c.t, err)
+	data := editJSON(c.t, nodes[0].Data, map[string]any{"revision": revision, "history": nil})
+	must(c.t, session.Commit(c.t.Context(), meta.Op{Kind: meta.OpSet, Path: meta.RevisionPath, Data: data, Version: meta.AnyVersion}))
+	must(c.t, session.Close())
+}
+
+func (c *cluster) writeOn(id int32, name string) {
+	topic{c.dial(id), name, c.createAssigned(name, [][]int32{{id}})}.store(batchOf(name))
+}
+
+func TestRunningBrokersStopWhenTheMetadataGoesBack(t *testing.T) {
+	c := startCluster(t, 2, "controlled.shutdown.enable=false")
+	c.setRevision(2)
+	for id, b := range c.running {
+		select {
+		case err := <-b.Failed():
+			if !strings.Contains(err.Error(), "it has gone back") {
+				t.Errorf("broker %d failed with %v", id, err)
+			}
+		case <-time.After(patience):
+			t.Fatalf("broker %d goes on", id)
+		}
+	}
+}
+
+func TestRollbackIsRefusedAfterRevisionsHaveCaughtUp(t *testing.T) {
+	c := startCluster(t, 1)
+	c.stop(1)
+	rollBack := c.saveStore()
+	for range 2 {
+		c.restart(1)
+	}
+	c.stop(1)
+	rollBack()
+	c.wantRefused(1, "it is at revision")
+	c.setRevision(1000)
+	c.wantRefused(1, "it has this broker's stamp")
+}
+
+func TestLogAheadOfTheMetadataIsRefusedThoughTheFolderNotedNothing(t *testing.T) {
+	c := startCluster(t, 1)
+	id := c.createAssigned("t", [][]int32{{1}})
+	c.stop(1)
+	rollBack := c.saveStore()
+	c.restart(1)
+	topic{c.dial(1), "t", id}.store(batchOf("later"))
+	c.stop(1)
+	rollBack()
+	forgetSeen(t, c.dir(1))
+	c.wantRefused(1, "it has leader epoch 0 for t-0, and the folder has 1")
+}
+
+func TestFolderThatMissedTheRestoreIsRefused(t *testing.T) {
+	c := startCluster(t, 1)
+	c.stop(1)
+	rollBack := c.saveStore()
+	c.writeOn(c.add(), "only-on-2")
+	c.stop(2)
+	rollBack()
+	_, err := broker.RestoreInPlace(t.Context(), broker.Config{Metadata: c.store}, "")
+	must(t, err)
+	c.restart(1) // which has never heard of the other
+	c.wantRefused(2, "restored without hearing of data folder")
+}
