@@ -82,6 +82,8 @@ func (d *dumper) printer(name string) func(path string) error {
 	switch name {
 	case identityFile:
 		return d.identity
+	case catalogFile:
+		return d.catalog
 	case partitionFile:
 		return d.partition
 	case checkpointFile:

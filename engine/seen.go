@@ -34,8 +34,19 @@ func (s *Store) SaveCatalog(data []byte) error {
 
 // Catalog returns what SaveCatalog was last given.
 func (s *Store) Catalog() ([]byte, error) {
-	path := filepath.Join(s.dir, catalogFile)
-	data, err := disk.ReadFile(s.fs, path)
+	return readCatalog(s.fs, filepath.Join(s.dir, catalogFile))
+}
+
+func (d *dumper) catalog(path string) error {
+	data, err := readCatalog(d.fs, path)
+	if err == nil {
+		d.print("catalog", "bytes", len(data))
+	}
+	return err
+}
+
+func readCatalog(files disk.FS, path string) ([]byte, error) {
+	data, err := disk.ReadFile(files, path)
 	if err != nil {
 		return nil, err
 	}
