@@ -39,6 +39,9 @@ var (
 	cutOff      = fault{name: "victim is cut off from its peers", root: true, inject: func(b blow) error {
 		return errors.Join(b.sever(b.peer), b.sever(b.third))
 	}}
+	marooned = fault{name: "victim is cut off from all but its clients", root: true, inject: func(b blow) error {
+		return errors.Join(cutOff.inject(b), onProxies((*zktest.Proxy).Stall)(b))
+	}}
 )
 
 // faults may be combined in any way without excusing a loss: every record is committed on two
@@ -56,11 +59,12 @@ var faults = []fault{
 	{name: "victim's folder is wiped", opens: true, inject: func(b blow) error { return b.wipe(b.victim) }},
 	{name: "power cut of victim", root: true, inject: func(b blow) error {
 		// A machine without power closes no connection.
-		return errors.Join(cutOff.inject(b), onProxies((*zktest.Proxy).Stall)(b), b.cutPower(b.victim))
+		return errors.Join(marooned.inject(b), b.cutPower(b.victim))
 	}},
 	powerCutAll,
 
 	cutOff,
+	marooned,
 	{name: "victim and peer lose each other", root: true, inject: func(b blow) error { return b.sever(b.peer) }},
 	{name: "victim's packets to its peers are lost", root: true, inject: func(b blow) error {
 		return errors.Join(b.network.drop(b.victim.ID, b.peer.ID), b.network.drop(b.victim.ID, b.third.ID))

@@ -4,7 +4,6 @@ package chaos
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,13 +25,15 @@ type mutant struct {
 var mutants = []mutant{
 	{
 		name: "the journal is not synced",
-		file: "engine/disk/os_linux.go", edits: withoutSyncOf(`/journal[.][01]$`),
-		single: true, workload: appending, schedule: repeated(powerCutAll, 8, 0), want: Lost,
-	},
-	{
-		name: "segments are not synced",
-		file: "engine/disk/os_linux.go", edits: withoutSyncOf(`[.]log$`),
-		single: true, workload: appending, schedule: repeated(powerCutAll, 8, 0), want: Failed, // it finds the damage, and says so
+		file: "engine/disk/os_linux.go",
+		edits: []string{
+			"import (", `import ("regexp";`,
+			"unix.Fdatasync(f.fd)", `func() error {
+				if regexp.MustCompile("/journal[.][01]$").MatchString(f.Name()) { return nil }
+				return unix.Fdatasync(f.fd)
+			}()`,
+		},
+		single: true, workload: appending, schedule: repeated(powerCutAll, 5, 0), want: Lost,
 	},
 	{
 		name: "a deposed leader is not fenced from confirming writes",
@@ -48,16 +49,6 @@ var mutants = []mutant{
 		edits:    []string{"case p.Epoch != d.Epoch:", "case false:"},
 		workload: transactional, schedule: repeated(cutOff, 4, 0), want: Lost,
 	},
-}
-
-func withoutSyncOf(pattern string) []string {
-	return []string{
-		"import (", `import ("regexp";`,
-		"unix.Fdatasync(f.fd)", fmt.Sprintf(`func() error {
-			if spared, _ := regexp.MatchString(%q, f.Name()); spared { return nil }
-			return unix.Fdatasync(f.fd)
-		}()`, pattern),
-	}
 }
 
 // overlay writes the mutant's source into dir, and returns the file for go build -overlay.

@@ -57,15 +57,7 @@ var workloads = []workload{
 		least: Tally{AckedWrites: 100, Reads: 100, Expired: 5, CompactedAway: 5},
 	},
 	transactional,
-	{
-		topics: []topic{ledger},
-		roles: []role{
-			{"classic1", consuming("classic")}, {"classic2", consuming("classic")},
-			{"modern1", consuming("modern", kgo.ServerSideBalancer())}, {"modern2", consuming("modern", kgo.ServerSideBalancer())},
-			{"classic-offsets", lookingUp("classic")}, {"modern-offsets", lookingUp("modern")},
-		},
-		least: Tally{OffsetCommits: 5, OffsetLookups: 10},
-	},
+	grouped,
 	{
 		topics: []topic{ledger, copies},
 		roles:  []role{{"copier1", copying("copiers")}, {"copier2", copying("copiers")}, {"copier-offsets", lookingUp("copiers")}},
@@ -78,6 +70,16 @@ var transactional = workload{
 	// Faults outlast the hasty one's timeout.
 	roles: []role{{"hasty", transacting(sessionTimeout)}, {"patient", transacting(30 * time.Second)}},
 	least: Tally{CommittedTxns: 3, AbortedTxns: 1},
+}
+
+var grouped = workload{
+	topics: []topic{ledger},
+	roles: []role{
+		{"classic1", consuming("classic")}, {"classic2", consuming("classic")},
+		{"modern1", consuming("modern", kgo.ServerSideBalancer())}, {"modern2", consuming("modern", kgo.ServerSideBalancer())},
+		{"classic-offsets", lookingUp("classic")}, {"modern-offsets", lookingUp("modern")},
+	},
+	least: Tally{OffsetCommits: 5, OffsetLookups: 10},
 }
 
 // appending needs nothing but default settings, and keeps the disk busy.
