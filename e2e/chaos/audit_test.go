@@ -132,7 +132,8 @@ func fetch(ctx context.Context, from *launch.Broker, id kadm.TopicID, p Partitio
 func readReplica(b *launch.Broker, p Partition, end int64) (Replica, error) {
 	replica, reached := Replica{Partition: p, Broker: b.ID}, int64(0)
 	files, err := filepath.Glob(filepath.Join(b.DataDir, p.String(), "*.log"))
-	if err != nil {
+	if len(files) == 0 { // as when retention has taken them all; the checker judges whether it could
+		replica.Start = end
 		return replica, err
 	}
 	for i, file := range files {

@@ -5,6 +5,7 @@ package chaos
 import (
 	"bytes"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -23,9 +24,6 @@ import (
 )
 
 var soakFor = flag.Duration("soak", sized(10*time.Second, 30*time.Minute), "how long the soak goes on")
-
-// visitInterval leaves most of the machine to other trials.
-const visitInterval = 400 * time.Millisecond
 
 // soakSettings make what clients leave behind expire soon, so that all has its steady size early.
 func soakSettings(id int, zooKeeper string) map[string]string {
@@ -79,7 +77,8 @@ func TestSoakStaysFlat(t *testing.T) {
 	}
 
 	// A sample follows every so many visits, to keep the samples themselves small.
-	visits, interval, pace := 0, *soakFor/500, time.Tick(visitInterval)
+	visits, interval := 0, *soakFor/500
+	pace := time.Tick(min(*soakFor/500, 500*time.Millisecond) + 200*time.Millisecond) // leaves the machine to other trials
 	for began := time.Now(); time.Since(began) < *soakFor || len(gauges[0].samples) < LeastSamples; {
 		for next, more := time.Now().Add(interval), true; more; more = time.Now().Before(next) {
 			<-pace
@@ -104,7 +103,11 @@ func TestSoakStaysFlat(t *testing.T) {
 			t.Errorf("%s %v: %v", g.name, err, g.samples)
 		}
 	}
-	if t.Failed() {
+	if t.Failed() || *keep {
+		heap, err := os.CreateTemp("", "weir-soak-heap-") //nolint:usetesting // it outlives the test
+		must(t, err)
+		must(t, errors.Join(pprof.WriteHeapProfile(heap), heap.Close()))
+		t.Logf("the heap's profile is in %s", heap.Name())
 		must(t, pprof.Lookup("goroutine").WriteTo(t.Output(), 1))
 	}
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/weir-mq/weir/coord/controller"
 )
 
-var keep = flag.Bool("keep", false, "keep the folders of trials that pass, too")
+var keep = flag.Bool("keep", false, "keep what a failed test leaves for study, even if it passes")
 
 // A plan says what a trial does.
 type plan struct {
