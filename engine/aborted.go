@@ -89,7 +89,7 @@ func (l *Log) eachAbort(from, to int64, mayBlock bool, visit func(abort)) error 
 func (l *Log) nextAborts(from, to int64) (v view, found bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err = l.unusable(); err == nil && from < l.start {
+	if err = l.unreadable(); err == nil && from < l.start {
 		err = ErrOutOfRange
 	}
 	for i := max(l.segmentAt(from), 0); err == nil && i < len(l.segments); i++ {

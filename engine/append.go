@@ -40,7 +40,7 @@ var runs = sync.Pool{New: func() any { return new(run) }}
 func (l *Log) Append(entries []Entry, epoch int32, nowMs int64) (settled int, err error) {
 	return l.append(entries, nowMs, func(r *run, e *Entry) bool {
 		e.Batch.SetBaseOffset(r.end)
-		e.Batch.SetLeaderEpoch(epoch)
+		e.Batch.SetLeaderEpoch(max(epoch, l.epochs.last())) // one that fell would pass for damage
 		return e.Batch.ProducerID() < 0 || l.admitProduced(r, e)
 	})
 }
@@ -63,7 +63,10 @@ func (l *Log) append(entries []Entry, nowMs int64, admit func(*run, *Entry) bool
 		return 0, err
 	}
 	active := l.active()
-	if active == nil || l.wantRoll {
+	if active != nil && len(active.Flaws) > 0 { // its file may be short, or gone
+		l.wantRoll = true
+	}
+	if active == nil || l.wantRoll || l.store.reserve.short.Load() {
 		return 0, ErrWouldBlock
 	}
 	file := active.file.tryAcquire()

@@ -34,6 +34,8 @@ type checkpoint struct {
 	// Clean says that the store was closed, and nothing follows.
 	Clean  bool
 	States [][]byte `json:"-"`
+	// JournalBytes is a size that the journal's files have, so that a shorter one is known to be damaged.
+	JournalBytes int64
 }
 
 func (p *checkpoint) code(c *coder) {
@@ -41,6 +43,9 @@ func (p *checkpoint) code(c *coder) {
 	number(c, &p.Salt)
 	c.flag(&p.Clean)
 	list(c, &p.States, func(state *[]byte, c *coder) { c.bytes(state) })
+	if !c.ended() {
+		number(c, &p.JournalBytes)
+	}
 }
 
 func readCheckpoint(files disk.FS, path string) (*checkpoint, error) {
@@ -63,31 +68,46 @@ func readCheckpoint(files disk.FS, path string) (*checkpoint, error) {
 func (s *Store) writeCheckpoint(p *checkpoint) error {
 	c := coder{data: []byte(checkpointMagic)}
 	p.code(&c)
-	return s.replaceFile(checkpointFile, binary.BigEndian.AppendUint32(c.data, crc32.Checksum(c.data, castagnoli)))
+	err := s.replaceFile(checkpointFile, sealed(c.data))
+	if err == nil && s.journal != nil { // a folder that is still being set up gets nothing else
+		s.growReserve(int64(len(c.data)))
+	}
+	return err
+}
+
+func sealed(data []byte) []byte {
+	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
 }
 
 // replaceFile gives a file in the data folder new content, all at once and durably.
 func (s *Store) replaceFile(name string, data []byte) error {
 	path := filepath.Join(s.dir, name)
 	draft := path + ".new"
-	if err := s.fs.RemoveAll(draft); err != nil {
+	return s.check(s.WithReserve(func() error {
+		err := s.fs.RemoveAll(draft)
+		if err == nil {
+			err = s.writeFile(draft, data)
+		}
+		if err == nil {
+			err = s.fs.Rename(draft, path)
+		}
+		if err == nil {
+			err = s.fs.SyncDir(s.dir)
+		}
 		return err
-	}
-	file, err := s.fs.Create(draft)
+	}))
+}
+
+func (s *Store) writeFile(path string, data []byte) error {
+	file, err := s.fs.Create(path)
 	if err != nil {
 		return err
 	}
 	defer disk.Drop(file)
-	if err = file.WriteAt(0, data); err == nil {
-		err = file.Sync()
+	if err := file.WriteAt(0, data); err != nil {
+		return err
 	}
-	if err == nil {
-		err = s.fs.Rename(draft, path)
-	}
-	if err == nil {
-		err = s.fs.SyncDir(s.dir)
-	}
-	return s.check(err)
+	return file.Sync()
 }
 
 // Checkpoint syncs every log and records its state, so that a restart reads only what
@@ -128,7 +148,7 @@ func (s *Store) checkpoint(generation int64, clean bool) error {
 // recordStates makes the logs' saved states the checkpoint.
 func (s *Store) recordStates(logs []*Log, generation int64, clean bool) error {
 	revision := s.revision.Load()
-	p := checkpoint{Generation: generation, Salt: s.journal.salt, Clean: clean}
+	p := checkpoint{Generation: generation, Salt: s.journal.salt, Clean: clean, JournalBytes: s.journal.bytes}
 	for _, l := range logs {
 		l.mu.Lock()
 		if l.saved != nil {

@@ -51,7 +51,7 @@ func (s *Store) Compact() (compacted int, err error) {
 	}
 	var due []candidate
 	blame := func(l *Log, cause error) {
-		if cause != nil && !errors.Is(cause, ErrRemoved) {
+		if l.suspectFile(cause); cause != nil && !errors.Is(cause, ErrRemoved) {
 			err = errors.Join(err, fmt.Errorf("%s: %w", l.name, cause))
 		}
 	}
@@ -107,6 +107,9 @@ func (l *Log) cleanable(nowMs int64) (count int, ratio float64, due bool) {
 	stable, minLagMs := l.lastStable(), l.settings.MinCompactionLagMs
 	for ; count < len(l.segments)-1 && l.segmentEnd(count) <= stable; count++ {
 		s := l.segments[count]
+		if len(s.Flaws) > 0 {
+			break
+		}
 		if l.segmentEnd(count) > l.compaction.CleanEnd {
 			if minLagMs > 0 && nowMs-s.lastStampMs() < minLagMs {
 				break
@@ -151,16 +154,20 @@ func (l *Log) AdoptPurged(offset int64) error {
 	})
 }
 
-// A pacer holds the cleaner to its rate of reading and writing.
+// unpaced is the rate of a pacer that never waits.
+const unpaced = -1
+
+// A pacer holds the cleaner or the scrub to its rate of reading and writing.
 type pacer struct {
 	store *Store
-	bytes int64 // since the last look at the clock
+	rate  float64 // in place of the cleaner's, if not 0
+	bytes int64   // since the last look at the clock
 	next  time.Time
 }
 
 // spend counts bytes, waits if they were too many, and returns an error once the store has stopped.
 func (p *pacer) spend(bytes int) error {
-	rate := p.store.settings.Cleaner.MaxBytesPerSecond
+	rate := cmp.Or(p.rate, p.store.settings.Cleaner.MaxBytesPerSecond)
 	if p.bytes += int64(bytes); rate > 0 && p.bytes >= countStep {
 		p.next = p.next.Add(time.Duration(float64(p.bytes) / rate * float64(time.Second)))
 		p.bytes = 0

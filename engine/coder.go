@@ -40,6 +40,9 @@ func (c *coder) numbers(values ...*int64) {
 	}
 }
 
+// ended says that a record which is being read stops short of its optional fields.
+func (c *coder) ended() bool { return c.reading && len(c.data) == 0 }
+
 func (c *coder) flag(v *bool) {
 	n := 0
 	if *v {

@@ -188,7 +188,10 @@ func (d *dumper) journal(path string, parity int64) error {
 	defer disk.Drop(file)
 	generation := p.Generation + (p.Generation+parity)%2
 	d.print("journal", "generation", generation)
-	err = readJournal(file, path, generation, p.Salt, d.journalEntry)
+	r, err := newJournalReader(file, path, generation, p.Salt)
+	if err == nil {
+		err = r.read(d.journalEntry)
+	}
 	if torn, ok := errors.AsType[*DamageError](err); ok && errors.Is(err, errTornBlock) {
 		d.print("torn", "position", torn.Position) // by a crash, or still being written
 		return nil
@@ -222,6 +225,9 @@ func (d *dumper) state(data []byte) error {
 	for _, seg := range s.Segments {
 		d.print("segment", "base", seg.Base, "bytes", seg.Size, "max_timestamp", seg.MaxTimestamp,
 			"index_bytes", seg.Indexes[offsetIndex].Bytes, "time_index_bytes", seg.Indexes[timeIndex].Bytes)
+		for _, f := range seg.Flaws {
+			d.print("flaw", "first_offset", f.From, "last_offset", f.To-1, "position", f.Position, "bytes", f.Limit-f.Position)
+		}
 	}
 	for _, e := range s.Epochs {
 		d.print("epoch", "leader_epoch", e.Epoch, "offset", e.Offset)

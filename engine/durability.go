@@ -161,6 +161,7 @@ func (l *Log) syncFiles() error {
 	type unsynced struct {
 		*segment
 		size int64
+		lost bool
 	}
 	var segments []unsynced
 	l.mu.Lock()
@@ -168,7 +169,7 @@ func (l *Log) syncFiles() error {
 	for i, s := range slices.Backward(l.segments) {
 		// One that reaches the hole is synced even if it has not grown: it may have been cut.
 		if s.syncedSize < s.Size || l.hole <= l.segmentEnd(i) {
-			segments = append(segments, unsynced{s, s.Size})
+			segments = append(segments, unsynced{s, s.Size, s.isLost()})
 		}
 		if s.Base < l.filesSynced {
 			break
@@ -179,7 +180,10 @@ func (l *Log) syncFiles() error {
 
 	var err error
 	for _, s := range segments {
-		err = errors.Join(err, l.store.syncSegment(s.segment))
+		if syncErr := l.store.syncSegment(s.segment); !s.lost || !isDamage(syncErr) {
+			l.suspectFile(syncErr)
+			err = errors.Join(err, syncErr)
+		}
 	}
 	if newFolder {
 		err = errors.Join(err, l.store.syncFile(filepath.Join(l.dir, partitionFile)), l.store.fs.SyncDir(l.store.dir))
@@ -198,7 +202,7 @@ func (l *Log) syncFiles() error {
 			s.syncedSize = s.size
 		}
 		if target > l.filesSynced {
-			l.store.journal.addMark(l.stream, target)
+			l.store.journal.addMark(l, target)
 		}
 		l.filesSynced, l.hole = target, l.nextHole
 	})
@@ -208,7 +212,7 @@ func (l *Log) syncFiles() error {
 func (s *Store) syncSegment(seg *segment) error {
 	file, err := s.openSegment(seg)
 	if err != nil {
-		return err
+		return missingAsDamage(seg.path(), err)
 	}
 	defer file.Release()
 	return file.value.Sync()

@@ -51,6 +51,13 @@ func missingAsDamage(path string, err error) error {
 	return err
 }
 
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
 func isDamage(err error) bool {
 	_, ok := errors.AsType[*DamageError](err)
 	return ok

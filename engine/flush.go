@@ -11,6 +11,7 @@ func (l *Log) snapshot() *logState {
 		Start:         l.start,
 		End:           l.end,
 		Synced:        l.end,
+		SyncedEpoch:   NoEpoch,
 		Committed:     min(l.Committed(), l.end),
 		IndexInterval: l.indexInterval,
 		RecordedEpoch: l.recordedEpoch,
@@ -24,7 +25,7 @@ func (l *Log) snapshot() *logState {
 
 // stale says whether the saved state is out of date. The caller holds the lock.
 func (l *Log) stale() bool {
-	return l.saved != nil && (l.dirty || l.err == nil && l.savedCommitted != l.Committed())
+	return l.saved != nil && !l.broken && (l.dirty || l.err == nil && l.savedCommitted != l.Committed())
 }
 
 // flush syncs the log's segments, writes out its indexes and brings its saved state up to
@@ -42,6 +43,9 @@ func (l *Log) flush() error {
 	}
 	l.dirty = false
 	l.mu.Unlock()
+	if len(views) > 0 {
+		l.checkActive(&views[len(views)-1])
+	}
 
 	// Indexes can be rebuilt, so failing to write them does not keep the state from being
 	// recorded. That lets retention free a full disk.
@@ -130,10 +134,14 @@ func (l *Log) save(unwanted func(base int64) bool) error {
 func (l *Log) maintain(work func() error) error {
 	l.maintainMu.Lock()
 	defer l.maintainMu.Unlock()
-	if _, err := l.Offsets(); err != nil {
-		return err
+	l.mu.Lock()
+	err := l.unusable()
+	l.mu.Unlock()
+	if err == nil {
+		err = l.store.check(work())
+		l.suspectFile(err)
 	}
-	return l.store.check(work())
+	return err
 }
 
 // Sync makes everything that has been appended durable, whatever the fsync policy.

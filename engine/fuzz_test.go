@@ -47,8 +47,8 @@ func FuzzJournalBlock(f *testing.F) {
 		file, err := files.Create(journalPath(dataDir, 1))
 		wantError(t, err, nil)
 		wantError(t, file.WriteAt(0, append(binary.BigEndian.AppendUint32(nil, crc32.Checksum(block, castagnoli)), block...)), nil)
-		h := &history{states: map[Name]*logState{}, entries: map[int64][]journalEntry{}}
-		if err := readJournal(file, "journal", 1, 0, h.addEntry); err != nil && !isDamage(err) || h.bytes > len(entries) {
+		h := &history{last: new(checkpoint), states: map[Name]*logState{}, entries: map[int64][]journalEntry{}}
+		if err := h.readGeneration(files, journalPath(dataDir, 1), 1); err != nil && !isDamage(err) || h.bytes > len(entries) {
 			t.Errorf("read %d bytes of %d: %v", h.bytes, len(entries), err)
 		}
 	})
@@ -117,7 +117,7 @@ func spliced(data []byte, at uint16, patch []byte) []byte {
 
 // FuzzDump prints any bytes as each kind of file. It may fail only by reporting damage.
 func FuzzDump(f *testing.F) {
-	names := []string{checkpointFile, identityFile, partitionFile,}
+	names := []string{checkpointFile, identityFile, partitionFile}
 	for _, suffix := range []string{logSuffix, ".index", ".timeindex", ".txnindex"} {
 		names = append(names, filepath.Base(pathOf(0, suffix)))
 	}

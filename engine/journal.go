@@ -27,7 +27,8 @@ const (
 
 // A journalEntry is one of three things. With Stream zero, Data is a logState. Otherwise it
 // says that the stream is on disk up to Synced, and Data, if any, is batches that belong at
-// Position of a Segment and end at offset End.
+// Position of a Segment and end at offset End. An entry without Data is a mark, whose Position is
+// one more than the leader epoch of the batch that ends at Synced.
 type journalEntry struct {
 	Stream, Segment, Position, End, Synced int64
 	Data                                   []byte `json:"-"`
@@ -41,7 +42,7 @@ func (e *journalEntry) codeHead(c *coder) {
 type block struct {
 	coder
 	appends []journaledRun
-	marks   map[int64]int64 // synced offsets by stream
+	marks   map[int64]journalEntry // by stream
 	waiters []chan<- error
 	pieces  [1][]byte // spares each write an allocation
 }
@@ -58,8 +59,10 @@ type journal struct {
 	files [2]disk.File
 	// salt keeps record bytes from an older generation from passing for a block.
 	salt uint32
-	wake chan struct{}
-	done chan struct{}
+	// bytes is a size that both files durably have.
+	bytes int64
+	wake  chan struct{}
+	done  chan struct{}
 
 	mu         sync.Mutex
 	generation int64
@@ -74,29 +77,36 @@ func journalPath(dir string, generation int64) string {
 }
 
 func newBlock() *block {
-	return &block{coder: coder{data: make([]byte, blockHeaderBytes)}, marks: map[int64]int64{}}
+	return &block{coder: coder{data: make([]byte, blockHeaderBytes)}, marks: map[int64]journalEntry{}}
 }
 
-// openJournal opens the journal that goes with a checkpoint. Only after a clean stop may its
-// files be missing.
+// openJournal opens the journal that goes with a checkpoint, and makes its files if they are missing.
 func openJournal(s *Store, last *checkpoint) (*journal, error) {
-	j := &journal{store: s, salt: last.Salt, wake: make(chan struct{}, 1), done: make(chan struct{}), filling: newBlock()}
-	open := s.fs.Open
-	if last.Clean {
-		open = s.fs.Create
+	j := &journal{
+		store: s, salt: last.Salt, bytes: s.settings.JournalBytes,
+		wake: make(chan struct{}, 1), done: make(chan struct{}), filling: newBlock(),
 	}
 	for i := range j.files {
-		path := journalPath(s.dir, int64(i))
-		file, err := open(path)
-		if err == nil {
-			j.files[i] = file
-			err = file.Allocate(s.settings.JournalBytes)
-		}
-		if err != nil {
-			return nil, errors.Join(missingAsDamage(path, err), j.closeFiles())
+		if err := j.openFile(i, last); err != nil {
+			return nil, errors.Join(err, j.closeFiles())
 		}
 	}
 	return j, nil
+}
+
+func (j *journal) openFile(i int, last *checkpoint) (err error) {
+	if j.files[i], err = j.store.fs.Create(journalPath(j.store.dir, int64(i))); err != nil {
+		return err
+	}
+	size, err := j.files[i].Size()
+	if err == nil {
+		err = j.files[i].Allocate(j.bytes)
+	}
+	// A killed process leaves bytes that can be read, but that a power cut would take back.
+	if err == nil && (!last.Clean || min(size, last.JournalBytes) < j.bytes) {
+		err = j.files[i].Sync()
+	}
+	return err
 }
 
 // addRun queues a copy of a run, and has the log told when it is synced. It returns false
@@ -131,15 +141,17 @@ func (j *journal) addRun(l *Log, entry journalEntry, r *run) bool {
 func (j *journal) addState(state []byte) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.filling.add(journalEntry{Data: state})
+	if j.filling.add(journalEntry{Data: state}); j.position > j.bytes/4*3 {
+		j.store.requestCheckpoint()
+	}
 }
 
 // addMark queues the news that a stream is synced up to an offset, so that recovery can
-// tell damage before it from a torn tail.
-func (j *journal) addMark(stream, synced int64) {
+// tell damage before it from a torn tail. The caller holds the log's lock.
+func (j *journal) addMark(l *Log, synced int64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.filling.marks[stream] = synced
+	j.filling.marks[l.stream] = journalEntry{Stream: l.stream, Position: int64(l.epochs.before(synced).last()) + 1, Synced: synced}
 	if j.markTimer == nil && !j.closed {
 		j.markTimer = time.AfterFunc(markDelay, j.signal)
 	}
@@ -195,8 +207,8 @@ func (j *journal) run() {
 		window.await(j.store.settings.SyncWindow)
 		j.mu.Lock()
 		b, j.filling = j.filling, b
-		for stream, synced := range b.marks {
-			b.add(journalEntry{Stream: stream, Synced: synced})
+		for _, mark := range b.marks {
+			b.add(mark)
 		}
 		if j.markTimer != nil {
 			j.markTimer.Stop()
@@ -230,7 +242,8 @@ func (j *journal) write(b *block, generation, position int64) error {
 	b.data = disk.Aligned(b.data)
 	file := j.files[generation%2]
 	b.pieces[0] = b.data
-	if err := file.WriteAt(position, b.pieces[:]...); err != nil {
+	// Past its allocated size, the file needs space.
+	if err := j.store.WithReserve(func() error { return file.WriteAt(position, b.pieces[:]...) }); err != nil {
 		return err
 	}
 	return file.Sync()

@@ -21,32 +21,49 @@ type journalReader struct {
 
 var errTornBlock = errors.New("the last block fails its check")
 
-// readJournal calls use with each entry of a generation, in order. Their Data stays valid.
-// If the generation ends in a block that is not whole, the damage wraps errTornBlock.
-func readJournal(file disk.File, path string, generation int64, salt uint32, use func(journalEntry) error) error {
+func newJournalReader(file disk.File, path string, generation int64, salt uint32) (*journalReader, error) {
 	size, err := file.Size()
-	if err != nil {
-		return err
-	}
-	r := journalReader{file, path, size, generation, salt}
+	return &journalReader{file, path, size, generation, salt}, err
+}
+
+// read calls use with each entry of the generation, in order. Their Data stays valid.
+// If the generation ends in a block that is not whole, the damage wraps errTornBlock.
+func (r *journalReader) read(use func(journalEntry) error) error {
 	for position := int64(0); ; {
 		entries, err := r.block(position)
 		if entries == nil {
 			return cmp.Or(r.checkEnd(position), err)
 		}
-		for c := decoder(entries); len(c.data) > 0; {
-			var entry journalEntry
-			entry.codeHead(c)
-			c.bytes(&entry.Data)
-			if c.err == nil {
-				c.err = use(entry)
-			}
-			if c.err != nil {
-				return &DamageError{path, position, c.err}
-			}
+		if err := eachEntry(entries, use); err != nil {
+			return &DamageError{r.path, position, err}
 		}
 		position += aligned(int64(blockHeaderBytes + len(entries)))
 	}
+}
+
+// readSound is read for what follows damage. It passes over the blocks that are not sound.
+func (r *journalReader) readSound(position int64, use func(journalEntry) error) error {
+	for position < r.size {
+		entries, err := r.block(position)
+		if err != nil && !isDamage(err) {
+			return err
+		}
+		_ = eachEntry(entries, use) // the damage is known already
+		position += aligned(int64(blockHeaderBytes + len(entries)))
+	}
+	return nil
+}
+
+func eachEntry(entries []byte, use func(journalEntry) error) error {
+	c := decoder(entries)
+	for len(c.data) > 0 && c.err == nil {
+		var entry journalEntry
+		entry.codeHead(c)
+		if c.bytes(&entry.Data); c.err == nil {
+			c.err = use(entry)
+		}
+	}
+	return c.err
 }
 
 // block returns the entries of the block at position, or nil if no block of this generation

@@ -26,14 +26,18 @@ type Log struct {
 	syncMu sync.Mutex
 
 	committed atomic.Int64
+	hadFlaws  atomic.Bool
+	suspected atomic.Bool // a check waits
 
-	mu         sync.Mutex
-	settings   *config.Topic // nil until the metadata has explained the log
-	observer   func()
-	err        error // why the log cannot be used
-	start, end int64
-	segments   []*segment
-	epochs     epochs
+	mu       sync.Mutex
+	settings *config.Topic // nil until the metadata has explained the log
+	observer func()
+	err      error // why the log cannot be used
+	// broken says that err is damage that recovery has found, and foreign that the folder may not be this log's.
+	broken, foreign, readAround bool
+	start, end                  int64
+	segments                    []*segment
+	epochs                      epochs
 	// recordedEpoch is what the next state will hold, and durableEpoch what one does.
 	recordedEpoch, durableEpoch int32
 	producers                   producers
@@ -73,7 +77,7 @@ func (s *Store) newLog(name Name) *Log {
 func (l *Log) Name() Name { return l.name }
 
 // Configure sets the log's settings, which it needs before it is appended to. The observer
-// is called whenever a sync has raised Durable.
+// is called whenever a sync has raised Durable, or a flaw has been found.
 func (l *Log) Configure(settings *config.Topic, observer func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -95,18 +99,11 @@ type Offsets struct {
 	Purged int64
 }
 
-// Offsets returns the log's marks, and an error if the log cannot be used.
+// Offsets returns the log's marks, and an error if the log cannot be read.
 func (l *Log) Offsets() (Offsets, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return Offsets{l.start, l.durable, l.end, l.epochs.last(), l.durableEpoch, l.compaction.Purged}, l.unusable()
-}
-
-// Damaged says that recovery has found damage, and taken the log offline.
-func (l *Log) Damaged() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return isDamage(l.err)
+	return Offsets{l.start, l.durable, l.end, l.epochs.last(), l.durableEpoch, l.compaction.Purged}, l.unreadable()
 }
 
 // Committed returns the offset below which records can never be taken back. After a crash

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"sort"
+	"syscall"
 
 	"github.com/weir-mq/weir/engine/disk"
 	"github.com/weir-mq/weir/internal/filerange"
@@ -23,6 +24,10 @@ type Query struct {
 	// AtLeastOne lets the first batch exceed MaxBytes.
 	AtLeastOne bool
 	MayBlock   bool
+	// ForCopy keeps a slice to one leader epoch, and takes its End from none of its own batches. With
+	// those two, a copy can check what no CRC covers. Wary takes neither the first batch's offset nor the
+	// file's size on trust. It is for a copy that has no earlier batch, or whose last try may have broken off.
+	ForCopy, Wary bool
 }
 
 // A Slice is whole batches from one segment. Its holder must release the Range.
@@ -32,6 +37,8 @@ type Slice struct {
 	End int64
 	// More says that further batches were there to be read.
 	More bool
+	// Epoch is the leader epoch of the batches, if they are for a copy.
+	Epoch int32
 }
 
 // segmentFile is a reference to an open segment, as a filerange.File.
@@ -50,8 +57,9 @@ type view struct {
 	end    int64 // the offset that follows the segment
 	// warm says that the reader wants nothing from before flushedSize, so that the entries
 	// in memory are index enough.
-	warm bool
-	open *shared[disk.File]
+	warm       bool
+	flushedEnd int64 // the offset that goes with flushedSize, if it is warm
+	open       *shared[disk.File]
 }
 
 // viewAt returns a view of the segment in the given place. The caller holds the lock.
@@ -59,32 +67,49 @@ func (l *Log) viewAt(i int) view {
 	return view{segment: *l.segments[i], log: l, stream: l.stream, end: l.segmentEnd(i)}
 }
 
-// Read returns the batches that a query asks for. There are none at the limit.
+// Read returns the batches that a query asks for. There are none at the limit. They stop short of a
+// flaw, and a query that starts in one gets its damage.
 func (l *Log) Read(q Query) (Slice, error) {
-	for {
+	for limit := q.Limit; ; {
 		l.mu.Lock()
-		err := l.unusable()
+		err := l.unreadable()
 		if err == nil && (q.Offset < l.start || q.Offset > l.end) {
 			err = ErrOutOfRange
 		}
-		if q.Limit = min(q.Limit, l.end); err != nil || q.Offset >= q.Limit {
+		if limit = min(limit, l.end); err != nil || q.Offset >= limit {
 			l.mu.Unlock()
 			return Slice{}, err
 		}
+		var epoch int32
+		if q.Limit = limit; q.ForCopy {
+			begun := len(l.epochs.before(q.Offset + 1))
+			if epoch = l.epochs[:begun].last(); begun < len(l.epochs) {
+				q.Limit = min(limit, l.epochs[begun].Offset)
+			}
+		}
 		i := l.segmentAt(q.Offset)
 		v := l.viewAt(i)
-		v.warm = q.Offset >= l.savedEnd
+		v.warm, v.flushedEnd = q.Offset >= l.savedEnd, l.savedEnd
 		from, to := int64(-1), int64(-1)
-		if i == len(l.segments)-1 {
+		if i == len(l.segments)-1 && !q.Wary {
 			from, to = l.recentPosition(q.Offset), l.recentPosition(q.Limit)
 		}
 		l.mu.Unlock()
+		if q.Limit >= v.end {
+			to = v.Size
+		}
 
+		if f := v.flawFrom(q.Offset); f != nil && f.From <= q.Offset {
+			return Slice{}, f.in(v.path())
+		} else if f != nil && f.From <= q.Limit {
+			q.Limit, to = f.From, f.Position
+		}
 		slice, err := v.read(q, from, to)
-		switch {
-		case err == nil && slice.Length == 0 && !slice.More && v.end < q.Limit:
-			q.Offset = v.end // the segment ends in a gap
+		switch next := min(v.end, q.Limit); {
+		case err == nil && slice.Length == 0 && !slice.More && next < limit:
+			q.Offset = next // only a gap lies before it
 		case err == nil, errors.Is(err, ErrWouldBlock):
+			slice.Epoch = epoch
 			return slice, err
 		default:
 			if err = v.recover(err); err != nil {
@@ -122,14 +147,17 @@ func (v *view) read(q Query, from, to int64) (slice Slice, err error) {
 		}
 	}()
 
+	if q.Wary {
+		if _, err := v.fileSize(v.open.value); err != nil {
+			return Slice{}, err
+		}
+	}
 	if from < 0 {
 		if from, err = v.positionOf(q.Offset); err != nil {
 			return Slice{}, err
 		}
 	}
-	if q.Limit >= v.end {
-		to = v.Size
-	} else if to < 0 {
+	if to < 0 {
 		if to, err = v.positionOf(q.Limit); err != nil {
 			return Slice{}, err
 		}
@@ -137,7 +165,7 @@ func (v *view) read(q Query, from, to int64) (slice Slice, err error) {
 	more, end := to > from && q.Limit > v.end, min(q.Limit, v.end)
 	if to-from > q.MaxBytes {
 		more = true
-		if to, end, err = v.boundaryWithin(from, q.MaxBytes, q.AtLeastOne); err != nil {
+		if to, end, err = v.boundaryWithin(q, from, to, end); err != nil {
 			return Slice{}, err
 		}
 	}
@@ -147,7 +175,7 @@ func (v *view) read(q Query, from, to int64) (slice Slice, err error) {
 	if !v.warm {
 		v.readAhead(to)
 	}
-	return Slice{filerange.Range{File: segmentFile{v.open}, Offset: from, Length: to - from, Cold: !v.warm}, end, more}, nil
+	return Slice{filerange.Range{File: segmentFile{v.open}, Offset: from, Length: to - from, Cold: !v.warm}, end, more, 0}, nil
 }
 
 func (v *view) acquire() (err error) {
@@ -160,57 +188,80 @@ func (v *view) acquire() (err error) {
 	return err
 }
 
-// positionOf returns where the first batch that reaches offset starts.
+// positionOf returns where the first batch that reaches offset starts. It checks the offsets on its
+// way, which no CRC covers: a batch whose offset has fallen would be passed over in silence.
 func (v *view) positionOf(offset int64) (int64, error) {
-	from, err := v.floor(func(e indexEntry) bool { return v.Base+e.relativeOffset() <= offset })
+	from, reached, err := v.floor(func(e indexEntry) bool { return v.Base+e.relativeOffset() <= offset })
 	if err != nil {
 		return 0, err
 	}
-	scan := v.scan(v.open.value, from)
+	scan, end := v.scan(v.open.value, from), v.Base
+	if v.warm && from > 0 && from == v.flushedSize {
+		end = v.flushedEnd
+	}
+	scan.skip = true
+	passed, gap := int64(-1), true // where the batch before starts, and whether the offset is in none
 	for header := range scan.headers() {
-		if header.LastOffset() >= offset {
+		if scan.position == from && reached >= 0 {
+			end = reached - (header.LastOffset() - header.BaseOffset())
+		}
+		if !scan.follows(header, end) || !scan.precedes(header, v.end) || !scan.spans(header) || header.LastOffset() >= offset {
+			gap = header.BaseOffset() > offset
 			break
 		}
+		passed, end = scan.position, header.LastOffset()+1
+	}
+	// Unless compaction has made the gap, the batch before may only seem to end where it does.
+	if scan.err == nil && gap && passed >= 0 && v.Revision == 0 {
+		before := v.scan(v.open.value, passed)
+		before.limit, before.skip = scan.position, true
+		for range before.batches() {
+			break
+		}
+		scan.err = before.err
 	}
 	return scan.position, scan.err
 }
 
-// boundaryWithin returns the position after the last batch that lies within maxBytes of from, and
-// an offset between that batch and the next.
-func (v *view) boundaryWithin(from, maxBytes int64, atLeastOne bool) (position, offset int64, err error) {
-	limit := from + maxBytes
-	floor, err := v.floor(func(e indexEntry) bool { return e.position() <= limit })
+// boundaryWithin cuts the batches between two positions, which lie below end, down to the query's
+// MaxBytes. It returns the position after the last that stays, and an offset between that and the next.
+func (v *view) boundaryWithin(q Query, from, to, end int64) (position, offset int64, err error) {
+	limit := from + q.MaxBytes
+	floor, _, err := v.floor(func(e indexEntry) bool { return e.position() <= limit })
 	if err != nil {
 		return 0, 0, err
 	}
 	scan := v.scan(v.open.value, max(from, floor))
+	scan.limit = to
 	for header := range scan.headers() {
-		if end := scan.position + int64(header.Size()); end > limit {
-			if atLeastOne && scan.position == from {
-				return end, header.LastOffset() + 1, nil
-			}
+		switch after := scan.position + int64(header.Size()); {
+		case after <= limit:
+		case !q.AtLeastOne || scan.position > from:
 			return scan.position, header.BaseOffset(), nil
+		case !q.ForCopy:
+			return after, header.LastOffset() + 1, nil
 		}
 	}
-	return scan.position, v.end, scan.err
+	return scan.position, end, scan.err
 }
 
 // floor returns the position in the last offset index entry that passes the test, which
-// holds for a prefix of them.
-func (v *view) floor(before func(indexEntry) bool) (position int64, err error) {
-	found := false
+// holds for a prefix of them, and the last offset of the batch there if the index has it, or -1.
+func (v *view) floor(before func(indexEntry) bool) (position, reached int64, err error) {
+	reached = -1
 	search := func(entries []byte) {
 		if n := split(entries, offsetIndex, before); n > 0 {
-			position, found = indexEntry(entries[n-indexFormats[offsetIndex].entryBytes:]).position(), true
+			e := indexEntry(entries[n-indexFormats[offsetIndex].entryBytes:])
+			position, reached = e.position(), v.Base+e.relativeOffset()
 		}
 	}
 	switch search(v.indexes[offsetIndex].tail); {
-	case v.warm:
-		return max(position, v.flushedSize), nil
-	case !found:
+	case v.warm && position < v.flushedSize:
+		return v.flushedSize, -1, nil
+	case !v.warm && reached < 0:
 		err = v.log.readStored(&v.segment, offsetIndex, search)
 	}
-	return position, err
+	return position, reached, err
 }
 
 // recover deals with an error met while reading the view. It returns nil if the reader
@@ -218,13 +269,17 @@ func (v *view) floor(before func(indexEntry) bool) (position int64, err error) {
 func (v *view) recover(err error) error {
 	l := v.log
 	l.mu.Lock()
-	changed := l.stream != v.stream || l.start >= v.end || l.err != nil
+	changed := l.stream != v.stream || l.start >= v.end || l.err != nil && !l.readAround
 	l.mu.Unlock()
 	switch {
 	case changed, errors.Is(err, errRetired):
 		return nil
 	case errors.Is(err, errBadIndex):
-		return l.maintain(func() error { return l.repairIndexes(&v.segment) })
+		err = l.mendIndexes(&v.segment)
+	case errors.Is(err, syscall.EIO):
+		l.Suspect(v.Base)
 	}
-	return missingAsDamage(v.path(), err)
+	err = missingAsDamage(v.path(), err)
+	l.suspectFile(err)
+	return err
 }

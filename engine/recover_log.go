@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,32 +10,31 @@ import (
 	"time"
 
 	"github.com/weir-mq/weir/engine/disk"
+	"github.com/weir-mq/weir/wire/record"
 )
 
 // recover brings a log from its last recorded state up to what its files and the journal
-// hold. A damaged log is reported and taken offline with nothing cut, and is no error here.
+// hold. A damaged log is reported and taken out of use with nothing cut, and is no error here.
 // If it leaves folderDirty set, the log's files must be synced before its state is recorded.
 func (l *Log) recover(state *logState, entries []journalEntry, clean bool) error {
 	l.load(state)
-	for _, entry := range entries {
-		state.Synced = max(state.Synced, entry.Synced)
-	}
+	state.reach(entries, true)
 	recordedBytes := l.size()
 
 	err := l.recoverFolder(state)
+	l.foreign = isDamage(err)
 	if err == nil {
-		err = l.replay(entries)
+		err = l.store.WithReserve(func() error { return l.replay(entries) })
 	}
 	if err == nil {
-		err = l.recoverSegments(state.Synced)
+		err = l.recoverSegments(state)
 	}
 	if isDamage(err) {
-		l.store.log.Error("a partition is damaged, and is left as it is and offline", "partition", l.name, "error", err)
-		// This stays its state, so that no later recovery can take the damage for a torn tail.
-		l.err, l.dirty, l.saved = err, false, state.encode()
-		return l.syncReplayed(entries)
+		return l.quarantine(state, err)
 	}
-	state.Synced = l.end
+	if state.Synced != l.end {
+		state.Synced, state.SyncedEpoch = l.end, l.epochs.before(l.end).last()
+	}
 	l.saved = state.encode()
 	l.countBytes(l.size() - recordedBytes)
 	// A kill can leave a cut or a deletion that is seen but not synced.
@@ -43,23 +43,6 @@ func (l *Log) recover(state *logState, entries []journalEntry, clean bool) error
 		l.folderDirty = true
 	}
 	return err
-}
-
-// syncReplayed keeps what the journal, which is about to be dropped, gave a damaged log.
-func (l *Log) syncReplayed(entries []journalEntry) error {
-	if len(entries) == 0 {
-		return nil
-	}
-	names, err := l.store.fs.List(l.dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	for _, name := range names {
-		if suffix := filepath.Ext(name); suffix == logSuffix || suffix == draftSuffix {
-			err = errors.Join(err, l.store.syncFile(filepath.Join(l.dir, name)))
-		}
-	}
-	return errors.Join(err, l.store.fs.SyncDir(l.dir))
 }
 
 func (l *Log) load(state *logState) {
@@ -89,30 +72,39 @@ func (l *Log) load(state *logState) {
 func (l *Log) recoverFolder(state *logState) error {
 	l.newFolder = len(state.Segments) == 0
 	l.dirty = l.newFolder
-	switch id, err := readTopicID(l.store.fs, l.dir); {
-	case errors.Is(err, errNoTopicID) && l.newFolder:
-		return l.writeFolder()
-	case errors.Is(err, errNoTopicID), err == nil && id != l.name.TopicID:
-		return damage(filepath.Join(l.dir, partitionFile), 0, "the file is missing, or does not name topic id %s", l.name.TopicID)
-	default:
-		return err
+	if l.newFolder {
+		if _, err := readTopicID(l.store.fs, l.dir); errors.Is(err, errNoTopicID) {
+			return l.store.WithReserve(l.writeFolder)
+		}
 	}
+	return l.checkFolder()
 }
 
-// replay writes the journal's appends back to their segments.
-func (l *Log) replay(entries []journalEntry) error {
-	entries = slices.DeleteFunc(entries, func(e journalEntry) bool { return e.End <= l.end })
+func (l *Log) checkFolder() error {
+	id, err := readTopicID(l.store.fs, l.dir)
+	if errors.Is(err, errNoTopicID) || err == nil && id != l.name.TopicID {
+		return damage(filepath.Join(l.dir, partitionFile), 0, "the file is missing, or does not name topic id %s", l.name.TopicID)
+	}
+	return err
+}
+
+// replay writes the journal's appends back to their segments. It does so after damage too, since the
+// journal may have the only copy.
+func (l *Log) replay(entries []journalEntry) (damage error) {
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e journalEntry) bool { return e.End <= l.end })
 	for len(entries) > 0 {
 		count := 1
 		for count < len(entries) && entries[count].Segment == entries[0].Segment {
 			count++
 		}
-		if err := l.replaySegment(entries[:count]); err != nil {
+		if err := l.replaySegment(entries[:count]); isDamage(err) {
+			damage = err
+		} else if err != nil {
 			return err
 		}
 		entries = entries[count:]
 	}
-	return nil
+	return damage
 }
 
 func (l *Log) replaySegment(entries []journalEntry) error {
@@ -120,19 +112,16 @@ func (l *Log) replaySegment(entries []journalEntry) error {
 	if s == nil || s.Base != entries[0].Segment {
 		s = newSegment(l.dir, entries[0].Segment)
 	}
-	open := s.openFile
-	if s.Size == 0 && s.Revision == 0 {
-		open = func(files disk.FS) (disk.File, error) { return files.Create(s.path()) }
+	file, err := s.openFile(l.store.fs)
+	if errors.Is(err, fs.ErrNotExist) {
+		file, err = l.store.fs.Create(s.path())
 	}
-	file, err := open(l.store.fs)
 	if err != nil {
-		return missingAsDamage(s.path(), err)
-	}
-	defer disk.Drop(file)
-	// Writing past the end of a file that has lost recorded bytes would hide the loss.
-	if _, err := s.fileSize(file); err != nil {
 		return err
 	}
+	defer disk.Drop(file)
+	// Once the file has grown, its size no longer shows that it has lost recorded bytes.
+	_, shrunk := s.fileSize(file)
 	for len(entries) > 0 {
 		start := entries[0].Position
 		var pieces [][]byte
@@ -144,18 +133,21 @@ func (l *Log) replaySegment(entries []journalEntry) error {
 			return err
 		}
 	}
-	return nil
+	return shrunk
 }
 
 // recoverSegments takes in the batches that follow the recorded state, as far as they are
-// sound. Short of synced that is damage. Past it, the rest is a torn tail and is cut.
-func (l *Log) recoverSegments(synced int64) error {
+// sound. Short of Synced that is damage. Past it, the rest is a torn tail and is cut.
+func (l *Log) recoverSegments(state *logState) error {
 	names, err := l.listSettled()
+	if err == nil {
+		err = l.recheckFlaws()
+	}
 	if err != nil {
 		return err
 	}
 	for _, s := range l.segments {
-		if !holds(names, s.path()) {
+		if !holds(names, s.path()) && !s.isLost() {
 			return &DamageError{s.path(), 0, errMissing}
 		}
 	}
@@ -167,20 +159,24 @@ func (l *Log) recoverSegments(synced int64) error {
 
 	var torn error
 	if len(recorded) > 0 {
-		torn = l.scanTail()
+		torn = l.scanTail(state)
 	}
 	for ; torn == nil && len(later) > 0 && later[0] == l.end; later = later[1:] {
 		l.addSegment(newSegment(l.dir, l.end))
-		torn = l.scanTail()
+		torn = l.scanTail(state)
 	}
 	if torn != nil && !isDamage(torn) || errors.Is(torn, errShrunk) {
 		return torn
 	}
-	if l.end < synced {
+	if l.end < state.Synced {
 		if torn == nil {
 			torn = l.missingTail()
 		}
-		return fmt.Errorf("offsets %d to %d were synced, but: %w", l.end, synced-1, torn)
+		return fmt.Errorf("offsets %d to %d were synced, but: %w", l.end, state.Synced-1, torn)
+	}
+
+	if state.unsure && (torn != nil || len(later) > 0) {
+		return cmp.Or(torn, l.missingTail())
 	}
 
 	if torn != nil || len(later) > 0 {
@@ -205,29 +201,25 @@ func holds(sortedNames []string, path string) bool {
 }
 
 // scanTail takes in the sound batches that follow the end of the last segment.
-func (l *Log) scanTail() error {
+func (l *Log) scanTail(state *logState) error {
 	active := l.active()
 	file, err := l.store.fs.Open(active.path())
 	if err != nil {
-		return err
+		return unlessMissing(err) // only one that is known to be lost can be
 	}
 	defer disk.Drop(file)
-	scan := active.scan(file, active.Size)
+	scan, nowMs := survey{scanner: active.scan(file, active.Size), terms: l.tailTerms(state)}, time.Now().UnixMilli()
 	if scan.limit, err = active.fileSize(file); err != nil {
 		return err
 	}
-	nowMs := time.Now().UnixMilli()
-	for batch := range scan.batches() {
-		if !scan.follows(batch, l.end) {
-			break
-		}
-		l.note(active, batch, nowMs)
-	}
+	scan.advance(func(b record.Batch) { l.note(active, b, nowMs) })
 	return scan.err
 }
 
 func (l *Log) missingTail() error {
-	if active := l.active(); active != nil {
+	if active := l.active(); active != nil && active.isLost() {
+		return active.Flaws[0].in(active.path())
+	} else if active != nil {
 		return &DamageError{active.path(), active.Size, errShrunk}
 	}
 	return &DamageError{segmentPath(l.dir, l.end, logSuffix), 0, errMissing}
@@ -245,7 +237,8 @@ func (l *Log) restoreIndexes(segments []*segment, names []string) error {
 			case x.stored.Bytes == 0:
 				x.exists, l.dirty = false, true
 			default:
-				if err := l.repairIndexes(s); err != nil {
+				// Flaws may stand in the way. Then only the reads that need the index fail.
+				if err := l.repairIndexes(s); err != nil && len(s.Flaws) == 0 {
 					return err
 				}
 			}

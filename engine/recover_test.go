@@ -39,7 +39,7 @@ func TestTornTailIsCutAndLogged(t *testing.T) {
 }
 
 func TestDamageIsNeverTakenForATail(t *testing.T) {
-	first, last := pathOf(0, logSuffix), pathOf(3, logSuffix)
+	last := pathOf(3, logSuffix)
 	metadata := filepath.Join(dataDir, "t-0", partitionFile)
 	for name, c := range map[string]struct {
 		harm     func(*rig)
@@ -50,7 +50,6 @@ func TestDamageIsNeverTakenForATail(t *testing.T) {
 		"cut in a batch":   {func(r *rig) { r.write(last, r.read(last)[:largeBytes+9]) }, last, largeBytes},
 		"cut after one":    {func(r *rig) { r.write(last, r.read(last)[:largeBytes]) }, last, largeBytes},
 		"last one missing": {func(r *rig) { r.remove(last) }, last, 0},
-		"old one missing":  {func(r *rig) { r.remove(first) }, first, 0},
 		"another topic's":  {func(r *rig) { r.flip(metadata, len(partitionPrefix)) }, metadata, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -92,6 +91,33 @@ func (r *rig) tree(dir string) string {
 		}
 	}
 	return all.String()
+}
+
+// Once it is on record as a flaw, it no longer keeps the log from taking writes.
+func TestMissingSegmentIsDamage(t *testing.T) {
+	withRig(t, func(r *rig) {
+		all := r.mixed(6)
+		r.must(r.store.Close())
+		r.remove(all[0].path)
+		r.must(r.open())
+		_, err := r.log.Offsets()
+		wantDamage(r, err, all[0].path, 0)
+		r.restart()
+		r.serves(all, all[:4]...)
+		r.fill(1, small)
+	})
+}
+
+func TestOffsetThatRisesToWhatWasSyncedIsNoTail(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.fill(7, large)
+		pass(markDelay)
+		r.crash(memdisk.Nothing)
+		r.flipBit(pathOf(0, logSuffix), 4*largeBytes+7, 2)
+		r.must(r.open())
+		_, err := r.log.Offsets()
+		wantDamage(r, err, pathOf(0, logSuffix), 4*largeBytes)
+	})
 }
 
 func TestReplayDoesNotHideALoss(t *testing.T) {

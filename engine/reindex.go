@@ -11,6 +11,7 @@ import (
 func (s *segment) blank() *segment {
 	fresh := newSegment(s.dir, s.Base)
 	fresh.file, fresh.Revision, fresh.Open, fresh.OpenFrom = s.file, s.Revision, s.Open, s.OpenFrom
+	fresh.Flaws = s.Flaws
 	return fresh
 }
 
@@ -18,8 +19,9 @@ func (s *segment) blank() *segment {
 // It follows their transactions too, if it is given the ledger as of the segment's end.
 func (s *segment) noteUpTo(file disk.File, size, indexInterval, writtenMs int64, g *ledger) error {
 	scan := s.scan(file, s.Size)
-	scan.limit = size
+	scan.limit, scan.skip = size, true
 	for b := range scan.headers() {
+		s.Size = scan.position
 		s.note(b, indexInterval, writtenMs)
 		if g == nil {
 			continue
@@ -33,7 +35,18 @@ func (s *segment) noteUpTo(file disk.File, size, indexInterval, writtenMs int64,
 			s.noteAbort(a)
 		}
 	}
+	s.Size = scan.position
 	return scan.err
+}
+
+// mendIndexes is repairIndexes for a reader. It works on a log that takes no writes, in memory.
+func (l *Log) mendIndexes(seen *segment) error {
+	l.maintainMu.Lock()
+	defer l.maintainMu.Unlock()
+	if _, err := l.Offsets(); err != nil {
+		return err
+	}
+	return missingAsDamage(seen.path(), l.repairIndexes(seen))
 }
 
 // repairIndexes rebuilds a segment's indexes from its batches, unless they have been
@@ -56,6 +69,15 @@ func (l *Log) repairIndexes(seen *segment) error {
 	fresh, g := v.blank(), newLedger(v.Open)
 	if err := fresh.noteUpTo(v.open.value, v.Size, indexInterval, v.LastWriteMs, &g); err != nil {
 		return err
+	}
+
+	// Without a marker that a flaw has taken, aborted records would be read as committed.
+	if len(v.Flaws) > 0 && fresh.indexes[abortIndex].size() < v.indexes[abortIndex].size() {
+		var err error
+		if fresh.indexes[abortIndex].tail, err = v.entries(abortIndex); err != nil {
+			return v.Flaws[0].in(v.path())
+		}
+		fresh.AbortEnd = v.AbortEnd
 	}
 
 	// What was appended meanwhile is little, and still in memory.
@@ -85,15 +107,19 @@ func (v *view) replay(size, indexInterval int64) (*segment, []openTransaction, e
 	return s, g.open, err
 }
 
+// entries returns a copy of one whole index.
+func (v *view) entries(kind int) (all []byte, err error) {
+	err = v.log.readStored(&v.segment, kind, func(stored []byte) { all = slices.Concat(stored, v.indexes[kind].tail) })
+	return all, err
+}
+
 // prefix returns the segment as it was when it had the given size, since when no marker may have
 // come. It keeps what it can of the indexes, and so reads only the batches after their last entry.
 func (v *view) prefix(size, indexInterval int64) (*segment, error) {
 	var entries [indexKinds][]byte
 	for kind := range entries {
-		err := v.log.readStored(&v.segment, kind, func(stored []byte) {
-			entries[kind] = slices.Concat(stored, v.indexes[kind].tail)
-		})
-		if err != nil {
+		var err error
+		if entries[kind], err = v.entries(kind); err != nil {
 			return nil, err
 		}
 	}

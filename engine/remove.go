@@ -23,7 +23,6 @@ func (s *Store) Remove(logs ...*Log) error {
 	}
 	s.foldersMu.Lock()
 	defer s.foldersMu.Unlock()
-	// A rename within the folder needs no space, so this works on a full disk.
 	var trash []string
 	err := s.moveOut(logs, func() string {
 		trash = append(trash, rand.Text()+trashSuffix)
@@ -51,6 +50,16 @@ func (s *Store) SetAside(l *Log) error {
 	return s.vacate(l.name, "moved aside a damaged partition, to copy it afresh from its leader")
 }
 
+// GiveUp is SetAside for a log that is known to be whole elsewhere. If keeping it would leave the new
+// copy short of room, and so every other log too, it is deleted.
+func (s *Store) GiveUp(l *Log) error {
+	if _, freeBytes, err := s.Space(); err != nil || freeBytes/2 >= l.Size() {
+		return s.SetAside(l)
+	}
+	s.log.Warn("deleting a damaged partition to copy it afresh, since there is no room for both", "partition", l.name)
+	return s.Remove(l)
+}
+
 // vacate moves whatever has a partition's folder name out of the way, whole, since nothing
 // says that it may be deleted, and logs the notice. The caller holds foldersMu.
 func (s *Store) vacate(name Name, notice string) error {
@@ -64,7 +73,7 @@ func (s *Store) vacate(name Name, notice string) error {
 	}
 	parent := filepath.Join(s.dir, strayFolder, rand.Text())
 	target := filepath.Join(parent, name.String())
-	err := s.fs.MkdirAll(parent)
+	err := s.WithReserve(func() error { return s.fs.MkdirAll(parent) })
 	if err == nil {
 		err = errors.Join(s.fs.SyncDir(filepath.Dir(parent)), s.fs.SyncDir(s.dir))
 	}
@@ -89,7 +98,7 @@ func (s *Store) moveAside(l *Log, dir, target string) error {
 	l.maintainMu.Lock()
 	err := l.flush()
 	l.maintainMu.Unlock()
-	if err != nil {
+	if unlessMissing(err) != nil && !isDamage(err) { // a file that is gone has nothing to keep
 		return err
 	}
 	l.shut()
@@ -110,7 +119,8 @@ func (s *Store) moveOut(logs []*Log, target func() string) error {
 			return err
 		}
 		for _, l := range stored {
-			if err := s.fs.Rename(l.dir, target()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			to := target()
+			if err := s.WithReserve(func() error { return unlessMissing(s.fs.Rename(l.dir, to)) }); err != nil {
 				return err
 			}
 		}
@@ -144,7 +154,7 @@ func (l *Log) shut() {
 	l.mu.Lock()
 	segments := l.segments
 	l.err, l.saved, l.segments, l.producers = ErrRemoved, nil, nil, nil
-	l.folderDirty, l.newFolder = false, false
+	l.folderDirty, l.newFolder, l.broken, l.readAround = false, false, false, false
 	l.mu.Unlock()
 	l.store.retire(segments)
 }

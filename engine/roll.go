@@ -19,11 +19,14 @@ const (
 
 var errNoTopicID = errors.New("the folder does not say which topic it belongs to")
 
-// Prepare does what an append returned ErrWouldBlock for: it makes the log's folder, starts
-// a new segment, or opens the last one.
+// Prepare does what an append returned ErrWouldBlock for: it restores the reserve, makes the
+// log's folder, starts a new segment, or opens the last one.
 func (l *Log) Prepare() error {
 	l.rollMu.Lock()
 	defer l.rollMu.Unlock()
+	if err := l.store.restoreReserve(); err != nil {
+		return err
+	}
 	if err := l.ensureFolder(); err != nil {
 		return err
 	}
@@ -39,6 +42,7 @@ func (l *Log) Prepare() error {
 		} else if errors.Is(err, errRetired) { // by retention; the next append asks again
 			return nil
 		}
+		l.suspectFile(missingAsDamage(active.path(), err))
 		return err
 	}
 
@@ -122,6 +126,19 @@ func (l *Log) writeFolder() error {
 	}
 	defer disk.Drop(file)
 	return file.WriteAt(0, fmt.Append(nil, partitionPrefix, l.name.TopicID))
+}
+
+// rewriteFolder durably says again whose the folder is.
+func (l *Log) rewriteFolder() error {
+	path := filepath.Join(l.dir, partitionFile)
+	l.store.log.Warn("writing a missing or damaged file again", "file", path)
+	if err := l.store.fs.RemoveAll(path); err != nil {
+		return err
+	}
+	if err := l.writeFolder(); err != nil {
+		return err
+	}
+	return errors.Join(l.store.syncFile(path), l.store.fs.SyncDir(l.dir), l.store.fs.SyncDir(l.store.dir))
 }
 
 // readTopicID returns the id of the topic that a partition's folder belongs to.

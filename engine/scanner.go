@@ -27,6 +27,9 @@ type scanner struct {
 	path            string
 	position, limit int64
 	err             error
+	// flaws end a walk with their damage, unless it is to skip them.
+	flaws []Flaw
+	skip  bool
 
 	window      []byte
 	windowStart int64
@@ -54,21 +57,41 @@ func (s *scanner) batches() iter.Seq[record.Batch] {
 }
 
 func (s *scanner) walk(yield func(record.Batch) bool) {
-	for s.position < s.limit {
-		header := record.Batch(s.read(record.HeaderSize))
-		if header == nil || !s.sound(header.CheckHeader()) {
+	for s.clearOfFlaws() && s.position < s.limit {
+		header := s.header()
+		if header == nil {
 			return
 		}
 		size := int64(header.Size())
-		if size > s.limit-s.position {
-			s.sound(io.ErrUnexpectedEOF)
-			return
-		}
 		if !yield(header) {
 			return
 		}
 		s.position += size
 	}
+}
+
+func (s *scanner) clearOfFlaws() bool {
+	for ; len(s.flaws) > 0 && s.flaws[0].Position <= s.position && s.position < s.limit; s.flaws = s.flaws[1:] {
+		if f := s.flaws[0]; s.position < f.Limit && !s.skip {
+			s.err = f.in(s.path)
+			return false
+		}
+		s.position = max(s.position, s.flaws[0].Limit)
+	}
+	return true
+}
+
+// header returns the header of the current batch, which ends within the limit, or nil.
+func (s *scanner) header() record.Batch {
+	header := record.Batch(s.read(record.HeaderSize))
+	if header == nil || !s.sound(header.CheckHeader()) {
+		return nil
+	}
+	if int64(header.Size()) > s.limit-s.position {
+		s.sound(io.ErrUnexpectedEOF)
+		return nil
+	}
+	return header
 }
 
 // whole returns the current batch with its CRC checked, or nil. It invalidates the header.
@@ -119,6 +142,12 @@ func (s *scanner) follows(b record.Batch, end int64) bool {
 // precedes records damage unless the batch lies below end.
 func (s *scanner) precedes(b record.Batch, end int64) bool {
 	return b.LastOffset() < end || s.sound(fmt.Errorf("the batch reaches offset %d, and its segment ends before %d", b.LastOffset(), end))
+}
+
+// spans records damage unless the batch has an offset for each of its records.
+func (s *scanner) spans(b record.Batch) bool {
+	span := b.LastOffset() - b.BaseOffset() + 1
+	return span >= max(int64(b.Count()), 1) || s.sound(fmt.Errorf("the batch has %d offsets for %d records", span, b.Count()))
 }
 
 // cutShort says that the walk stopped because the file ends inside a batch.

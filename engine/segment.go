@@ -36,6 +36,8 @@ type segmentSummary struct {
 	OpenFrom int64
 	// Revision names the draft that the segment was made from, or is 0.
 	Revision int64
+	// Flaws are the damage that is known, in order.
+	Flaws []Flaw
 }
 
 type segmentState struct {
@@ -154,13 +156,13 @@ func (s *segment) lastStampMs() int64 {
 
 // scan returns a scanner over the segment's batches from a position on.
 func (s *segment) scan(file disk.File, from int64) scanner {
-	return scanner{file: file, path: s.path(), position: from, limit: s.Size}
+	return scanner{file: file, path: s.path(), position: from, limit: s.Size, flaws: s.Flaws}
 }
 
-// fileSize returns the size of the segment's file, which is damaged if it has lost bytes.
+// fileSize returns the size of the segment's file, which is damaged if it has lost bytes that no flaw covers.
 func (s *segment) fileSize(file disk.File) (int64, error) {
 	size, err := file.Size()
-	if err == nil && size < s.Size {
+	if n := len(s.Flaws); err == nil && size < s.Size && (n == 0 || size < s.Flaws[n-1].Position || s.Flaws[n-1].Limit < s.Size) {
 		err = &DamageError{s.path(), size, errShrunk}
 	}
 	return size, err

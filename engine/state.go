@@ -47,7 +47,9 @@ type logState struct {
 
 	Start, End int64
 	// Synced is how much is known to have reached the disk. Recovery alone puts it above End.
-	Synced        int64
+	Synced int64
+	// SyncedEpoch is the leader epoch of the batch that ends at Synced, or NoEpoch.
+	SyncedEpoch   int32
 	Committed     int64
 	IndexInterval int64
 	RecordedEpoch int32
@@ -58,6 +60,9 @@ type logState struct {
 	Producers []producer
 	Open      []openTransaction
 	Holds     []hold
+
+	// unsure, which is not stored, says that more than Synced may have been synced. Then nothing is a torn tail.
+	unsure bool
 }
 
 func (s *logState) code(c *coder) {
@@ -77,6 +82,13 @@ func (s *logState) code(c *coder) {
 	list(c, &s.Producers, (*producer).code)
 	list(c, &s.Open, (*openTransaction).code)
 	list(c, &s.Holds, (*hold).code)
+	if c.ended() {
+		return
+	}
+	number(c, &s.SyncedEpoch)
+	for i := range s.Segments {
+		list(c, &s.Segments[i].Flaws, (*Flaw).code)
+	}
 }
 
 func (s *logState) encode() []byte {
@@ -86,7 +98,7 @@ func (s *logState) encode() []byte {
 }
 
 func decodeState(data []byte) (*logState, error) {
-	s, c := new(logState), decoder(data)
+	s, c := &logState{SyncedEpoch: NoEpoch}, decoder(data)
 	s.code(c)
 	return s, c.err
 }

@@ -31,6 +31,8 @@ type Options struct {
 
 	// eagerVolume has the volume synced for however few logs, so that tests can sweep that.
 	eagerVolume bool
+	// repair lets a single node's folder be opened without its checkpoint or journal.
+	repair bool
 }
 
 // A Store is the logs in one data folder, with the journal and the caches that they share.
@@ -49,6 +51,8 @@ type Store struct {
 	maps       cache[disk.Mapping]
 	syncSlots  chan struct{}
 	writeBacks chan writeBack
+	suspects   chan suspect
+	reserve    reserve
 	revision   atomic.Int64
 
 	cleanMu sync.Mutex // lets one compaction run at a time
@@ -79,20 +83,19 @@ type Store struct {
 	logs     map[Name]*Log
 }
 
-// Open locks a data folder, sets it up if it is new, and recovers its logs.
-func Open(options Options) (*Store, error) {
+func newStore(options Options) (*Store, error) {
 	dir, err := filepath.Abs(options.Dir)
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{
 		dir:              dir,
-		fs:               cmp.Or[disk.FS](options.FS, disk.OS{}),
 		settings:         options.Settings,
 		log:              options.Logger,
 		eagerVolume:      options.eagerVolume,
 		syncSlots:        make(chan struct{}, options.Settings.SyncWorkers),
 		writeBacks:       make(chan writeBack, maxWriteBacks),
+		suspects:         make(chan suspect, maxSuspects),
 		checkpointWanted: make(chan struct{}, 1),
 		failed:           make(chan error, 1),
 		stop:             make(chan struct{}),
@@ -101,9 +104,18 @@ func Open(options Options) (*Store, error) {
 	}
 	// A quarter of the descriptors is left for files that were evicted while in use.
 	s.files.limit, s.maps.limit = max(s.settings.MaxOpenFiles*3/4, 1), s.settings.MaxMaps
+	s.fs = guardedFS{cmp.Or[disk.FS](options.FS, disk.OS{}), s}
+	return s, nil
+}
 
+// Open locks a data folder, sets it up if it is new, and recovers its logs.
+func Open(options Options) (*Store, error) {
+	s, err := newStore(options)
+	if err != nil {
+		return nil, err
+	}
 	if err = s.claim(options.BrokerID); err == nil {
-		err = s.recover()
+		err = s.recover(options.repair)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.release())
@@ -119,7 +131,18 @@ func Open(options Options) (*Store, error) {
 	if s.settings.Cleaner.Enable {
 		s.startCleaner()
 	}
-	s.every(sweepInterval, nil, "", func() error { s.sweep(); return nil })
+	s.every(sweepInterval, nil, "", func() error {
+		s.sweep()
+		_ = s.restoreReserve() // an append is told why not
+		return nil
+	})
+	s.background(s.checkSuspects)
+	if s.settings.Disk.ScrubInterval > 0 {
+		s.startScrub()
+	}
+	if interval := s.settings.Disk.CheckInterval; interval > 0 {
+		s.every(interval, nil, "cannot check the data folder", s.checkFolder)
+	}
 	return s, nil
 }
 

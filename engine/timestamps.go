@@ -18,7 +18,7 @@ func (l *Log) FindTime(timestamp, limit int64) (Match, error) {
 		from = max(from, l.start)
 		first := max(l.segmentAt(from), 0)
 		i := slices.IndexFunc(l.segments[first:], func(s *segment) bool { return s.MaxTimestamp >= timestamp })
-		if err := l.unusable(); err != nil || i < 0 || from >= min(limit, l.end) {
+		if err := l.unreadable(); err != nil || i < 0 || from >= min(limit, l.end) {
 			l.mu.Unlock()
 			return NoMatch, err
 		}
@@ -71,12 +71,13 @@ func (v *view) findTime(timestamp, from int64) (Match, error) {
 	if err := v.log.readStored(&v.segment, timeIndex, search); err != nil {
 		return NoMatch, err
 	}
-	position, err := v.floor(func(e indexEntry) bool { return v.Base+e.relativeOffset() < max(bound, from) })
+	position, _, err := v.floor(func(e indexEntry) bool { return v.Base+e.relativeOffset() < max(bound, from) })
 	if err != nil {
 		return NoMatch, err
 	}
 
 	scan := v.scan(v.open.value, position)
+	scan.skip = v.flawFrom(from) == nil
 	for header := range scan.headers() {
 		if header.MaxTimestamp() < timestamp || header.LastOffset() < from {
 			continue

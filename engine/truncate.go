@@ -159,6 +159,7 @@ func (l *Log) replaceTail(last *segment, adjust func()) error {
 	if last != nil {
 		outdated, dropped = dropped[0].indexes[:], dropped[1:]
 		last.syncedSize, last.flushedSize, last.reservedSize, last.writtenBackSize = last.Size, last.Size, 0, 0
+		last.Flaws = slices.DeleteFunc(slices.Clone(last.Flaws), func(f Flaw) bool { return f.Position >= last.Size })
 		l.segments = append(l.segments, last)
 	}
 	l.recordedEpoch = max(l.recordedEpoch, l.epochs.last())

@@ -88,7 +88,7 @@ func (at standstill) markSynced() {
 		s.syncedSize = s.Size
 	}
 	if l.hole < l.end {
-		l.store.journal.addMark(l.stream, l.end)
+		l.store.journal.addMark(l, l.end)
 	}
 	l.filesSynced, l.hole, l.folderDirty, l.newFolder = l.end, noHole, false, false
 }

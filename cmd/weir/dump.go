@@ -12,20 +12,27 @@ import (
 
 func dumpCommand() *cobra.Command {
 	var opts engine.DumpOptions
+	var verify bool
 	cmd := &cobra.Command{
 		Use:   "dump PATH...",
 		Short: "Print and check stored files, or the files of a partition's folder",
 		Args:  withUsage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			out := bufio.NewWriter(cmd.OutOrStdout())
+			dump := engine.Dump
+			if verify {
+				dump = engine.Verify
+			}
 			var failures []error
 			for _, path := range paths {
-				failures = append(failures, engine.Dump(out, path, opts))
+				failures = append(failures, dump(out, path, opts))
 			}
 			return cmp.Or(out.Flush(), errors.Join(failures...))
 		},
 	}
 	cmd.Flags().BoolVar(&opts.Records, "records", false, "Print each record, not only each batch")
 	cmd.Flags().BoolVar(&opts.JSON, "json", false, "Print JSON")
+	cmd.Flags().BoolVar(&verify, "verify", false, "Check a stopped broker's data folder, or a partition's folder, and print only the damage")
+	cmd.MarkFlagsMutuallyExclusive("verify", "records")
 	return cmd
 }

@@ -33,6 +33,7 @@ func rootCommand() *cobra.Command {
 		groupCommand(),
 		clusterCommand(),
 		dumpCommand(),
+		repairCommand(),
 		benchCommand(),
 	)
 	return root

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"syscall"
 	"unsafe"
 )
 
@@ -15,6 +16,9 @@ var ErrLocked = errors.New("locked by another process")
 // ErrSync marks the failure of a sync itself, as opposed to a failure to get as far as
 // trying. What was to be synced is then lost, whatever a later sync returns.
 var ErrSync = errors.New("the disk failed to sync")
+
+// IsFull says that err is for want of space.
+func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 func syncError(err error) error {
 	if err == nil {
@@ -28,6 +32,9 @@ func syncError(err error) error {
 type FS interface {
 	// Open opens an existing file for reading and writing.
 	Open(path string) (File, error)
+	// OpenDirect opens a file for reads that go to the disk and leave the cache as it is, where the
+	// system can do that. They must be aligned as after BypassCache.
+	OpenDirect(path string) (File, error)
 	// Create is like Open, but makes the file if it is missing.
 	Create(path string) (File, error)
 	// MkdirAll makes a folder and any missing parents.
@@ -54,6 +61,8 @@ type File interface {
 	// WriteAt writes all of the pieces, back to back.
 	WriteAt(position int64, pieces ...[]byte) error
 	Size() (int64, error)
+	// InPlace says whether the path that the file was opened by still leads to it.
+	InPlace() (bool, error)
 	Truncate(size int64) error
 	// Allocate reserves space, and grows the file with zeros to at least size.
 	Allocate(size int64) error

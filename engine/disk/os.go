@@ -109,6 +109,17 @@ func (f *osFile) Size() (int64, error) {
 	return info.Size(), nil
 }
 
+func (f *osFile) InPlace() (bool, error) {
+	named, err := os.Stat(f.Name())
+	if errors.Is(err, os.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	opened, err := f.Stat()
+	return err == nil && os.SameFile(named, opened), err
+}
+
 func (f *osFile) WriteAt(position int64, pieces ...[]byte) error {
 	for group := range slices.Chunk(pieces, maxPieces) {
 		written := 0

@@ -2,9 +2,19 @@ package disk
 
 import (
 	"errors"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
+
+// OpenDirect implements FS.
+func (o OS) OpenDirect(path string) (File, error) {
+	file, err := open(path, os.O_RDONLY|unix.O_DIRECT)
+	if errors.Is(err, unix.EINVAL) {
+		return o.OpenReadOnly(path)
+	}
+	return file, err
+}
 
 func (f *osFile) Sync() error {
 	err := uninterrupted(func() error { return unix.Fdatasync(f.fd) })

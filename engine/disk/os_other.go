@@ -2,6 +2,9 @@
 
 package disk
 
+// OpenDirect implements FS, through the cache.
+func (o OS) OpenDirect(path string) (File, error) { return o.OpenReadOnly(path) }
+
 // Sync uses os.File's, which on macOS also empties the drive's own cache.
 func (f *osFile) Sync() error { return syncError(f.File.Sync()) }
 

@@ -120,6 +120,7 @@ type Storage struct {
 	MaxProducersPerPartition int
 
 	Cleaner CleanerSettings
+	Disk    DiskSettings
 }
 
 // Cluster holds the settings that matter once there is more than one broker.

@@ -52,7 +52,7 @@ type key struct {
 type keys map[string]key
 
 var (
-	table                 = slices.Concat(brokerTable, groupTable, transactionTable, cleanerTable, topicTable)
+	table                 = slices.Concat(brokerTable, groupTable, transactionTable, cleanerTable, diskTable, topicTable)
 	brokerKeys, topicKeys = indexTable()
 )
 

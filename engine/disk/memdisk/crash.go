@@ -29,7 +29,7 @@ func (d *Disk) Crash(survival Survival, seed uint64) *Disk {
 	d.down = true
 
 	copies := map[*node]*node{}
-	next := &Disk{root: d.root.clone(copies), locked: map[*node]bool{}}
+	next := &Disk{root: d.root.clone(copies), locked: map[*node]bool{}, capacity: d.capacity}
 	for _, c := range d.unsynced {
 		var links change
 		for _, l := range c {

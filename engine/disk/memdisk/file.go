@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"syscall"
 
 	"github.com/weir-mq/weir/engine/disk"
 )
@@ -42,10 +43,16 @@ func (f *file) Size() (int64, error) {
 	return int64(len(f.node.data)), nil
 }
 
+func (f *file) InPlace() (bool, error) {
+	defer f.lock()()
+	l, _ := f.disk.find(f.path)
+	return l.node == f.node, nil
+}
+
 func (f *file) ReadAt(p []byte, position int64) (n int, err error) {
 	defer f.lock()()
 	f.checkAligned(position, p)
-	err = f.disk.attempt(Op{Kind: Read, Path: f.path, Bytes: len(p)}, func() error {
+	err = f.disk.attempt(Op{Kind: Read, Path: f.path, Position: position, Bytes: len(p), Direct: f.uncached}, func() error {
 		n = copy(p, from(f.node.data, int(position)))
 		return nil
 	})
@@ -65,6 +72,9 @@ func (f *file) WriteAt(position int64, pieces ...[]byte) error {
 	}
 	n, at, data := f.node, int(position), slices.Concat(pieces...)
 	write := func() error {
+		if !f.disk.fits(at + len(data) - len(n.data)) {
+			return syscall.ENOSPC
+		}
 		n.resize(max(len(n.data), at+len(data)))
 		copy(n.data[at:], data)
 		return nil
@@ -103,6 +113,9 @@ func (f *file) Allocate(size int64) error {
 
 func (f *file) resize(size int) error {
 	return f.disk.attempt(Op{Kind: Resize, Path: f.path, Grows: size > len(f.node.data)}, func() error {
+		if !f.disk.fits(size - len(f.node.data)) {
+			return syscall.ENOSPC
+		}
 		f.node.resize(size)
 		return nil
 	})

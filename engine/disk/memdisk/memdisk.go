@@ -54,6 +54,9 @@ type Op struct {
 	Path  string
 	Bytes int  // of a Read or Write
 	Grows bool // it needs free space
+
+	Position int64 // of a Read
+	Direct   bool  // a Read that bypasses the cache
 }
 
 // A Hook lets an operation go ahead by returning nil. A Write that it fails gets half way,
@@ -70,6 +73,7 @@ type Disk struct {
 	down        bool
 	locked      map[*node]bool
 	files, maps int
+	capacity    int // of all files together; 0 is no limit
 }
 
 // A node is a file, or a folder if it has names.
@@ -113,6 +117,25 @@ func (d *Disk) SetHook(hook Hook) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.hook = hook
+}
+
+// Limit leaves room for so many more bytes in all files together.
+func (d *Disk) Limit(freeBytes int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.capacity = d.root.bytes() + freeBytes
+}
+
+func (d *Disk) fits(more int) bool {
+	return d.capacity == 0 || more <= 0 || d.root.bytes()+more <= d.capacity
+}
+
+func (n *node) bytes() int {
+	sum := len(n.data)
+	for _, child := range n.names {
+		sum += child.bytes()
+	}
+	return sum
 }
 
 // Held returns how many files are open and how many are mapped.
@@ -193,9 +216,14 @@ func (d *Disk) Lock(path string) (io.Closer, error) {
 	return &handle{d, func() { delete(d.locked, folder) }}, nil
 }
 
-// Space implements disk.FS. The disk has no size: a hook makes it full.
-func (*Disk) Space(string) (totalBytes, freeBytes int64, err error) {
-	return math.MaxInt64, math.MaxInt64, nil
+// Space implements disk.FS.
+func (d *Disk) Space(string) (totalBytes, freeBytes int64, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.capacity == 0 {
+		return math.MaxInt64, math.MaxInt64, nil
+	}
+	return int64(d.capacity), int64(d.capacity - d.root.bytes()), nil
 }
 
 // A handle gives something back to its disk on Close.

@@ -13,6 +13,15 @@ import (
 // Open implements disk.FS.
 func (d *Disk) Open(path string) (disk.File, error) { return d.open(path, false) }
 
+// OpenDirect implements disk.FS.
+func (d *Disk) OpenDirect(path string) (disk.File, error) {
+	file, err := d.open(path, false)
+	if err == nil {
+		file.BypassCache()
+	}
+	return file, err
+}
+
 // Create implements disk.FS.
 func (d *Disk) Create(path string) (disk.File, error) { return d.open(path, true) }
 
