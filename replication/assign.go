@@ -112,6 +112,7 @@ func (m *Manager) assignTopic(t Topic, now time.Time) (err error) {
 	partitions := make([]*Partition, len(t.Partitions))
 	copy(partitions, m.Replicas(t.ID))
 	var leaving []*engine.Log
+	stuck := map[int]bool{} // they take no role until they can be set aside
 	for i, state := range t.Partitions {
 		p := partitions[i]
 		if !slices.Contains(state.Replicas, m.brokerID) {
@@ -126,26 +127,24 @@ func (m *Manager) assignTopic(t Topic, now time.Time) (err error) {
 		if p == nil {
 			p = newPartition(m, logOf(i))
 		}
-		if p.log.Damaged() && m.canCopyAfresh(state) {
-			p.stop()
-			err = errors.Join(err, m.store.SetAside(p.log))
-			p = newPartition(m, logOf(i))
+		if p.log.Flawed() {
+			var healErr error
+			if p, healErr = p.heal(state); healErr != nil {
+				stuck[i], err = true, errors.Join(err, healErr)
+			}
 		}
 		partitions[i] = p
 	}
 	// Whoever a new role wakes must be able to find the replica.
 	m.topics.Store(t.ID, partitions)
 	for i, p := range partitions {
-		if p != nil {
+		if stuck[i] {
+			p.configure(t.Settings)
+		} else if p != nil {
 			p.assign(t.Partitions[i], t.Settings, now)
 		}
 	}
 	return errors.Join(err, m.leave(t, leaving))
-}
-
-// canCopyAfresh says that nothing counts on what this replica has, and a leader has it all.
-func (m *Manager) canCopyAfresh(state rules.State) bool {
-	return state.Leader != rules.NoLeader && !slices.Contains(state.ISR, m.brokerID) && !slices.Contains(state.Eligible, m.brokerID)
 }
 
 // leave deletes the replicas that have moved to other brokers, and tells the controller.

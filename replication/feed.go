@@ -92,7 +92,12 @@ func (f *Feed) Receive(correlationID int32, body []byte, now time.Time) error {
 
 func (f *Feed) take(in reportEntry, now time.Time) error {
 	e := f.entries[in.ID]
-	if in.Forget {
+	if in.Standing == doubted {
+		if p := f.manager.replica(in.ID); p != nil {
+			p.log.Suspect(in.Report.End)
+		}
+	}
+	if in.Standing != wanted {
 		if e != nil {
 			e.forgotten = true
 			e.watch.Cancel()

@@ -45,7 +45,7 @@ func (p *Partition) Fetch(f Fetch, w *Watch) (Fetched, error) {
 			fetched.Slice = engine.Slice{}
 		}
 	}
-	return fetched, p.storageRefusal(err)
+	return fetched, p.readRefusal(err)
 }
 
 func (p *Partition) startFetch(f Fetch, w *Watch) (fetched Fetched, limit int64, err error) {

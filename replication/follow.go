@@ -19,6 +19,8 @@ type following struct {
 	throttling
 	// pausedUntil keeps the partition out of the stream after an error.
 	pausedUntil time.Time
+	// doubts says that the leader has yet to hear that it has sent damage.
+	doubts bool
 }
 
 // reportFor returns what a fetcher is to tell its leader about the replica.
@@ -26,8 +28,12 @@ func (p *Partition) reportFor(f *fetcher, now time.Time) reportEntry {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	marks, err := p.marks()
+	if err == nil && p.follower != nil && p.follower.from == f && p.follower.doubts {
+		p.follower.doubts = false
+		return reportEntry{ID: p.id, Standing: doubted, Report: rules.Report{Marks: marks}}
+	}
 	if err != nil || p.follower == nil || p.follower.from != f || p.follower.heldBack || now.Before(p.follower.pausedUntil) {
-		return reportEntry{ID: p.id, Forget: true}
+		return reportEntry{ID: p.id, Standing: forgotten}
 	}
 	return reportEntry{ID: p.id, Report: rules.Report{LeaderEpoch: p.follower.LeaderEpoch, Marks: marks}}
 }
@@ -45,11 +51,13 @@ func (p *Partition) receive(f *fetcher, reply rules.Reply) (*following, rules.Ac
 
 // copyRecords appends a reply's records as they are, once their checksums hold.
 func (p *Partition) copyRecords(role *following, head *replyEntry, records []byte, scratch *[]engine.Entry) {
-	entries, err := checkCopies(role, records, (*scratch)[:0])
+	marks, _ := p.marks()
+	entries, err := checkCopies(role, head.Reply.Order, marks, records, (*scratch)[:0])
+	damaged := err != nil
 	*scratch = entries
 	// A log's start can lie inside a batch. A copy that began there goes back to take the batch
 	// whole, and a chore then raises its start again.
-	if marks, _ := p.marks(); len(entries) > 0 && marks.Start == marks.End && entries[0].Batch.BaseOffset() < marks.End {
+	if len(entries) > 0 && marks.Start == marks.End && entries[0].Batch.BaseOffset() < marks.End {
 		p.cut(role, rules.Action{Kind: rules.Restart, Offset: entries[0].Batch.BaseOffset(), Purged: marks.Purged})
 	}
 	for err == nil {
@@ -63,12 +71,18 @@ func (p *Partition) copyRecords(role *following, head *replyEntry, records []byt
 		p.complain("cannot copy records from the leader", err)
 		p.mu.Lock()
 		defer p.mu.Unlock()
+		role.doubts = damaged
 		p.pause(role, time.Now().Add(retryDelay))
 	}
 }
 
-func checkCopies(role *following, records []byte, entries []engine.Entry) ([]engine.Entry, error) {
-	for next := int64(0); len(records) > 0; {
+// checkCopies takes all of the records or none, since only its neighbours show that a batch's offset is wrong.
+func checkCopies(role *following, order rules.Order, log rules.Marks, records []byte, entries []engine.Entry) ([]engine.Entry, error) {
+	next := log.End
+	if log.Start == log.End {
+		next = 0
+	}
+	for len(records) > 0 {
 		batch, rest, err := record.Split(records)
 		if err == nil {
 			err = batch.CheckCRC()
@@ -76,7 +90,8 @@ func checkCopies(role *following, records []byte, entries []engine.Entry) ([]eng
 		if err != nil {
 			return nil, fmt.Errorf("the leader sent a damaged batch: %w", err)
 		}
-		if !role.Accepts(batch.LeaderEpoch()) || batch.BaseOffset() < next {
+		stray := order.Offset > 0 && (batch.LeaderEpoch() != order.Epoch || batch.BaseOffset() >= order.Offset || batch.LastOffset() >= order.Offset)
+		if stray || !role.Accepts(batch.LeaderEpoch()) || batch.BaseOffset() < next {
 			return nil, fmt.Errorf("the leader sent a batch at offset %d of epoch %d, which is out of place", batch.BaseOffset(), batch.LeaderEpoch())
 		}
 		entries, records, next = append(entries, engine.Entry{Batch: batch}), rest, batch.LastOffset()+1

@@ -45,7 +45,10 @@ func (p *Partition) feed(part *feedPart, from rules.Peer, maxBytes int64, mayBlo
 		return ok, nil
 	}
 
-	slice, err := p.log.Read(engine.Query{Offset: reply.End, Limit: math.MaxInt64, MaxBytes: maxBytes, AtLeastOne: true, MayBlock: mayBlock})
+	slice, err := p.log.Read(engine.Query{
+		Offset: reply.End, Limit: math.MaxInt64, MaxBytes: maxBytes, AtLeastOne: true, MayBlock: mayBlock,
+		ForCopy: true, Wary: !e.agreed || e.report.Start == e.report.End,
+	})
 	switch {
 	case errors.Is(err, engine.ErrWouldBlock):
 		return false, err
@@ -64,6 +67,8 @@ func (p *Partition) feed(part *feedPart, from rules.Peer, maxBytes int64, mayBlo
 	if reply.End < reply.Committed {
 		p.log.NoteCopy(reply.End, now.UnixMilli())
 	}
-	part.records = slice.Range
+	if part.records = slice.Range; slice.Length > 0 {
+		part.head.Reply.Order.Epoch, part.head.Reply.Order.Offset = slice.Epoch, slice.End
+	}
 	return true, nil
 }

@@ -33,9 +33,16 @@ type outbox struct {
 	fresh []rules.ID
 }
 
+// post replaces a partition's note. Word of damage stands beside any other.
 func (o *outbox) post(note rules.Note) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if standing := o.notes[note.ID]; note.Damaged != nil {
+		standing.ID, standing.Damaged = note.ID, note.Damaged
+		note = standing
+	} else {
+		note.Damaged = standing.Damaged
+	}
 	o.notes[note.ID], o.fresh = note, append(o.fresh, note.ID)
 	signal(o.posted)
 }

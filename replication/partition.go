@@ -37,6 +37,8 @@ type Partition struct {
 	reign      reign
 	appended   int64 // the bytes taken from producers
 	owesBallot bool
+	toldDamage bool          // under this state
+	gaveWay    bool          // it has given the lead up for damage, on the word that others have everything
 	hurry      chan struct{} // set while doChores runs
 	watches    [markCount]watchList
 }
@@ -81,12 +83,16 @@ func (p *Partition) marks() (rules.Marks, error) {
 	return rules.Marks(offsets), err
 }
 
-// assign gives the replica its settings and the role that a state has for it.
-func (p *Partition) assign(state rules.State, settings *config.Topic, now time.Time) {
+func (p *Partition) configure(settings *config.Topic) {
 	if old := p.Settings(); old == nil || *old != *settings {
 		p.settings.Store(settings)
 		p.log.Configure(settings, p.synced)
 	}
+}
+
+// assign gives the replica its settings and the role that a state has for it.
+func (p *Partition) assign(state rules.State, settings *config.Topic, now time.Time) {
+	p.configure(settings)
 	p.roleMu.Lock()
 	defer p.roleMu.Unlock()
 	p.mu.Lock()
@@ -97,7 +103,8 @@ func (p *Partition) assign(state rules.State, settings *config.Topic, now time.T
 	m, old := p.manager, p.state
 	marks, err := p.marks()
 	m.outbox.withdraw(p.id)
-	p.state = state
+	p.state, p.toldDamage = state, false
+	p.gaveWay = state.Leader == rules.NoLeader && (p.gaveWay || p.leader != nil && p.isToCopyAfresh(state))
 
 	switch {
 	case state.LeaderEpoch == old.LeaderEpoch:
@@ -170,7 +177,7 @@ func (p *Partition) step(now time.Time) {
 	marks, err := p.marks()
 	if p.owesBallot && (err != nil || marks.MayVote()) {
 		ballot := &rules.Ballot{LeaderEpoch: p.state.LeaderEpoch, Position: marks.Position()}
-		if p.owesBallot = false; err != nil {
+		if p.owesBallot = false; err != nil || p.gaveWay {
 			ballot.Position = rules.Unusable
 		}
 		p.manager.outbox.post(rules.Note{ID: p.id, Ballot: ballot})
@@ -178,6 +185,7 @@ func (p *Partition) step(now time.Time) {
 	if err != nil {
 		return
 	}
+	p.tellDamage()
 	if p.leader != nil {
 		if p.leader.Step(marks, &p.manager.cluster.Load().env, now) {
 			p.manager.outbox.post(rules.Note{ID: p.id, Proposal: p.leader.Pending()})

@@ -24,14 +24,25 @@ type requestHead struct {
 }
 
 type reportEntry struct {
-	ID rules.ID
-	// Forget takes the partition out of the session.
-	Forget bool
-	Report rules.Report
+	ID       rules.ID
+	Standing standing
+	Report   rules.Report
 }
 
+// A standing says whether a partition is in the session. Any that is not known takes it out.
+type standing int8
+
+const (
+	wanted standing = iota
+	forgotten
+	// doubted is forgotten for a while, because the records after the report's end came damaged.
+	doubted
+)
+
 type replyEntry struct {
-	ID    rules.ID
+	ID rules.ID
+	// With records, Reply.Order has the leader epoch of them all and an offset that is above them all,
+	// or else zeros. Their CRCs cover neither.
 	Reply rules.Reply
 	// Appended counts the bytes that the leader has taken from producers.
 	Appended    int64
@@ -52,7 +63,7 @@ func (h *requestHead) code(c *coder) {
 func (e *reportEntry) code(c *coder) {
 	r := &e.Report
 	c.id(&e.ID)
-	c.bool(&e.Forget)
+	c.int8((*int8)(&e.Standing))
 	c.int32(&r.LeaderEpoch)
 	c.int64(&r.Start, &r.Durable, &r.End)
 	c.int32(&r.LastEpoch, &r.RecordedEpoch)

@@ -18,6 +18,8 @@ func Hear(d *meta.Draft, ballots Ballots, from rules.Peer, notes []rules.Note, n
 		p, exists := d.Partition(note.ID)
 		switch {
 		case !exists:
+		case note.Damaged != nil && *note.Damaged == p.Version && giveWay(&d.Image, &p, from.ID):
+			d.PutPartition(note.ID, p)
 		case note.Ballot != nil && p.Leader == meta.NoLeader && note.Ballot.LeaderEpoch == p.LeaderEpoch:
 			ballots.cast(note.ID, from, *note.Ballot, now)
 		case note.Proposal != nil && note.Proposal.Version == p.Version && p.Leader == from.ID:

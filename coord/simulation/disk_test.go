@@ -16,6 +16,7 @@ type disk struct {
 	// saved is the high watermark that a restart finds.
 	committed, saved int64
 	relaxed, damaged bool
+	flawed           bool // the scrub has found damage, and the log is still in use
 }
 
 func newDisk(relaxed bool) *disk { return &disk{recorded: rules.NoEpoch, relaxed: relaxed} }

@@ -23,6 +23,7 @@ var faultKinds = []struct {
 	{15, blackOut},
 	{20, func(_ *world, b *broker) { b.wipe() }},
 	{10, damage},
+	{20, func(w *world, b *broker) { pick(w, b.replicas...).disk.flawed = true }},
 	{30, atLeader(func(_ *world, b *broker) { b.stop() })},
 	{40, atLeader((*world).fenceLive)},
 	{30, (*world).fenceLive},

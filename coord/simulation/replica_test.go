@@ -54,6 +54,12 @@ func (r *replica) assume(state *rules.State) {
 		}
 		return
 	}
+	// A log that gives way counts as lost. As a leader's, it is of no use in the election that follows.
+	if r.disk.flawed && slices.Contains(state.Doubtful, r.id) && (old == nil || old.LeaderEpoch != state.LeaderEpoch) &&
+		(state.Leader != rules.NoLeader || r.leader != nil) {
+		r.seen["a flawed log given up"]++
+		r.lose(r, true)
+	}
 	r.role = role{}
 	switch {
 	case slices.Contains(state.Leaving, r.id):
@@ -83,6 +89,10 @@ func (r *replica) work() {
 	}
 	if d.saved < d.committed && r.chance(10) {
 		d.saved = d.committed
+	}
+	if d.flawed && r.state != nil && r.chance(20) {
+		from, note := r.peer(), rules.Note{ID: partitionID(r.history.index), Damaged: &r.state.Version}
+		r.post(r.id, hub, func() { r.hear(from, note) })
 	}
 	switch {
 	case r.state == nil:

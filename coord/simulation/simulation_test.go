@@ -17,7 +17,7 @@ var onlySeed = flag.Uint64("seed", 0, "run only this seed, and print what happen
 
 // situations are the hard cases that the runs must reach.
 var situations = []string{
-	"a change cut short", "a commit by a deposed leader", "a damaged log replaced", "a hand-over", "a hand-over declined",
+	"a change cut short", "a commit by a deposed leader", "a damaged log replaced", "a flawed log given up", "a hand-over", "a hand-over declined",
 	"a lagging follower dropped", "a late reply ignored", "a log started over", "a log truncated", "a proposal refused",
 	"a reassignment cancelled", "a reassignment completed", "a reassignment retargeted", "a switch of commit mode",
 	"all brokers down under a relaxed policy", "an election by majority", "an election during a reassignment",

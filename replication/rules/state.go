@@ -113,12 +113,14 @@ type ID struct {
 	Partition int32    `json:"partition"`
 }
 
-// A Note is what a broker has to tell the controller about one partition. It has one of the
-// three parts, and is sent again until the partition's state has moved on.
+// A Note is what a broker has to tell the controller about one partition. It has at most one of
+// the first three parts, and is sent again until the partition's state has moved on.
 type Note struct {
 	ID
 	Proposal *Proposal `json:"proposal,omitempty"`
 	Ballot   *Ballot   `json:"ballot,omitempty"`
 	// Left is the version of the state on whose word the broker has deleted its replica.
 	Left *int32 `json:"left,omitempty"`
+	// Damaged is the version of the state under which the broker asks to give its replica up, and copy it afresh.
+	Damaged *int32 `json:"damaged,omitempty"`
 }
