@@ -71,6 +71,8 @@ type Broker struct {
 
 	complaints rate.Sometimes // what any client can cause is logged once a second
 
+	metadataFailed <-chan error // nil unless the metadata is its own
+
 	failed   chan error
 	workers  sync.WaitGroup
 	cleanups []func() error // run in reverse by Close
@@ -182,6 +184,8 @@ func (b *Broker) onClose(cleanup func() error) { b.cleanups = append(b.cleanups,
 func (b *Broker) watchStorage() {
 	select {
 	case <-b.ctx.Done():
+	case err := <-b.metadataFailed:
+		b.fail(fmt.Errorf("the metadata store has failed: %w: check the disk, then start again to recover", err))
 	case err := <-b.store.Failed():
 		b.fail(fmt.Errorf("storage has failed: %w: check the disk, then start again to recover", err))
 		// Its partitions go to other brokers now, even if this process lingers.

@@ -99,10 +99,11 @@ func (b *Broker) openMetadata(ctx context.Context, shared *meta.Embedded) (meta.
 	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) && b.needsMetadata() {
 		return nil, b.errNoMetadata()
 	}
-	embedded, err := meta.OpenEmbedded(path)
+	embedded, err := meta.OpenEmbeddedWith(path, b.store.WithReserve)
 	if err != nil {
 		return nil, err
 	}
+	b.metadataFailed = embedded.Failed()
 	b.onClose(embedded.Close)
 	return embedded.Connect(), nil
 }
