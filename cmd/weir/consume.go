@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -59,7 +60,7 @@ func (c *consumer) run(ctx context.Context, w io.Writer) (err error) {
 	// A transaction marker may hold a partition's last offset, so -e must see those too.
 	options := []kgo.Opt{
 		kgo.ConsumeTopics(c.topic), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.KeepRetryableFetchErrors(),
 	}
 	polling := ctx
 	if c.group != "" {
@@ -152,11 +153,11 @@ func (c *consumer) filledSpans(ctx context.Context) (spans map[int32]span, err e
 // deleted or read by another member since the start, nor for a broker that has gone.
 func (c *consumer) poll(ctx context.Context, client *kgo.Client) (kgo.Fetches, error) {
 	if !c.toEnd {
-		return client.PollFetches(ctx), nil
+		return pollNews(ctx, client), nil
 	}
 	quiet, cancel := context.WithTimeout(ctx, quietPeriod)
 	defer cancel()
-	if fetches := client.PollFetches(quiet); !errors.Is(fetches.Err0(), context.DeadlineExceeded) {
+	if fetches := pollNews(quiet, client); !errors.Is(fetches.Err0(), context.DeadlineExceeded) {
 		return fetches, nil
 	}
 	now, err := c.filledSpans(ctx)
@@ -165,6 +166,27 @@ func (c *consumer) poll(ctx context.Context, client *kgo.Client) (kgo.Fetches, e
 		return !filled || s.start >= then.end
 	})
 	return nil, err
+}
+
+// pollNews passes over the errors that the client's retries mend. To the client, damaged records and
+// a deleted topic are among those, and it would try again in silence for ever.
+func pollNews(ctx context.Context, client *kgo.Client) kgo.Fetches {
+	for {
+		fetches := client.PollFetches(ctx)
+		for _, f := range fetches {
+			for _, t := range f.Topics {
+				for i, p := range t.Partitions {
+					if kerr.IsRetriable(p.Err) && !errors.Is(p.Err, kerr.CorruptMessage) && !errors.Is(p.Err, kerr.UnknownTopicID) {
+						t.Partitions[i].Err = nil
+					}
+				}
+			}
+		}
+		if !fetches.Empty() || fetches.Err() != nil {
+			return fetches
+		}
+		client.AllowRebalance()
+	}
 }
 
 // take notes that r has been read, and reports whether it is wanted.
