@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"encoding/hex"
 	"math/rand/v2"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -90,12 +89,4 @@ func dumpLogSegments(t *testing.T, files []string, flags ...string) (output []by
 	t.Helper()
 	output, stderr := run(t, java(t, "org.apache.kafka.tools.DumpLogSegments", append(flags, "--files", strings.Join(files, ","))...), nil)
 	return output, string(firstRecord.ReplaceAll(stderr, nil)) + string(bytes.Join(faults.FindAll(output, 10), []byte("\n")))
-}
-
-func flipBit(t *testing.T, file string, at int) {
-	t.Helper()
-	data, err := os.ReadFile(file)
-	check(t, err)
-	data[at] ^= 1
-	check(t, os.WriteFile(file, data, 0o644))
 }
