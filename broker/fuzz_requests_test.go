@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"math"
+	"math/rand/v2"
 	"reflect"
 	"strings"
 
@@ -10,22 +11,37 @@ import (
 	"github.com/weir-mq/weir/wire/record"
 )
 
-// dice are a fuzz input, read as a series of choices. Once they run out every choice is the first,
-// and that is the likeliest to get a request past its handler's checks.
-type dice []byte
+// dice are a fuzz input, read as a series of choices. The first of a choice is the likeliest to get
+// a request past its handler's checks. Once the input runs out it is always taken, or with
+// more set, mostly: a fuzzer takes long to grow an input that fills many requests.
+type dice struct {
+	input []byte
+	more  *rand.Rand
+}
 
-func (d *dice) roll() int {
-	if len(*d) == 0 {
-		return 0
+func (d *dice) roll() (n int) {
+	switch {
+	case len(d.input) > 0:
+		n, d.input = int(d.input[0]), d.input[1:]
+	case d.more != nil && d.more.IntN(4) == 0:
+		n = d.more.IntN(256)
 	}
-	n := (*d)[0]
-	*d = (*d)[1:]
-	return int(n)
+	return n
+}
+
+// evenly is roll for a choice that has no likeliest.
+func (d *dice) evenly() int {
+	if len(d.input) == 0 && d.more != nil {
+		return d.more.IntN(256)
+	}
+	return d.roll()
 }
 
 func (d *dice) bytes() []byte {
 	b := make([]byte, d.roll()%32)
-	*d = (*d)[copy(b, *d):]
+	for i := range b {
+		b[i] = byte(d.evenly())
+	}
 	return b
 }
 

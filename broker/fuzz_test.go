@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"os"
 	"slices"
@@ -143,7 +144,7 @@ func (tg *target) run(t *testing.T, input func(scene)) {
 	s.classic.form(s.classic)
 	s.consumer.beat(s.consumer.beatOf())
 	s.x.add(0)
-	s.x.write(oldProduce, 0, "open")
+	s.x.produce(s.x.writeOf(oldProduce, 0, "open")) // An earlier input may have fenced this id in the log.
 
 	input(s)
 
@@ -160,23 +161,27 @@ func advertised(f *testing.F) []kmsg.ApiVersionsResponseApiKey {
 	return call[*kmsg.ApiVersionsResponse](dial(f, b), &kmsg.ApiVersionsRequest{}).ApiKeys
 }
 
-// FuzzHandlers sends a few well-formed requests with any values. Each must get an answer that can
+// FuzzHandlers sends a series of well-formed requests with any values. Each must get an answer that can
 // be read, at the latest when its client hangs up.
 func FuzzHandlers(f *testing.F) {
 	apis, tg := advertised(f), newTarget(f)
 	for i, a := range apis {
 		for version := a.MinVersion; version <= a.MaxVersion; version++ {
-			f.Add(uint8(i), uint8(version-a.MinVersion), []byte{})
+			f.Add(uint8(i), uint8(version-a.MinVersion), []byte{}, uint64(0))
 		}
+		f.Add(uint8(i), uint8(0), []byte{}, uint64(i+1))
 	}
-	f.Fuzz(func(t *testing.T, api, version uint8, input []byte) {
+	f.Fuzz(func(t *testing.T, api, version uint8, input []byte, seed uint64) {
 		tg.run(t, func(s scene) {
-			s.dice = (*dice)(&input)
-			for api, version, left := int(api), int(version), 8; left > 0; api, version, left = s.roll(), s.roll(), left-1 {
+			s.dice = &dice{input: input}
+			if seed != 0 {
+				s.more = rand.New(rand.NewPCG(seed, 0))
+			}
+			for api, version, left := int(api), int(version), 40; left > 0; api, version, left = s.evenly(), s.evenly(), left-1 {
 				a := apis[api%len(apis)]
 				req := s.request(kmsg.Key(a.ApiKey), a.MinVersion+int16(version)%(a.MaxVersion-a.MinVersion+1))
 				defer tg.ask(t, req)()
-				if len(input) == 0 {
+				if len(s.input) == 0 && s.more == nil {
 					break
 				}
 			}
