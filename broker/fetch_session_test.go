@@ -118,9 +118,15 @@ func TestSessionThatOutgrowsTheBoundIsEvicted(t *testing.T) {
 	req := tp.fetchOf(0)
 	req.Version, req.SessionEpoch = 12, 0
 	r := reader{topic: tp, session: call[*kmsg.FetchResponse](tp.client, req).SessionID}
-	req = r.next(make([]int64, 10000)...)
-	req.Version = 12
-	wantAnswer(t, "growth", call[*kmsg.FetchResponse](tp.client, req).ErrorCode, kerr.FetchSessionIDNotFound)
+	for step, want := range []*kerr.Error{nil, nil, kerr.FetchSessionIDNotFound} {
+		const partitions = 3500 // one request may not name many more under so long a name
+		req = r.next(make([]int64, partitions)...)
+		req.Version = 12
+		for i := range partitions {
+			req.Topics[0].Partitions[i].Partition += int32(step * partitions)
+		}
+		wantAnswer(t, "growth", call[*kmsg.FetchResponse](tp.client, req).ErrorCode, want)
+	}
 	wantEqual(t, "there is room again", openFetchSession(tp, 0).session != 0, true)
 }
 

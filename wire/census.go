@@ -9,8 +9,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// tagEntries is what a tagged field counts for. kmsg makes a map for those that it does not know.
-const tagEntries = 4
+const (
+	// tagEntries is what a tagged field counts for. kmsg makes a map for those that it does not know.
+	tagEntries = 4
+	// An item counts once more for each nameBytes of the longest string before its array, since a
+	// handler hashes, stores or quotes a topic's or a group's name for each of its partitions.
+	nameBytes = 256
+)
 
 // CountEntries returns how many items the arrays of a request hold, at every depth, without
 // decoding it or allocating. An entry can be one byte in a frame and a hundred once decoded, so
@@ -19,7 +24,7 @@ func CountEntries(key kmsg.Key, version int16, rest []byte) (int, error) {
 	l := layoutOf(key, version)
 	d := decoder{kbin.Reader{Src: rest}, l.flexible}
 	d.skipTags()
-	entries := d.walk(l.fields)
+	entries := d.walk(l.fields, 0)
 	if !d.Ok() {
 		return 0, malformed(key.Int16(), version, "a field is cut short or has a false length")
 	}
@@ -49,26 +54,26 @@ const (
 	tagsField
 )
 
-func (d *decoder) walk(fields []field) (entries int) {
+func (d *decoder) walk(fields []field, longest int) (entries int) {
 	for _, f := range fields {
 		switch f.kind {
 		case fixedField:
 			d.Span(f.size)
 		case stringField:
 			if d.flexible { // kmsg takes them at any length
-				d.nullableBytes()
+				longest = max(longest, len(d.nullableBytes()))
 			} else {
-				d.nullableString()
+				longest = max(longest, len(d.nullableString()))
 			}
 		case bytesField:
 			d.nullableBytes()
 		case arrayField:
 			for n := d.length(); n > 0 && d.Ok(); n-- {
-				entries += 1 + d.walk(f.inner)
+				entries += 1 + longest/nameBytes + d.walk(f.inner, longest)
 			}
 		case nullableField:
 			if d.Int8() != -1 {
-				entries += d.walk(f.inner)
+				entries += d.walk(f.inner, longest)
 			}
 		case tagsField:
 			entries += tagEntries * d.skipTags()

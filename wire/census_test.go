@@ -3,6 +3,7 @@ package wire
 import (
 	"errors"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -63,6 +64,15 @@ func TestCountEntriesAllocatesNothingForThem(t *testing.T) {
 	})
 	if allocations > 1 {
 		t.Errorf("%v allocations", allocations)
+	}
+}
+
+func TestItemsUnderALongNameCountForMore(t *testing.T) {
+	for length, want := range map[int]int{249: 2 + 10, 4 * nameBytes: 2 + 10*5} {
+		req := &kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: strings.Repeat("x", length), Partitions: make([]int32, 10)}, {}}}
+		if got, err := CountEntries(kmsg.DescribeProducers, 0, rest(t, req)); got != want || err != nil {
+			t.Errorf("a name of %d bytes: %d entries (%v), want %d", length, got, err, want)
+		}
 	}
 }
 
