@@ -1,0 +1,244 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/bench/launch"
+)
+
+// slowestRoundTrip is far above what a client sees, so that a busy machine passes.
+const slowestRoundTrip = 20 * time.Second
+
+// A siege is a broker with bad clients, and one good one that sends a record and reads it back,
+// over and over.
+type siege struct {
+	*launch.Broker
+	t *testing.T
+}
+
+// besiege runs bad clients against a new broker with the given settings. Throughout, its memory must
+// stay under the cap, and the good client must be served records of the given size.
+func besiege(t *testing.T, capMiB int64, recordBytes int, settings []string, misbehave func(siege)) {
+	const topic = "good"
+	var flags []string
+	for _, setting := range settings {
+		flags = append(flags, "--set", setting)
+	}
+	t.Setenv("GOMAXPROCS", "2") // Some limits are for each core.
+	b := startWeir(t, released, flags...)
+	createTopic(t, b, topic, 1)
+	good, ctx := connect(t, b, kgo.ConsumeTopics(topic), kgo.ProducerLinger(0)), bounded(t)
+	var trips []time.Duration
+	roundTrip := func() error {
+		began := time.Now()
+		if err := good.ProduceSync(ctx, &kgo.Record{Topic: topic, Value: make([]byte, recordBytes)}).FirstErr(); err != nil {
+			return err
+		}
+		err := good.PollRecords(ctx, 1).Err()
+		trips = append(trips, time.Since(began))
+		return err
+	}
+	check(t, roundTrip())
+	trips = nil
+
+	var peak int64
+	var watchers sync.WaitGroup
+	over := make(chan struct{})
+	repeat := func(look func() error) {
+		for last := false; !last; {
+			select {
+			case <-over:
+				last = true
+			case <-time.After(5 * time.Millisecond):
+			}
+			if err := look(); err != nil {
+				t.Error(err)
+				return
+			}
+		}
+	}
+	watchers.Go(func() { repeat(roundTrip) })
+	watchers.Go(func() {
+		repeat(func() error {
+			memory, err := (&process.Process{Pid: int32(b.PID())}).MemoryInfo()
+			if err == nil {
+				peak = max(peak, int64(memory.RSS>>20))
+			}
+			return err
+		})
+	})
+	func() {
+		defer watchers.Wait()
+		defer close(over)
+		misbehave(siege{b, t})
+	}()
+	if t.Failed() {
+		return
+	}
+	slices.Sort(trips)
+	slowest := trips[len(trips)-1]
+	t.Logf("peak memory %d MiB; %d round trips: median %v, 99th percentile %v, slowest %v", peak, len(trips), trips[len(trips)/2], trips[len(trips)*99/100], slowest)
+	if peak > capMiB || slowest > slowestRoundTrip {
+		t.Errorf("want at most %d MiB and %v", capMiB, slowestRoundTrip)
+	}
+}
+
+// A rawConn speaks the protocol by hand. Any goroutine may use one.
+type rawConn struct {
+	*net.TCPConn
+	replies *bufio.Reader
+}
+
+func (s siege) dial() rawConn {
+	s.t.Helper()
+	conn, err := net.Dial("tcp", s.Addr)
+	check(s.t, err)
+	s.t.Cleanup(func() { _ = conn.Close() })
+	c := rawConn{conn.(*net.TCPConn), bufio.NewReaderSize(conn, 256)}
+	check(s.t, errors.Join(c.SetLinger(0), c.SetDeadline(time.Now().Add(patience)))) // It leaves no socket in TIME_WAIT.
+	return c
+}
+
+// atOnce runs work on n connections together.
+func (s siege) atOnce(n int, work func(rawConn) error) {
+	s.t.Helper()
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	for range n {
+		c := s.dial()
+		clients.Go(func() {
+			if err := work(c); err != nil {
+				s.t.Error(err)
+			}
+			_ = c.Close()
+		})
+	}
+}
+
+func frameOf(req kmsg.Request) []byte { return new(kmsg.RequestFormatter).AppendRequest(nil, req, 1) }
+
+func (c rawConn) reply() ([]byte, error) {
+	var size int32
+	if err := binary.Read(c.replies, binary.BigEndian, &size); err != nil {
+		return nil, err
+	}
+	frame := make([]byte, size)
+	_, err := io.ReadFull(c.replies, frame)
+	return frame, err
+}
+
+// awaitClose reads until the broker closes the connection, and returns how many bytes came.
+func (c rawConn) awaitClose() (int64, error) {
+	n, err := io.Copy(io.Discard, c.replies)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return n, errors.New("the broker has not closed the connection")
+	}
+	return n, nil
+}
+
+// wantRefused sends bytes that must close the connection with no answer.
+func (c rawConn) wantRefused(data []byte) error {
+	_, _ = c.Write(data) // The broker may close before it has all.
+	n, err := c.awaitClose()
+	if n > 0 {
+		return errors.New("the request was answered")
+	}
+	return err
+}
+
+func answerTo[Resp kmsg.Response](c rawConn, req kmsg.Request) (none Resp, _ error) {
+	frame, err := c.reply()
+	if err != nil {
+		return none, err
+	}
+	resp, body := req.ResponseKind(), frame[4:]
+	if resp.IsFlexible() && req.Key() != kmsg.ApiVersions.Int16() {
+		body = body[1:]
+	}
+	return resp.(Resp), resp.ReadFrom(body)
+}
+
+func exchange[Resp kmsg.Response](c rawConn, req kmsg.Request) (none Resp, _ error) {
+	if _, err := c.Write(frameOf(req)); err != nil {
+		return none, err
+	}
+	return answerTo[Resp](c, req)
+}
+
+// flood pipelines n requests, and returns how many were answered with each code.
+func flood[Resp kmsg.Response](s siege, n int, request func(i int) kmsg.Request, code func(Resp) int16) map[*kerr.Error]int {
+	s.t.Helper()
+	c, like := s.dial(), request(0)
+	var sender sync.WaitGroup
+	defer sender.Wait()
+	defer func() { _ = c.Close() }()
+	sender.Go(func() {
+		w := bufio.NewWriter(c)
+		for i := range n {
+			_, _ = w.Write(frameOf(request(i))) // The reader meets the same error.
+		}
+		_ = w.Flush()
+	})
+	counts := map[*kerr.Error]int{}
+	for range n {
+		resp, err := answerTo[Resp](c, like)
+		check(s.t, err)
+		counts[kerr.TypedErrorForCode(code(resp))]++
+	}
+	return counts
+}
+
+// awaitCoordinators has both internal topics made and loaded.
+func (s siege) awaitCoordinators() {
+	c := s.dial()
+	for kind := range int8(2) {
+		_, err := exchange[kmsg.Response](c, &kmsg.FindCoordinatorRequest{Version: 1, CoordinatorType: kind})
+		check(s.t, err)
+	}
+	eventually(s.t, "the coordinators have loaded", func() bool {
+		groups, err := exchange[*kmsg.ListGroupsResponse](c, &kmsg.ListGroupsRequest{})
+		check(s.t, err)
+		transactions, err := exchange[*kmsg.ListTransactionsResponse](c, &kmsg.ListTransactionsRequest{})
+		check(s.t, err)
+		return groups.ErrorCode == 0 && transactions.ErrorCode == 0
+	})
+}
+
+func (s siege) apis() []kmsg.ApiVersionsResponseApiKey {
+	resp, err := exchange[*kmsg.ApiVersionsResponse](s.dial(), &kmsg.ApiVersionsRequest{})
+	check(s.t, err)
+	return resp.ApiKeys
+}
+
+func rawProduce(topic string, batches ...[]byte) *kmsg.ProduceRequest {
+	t := kmsg.ProduceRequestTopic{Topic: topic}
+	for _, batch := range batches {
+		t.Partitions = append(t.Partitions, kmsg.ProduceRequestTopicPartition{Records: batch})
+	}
+	return &kmsg.ProduceRequest{Version: 9, Acks: 1, TimeoutMillis: 600_000, Topics: []kmsg.ProduceRequestTopic{t}}
+}
+
+// rawFetch reads partition 0 from its start, and waits a day for records.
+func rawFetch(topic string) *kmsg.FetchRequest {
+	partition, req := kmsg.NewFetchRequestTopicPartition(), kmsg.NewPtrFetchRequest()
+	partition.PartitionMaxBytes = 1 << 20
+	req.Version, req.MinBytes, req.MaxWaitMillis = 12, 1, 86_400_000
+	req.Topics = []kmsg.FetchRequestTopic{{Topic: topic, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+	return req
+}
