@@ -61,14 +61,16 @@ func FuzzFolder(f *testing.F) {
 		f.Add(file, file%2 == 0, uint16(20), []byte{0xff, 0xff})
 		f.Add(file, file%2 == 1, uint16(9), []byte{})
 	}
+	for file := range uint8(24) { // a header that claims to end before it starts
+		f.Add(file, false, uint16(23), []byte{0xc8})
+	}
 	f.Fuzz(func(t *testing.T, file uint8, clean bool, at uint16, patch []byte) {
 		withRig(t, func(r *rig) {
 			r.topic.SegmentBytes = 4 * large
 			r.must(r.add(producedBy(9, 0, 0, 1)).Err)
 			r.fill(5, large)
 			r.must(r.store.Checkpoint())
-			const journaled = 3
-			r.fill(journaled, small)
+			r.fill(3, small)
 			given, err := readFrom(r.log, 0)
 			r.must(err)
 			if clean {
@@ -88,8 +90,8 @@ func FuzzFolder(f *testing.F) {
 			if r.open() != nil {
 				return
 			}
-			if !clean && strings.HasPrefix(filepath.Base(path), "journal") { // Damage there can look like a torn tail.
-				given = given[:len(given)-journaled]
+			if !clean && strings.HasPrefix(filepath.Base(path), "journal") { // Damage to its last block looks like a torn tail.
+				given = given[:len(given)-1]
 			}
 			for offset, want := range given {
 				slice, err := r.log.Read(Query{Offset: int64(offset), Limit: math.MaxInt64, MaxBytes: 1, AtLeastOne: true, MayBlock: true})
