@@ -49,16 +49,15 @@ func (p *checkpoint) code(c *coder) {
 }
 
 func readCheckpoint(files disk.FS, path string) (*checkpoint, error) {
-	data, err := disk.ReadFile(files, path)
+	data, err := readSealed(files, path)
 	if err != nil {
 		return nil, err
 	}
-	end := len(data) - crc32.Size
-	if end < len(checkpointMagic) || !bytes.HasPrefix(data, []byte(checkpointMagic)) ||
-		crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
-		return nil, damage(path, 0, "the file fails its checksum")
+	data, found := bytes.CutPrefix(data, []byte(checkpointMagic))
+	if !found {
+		return nil, damage(path, 0, "the file is no checkpoint")
 	}
-	p, c := new(checkpoint), decoder(data[len(checkpointMagic):end])
+	p, c := new(checkpoint), decoder(data)
 	if p.code(c); c.err != nil {
 		return nil, &DamageError{path, 0, c.err}
 	}
@@ -75,8 +74,21 @@ func (s *Store) writeCheckpoint(p *checkpoint) error {
 	return err
 }
 
+// sealed appends a checksum, which readSealed checks and takes off.
 func sealed(data []byte) []byte {
 	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
+}
+
+func readSealed(files disk.FS, path string) ([]byte, error) {
+	data, err := disk.ReadFile(files, path)
+	if err != nil {
+		return nil, err
+	}
+	end := len(data) - crc32.Size
+	if end < 0 || crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
+		return nil, damage(path, 0, "the file fails its checksum")
+	}
+	return data[:end], nil
 }
 
 // replaceFile gives a file in the data folder new content, all at once and durably.

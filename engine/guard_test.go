@@ -16,7 +16,7 @@ import (
 func TestFailedWriteIsFinal(t *testing.T) {
 	t.Parallel()
 	kinds := []memdisk.Kind{memdisk.Write, memdisk.Resize, memdisk.Create, memdisk.Mkdir, memdisk.Rename, memdisk.Remove}
-	sweepSeeds(t, 3, kinds, syscall.EIO, func(w *world, f *fault) {
+	sweepSeeds(t, 11, kinds, syscall.EIO, func(w *world, f *fault) {
 		w.disk.SetHook(f.hook)
 		_ = w.playUntil(f)
 		synctest.Wait()

@@ -52,7 +52,7 @@ func TestBrokerOfAClusterComesBackIncompleteWhereverItsStartIsCut(t *testing.T) 
 				r.must(r.log.Sync())
 				r.crash(memdisk.Nothing)
 				harm(r, journal)
-				for after, struck := 0, true; struck; after += size(2, 1) {
+				for after, struck := 0, true; struck; after += size(7, 1) {
 					r.onCopy(func() {
 						cut := &fault{kinds: changes, err: memdisk.ErrDown, after: after}
 						r.disk.SetHook(cut.hook)

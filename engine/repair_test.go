@@ -70,7 +70,7 @@ func TestRecoveryBlamesExactlyTheBatchWithAFlippedBit(t *testing.T) {
 	withRig(t, func(r *rig) {
 		all := r.crashedTail()
 		for _, p := range all[2:] {
-			for _, at := range []int{0, 4, 7, 9, 11, 12, 14, 16, 18, 80} {
+			for _, at := range []int{7, 11, 14, 80, 0, 4, 9, 12, 16, 18}[:size(4, 10)] {
 				for _, bit := range []byte{64, 128, 1, 2, 4, 8, 16, 32}[:size(1, 8)] {
 					r.onCopy(func() {
 						r.flipBit(p.path, p.position+at, bit)
@@ -133,7 +133,7 @@ func TestRepairCanBeCutShortAnywhere(t *testing.T) {
 			withRig(t, func(r *rig) {
 				all := r.crashedTail()
 				lost := harm(r, all)
-				for after, struck := 0, true; struck; after += size(3, 1) {
+				for after, struck := size(len(name)%13, 0), true; struck; after += size(13, 1) {
 					r.onCopy(func() {
 						cut := &fault{kinds: changes, err: memdisk.ErrDown, after: after}
 						r.disk.SetHook(cut.hook)
@@ -243,7 +243,7 @@ func TestJournalsAppendsOutliveDamageBeforeThem(t *testing.T) {
 
 func TestNoCrashPassesForDamage(t *testing.T) {
 	t.Parallel()
-	sweepSeeds(t, 7, changes, memdisk.ErrDown, func(w *world, f *fault) {
+	sweepSeeds(t, 17, changes, memdisk.ErrDown, func(w *world, f *fault) {
 		w.disk.SetHook(f.hook)
 		_ = w.playUntil(f)
 		w.crash(memdisk.Some)

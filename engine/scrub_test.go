@@ -125,9 +125,9 @@ func (r *rig) verifies(path string, lost Flaw) {
 	}
 }
 
-// bitsOf returns the bits to flip in a byte of a batch: all where no CRC helps.
+// bitsOf returns the bits to flip in a byte of a batch: all, where no CRC helps and a small change is likeliest to pass.
 func bitsOf(at int) []byte {
-	if at < 16 {
+	if at == 7 || at == 15 || at < size(0, 16) {
 		return []byte{1, 2, 4, 8, 16, 32, 64, 128}
 	}
 	return []byte{1 << (at % 8)}

@@ -1,11 +1,8 @@
 package engine
 
 import (
-	"encoding/binary"
-	"hash/crc32"
 	"path/filepath"
 
-	"github.com/weir-mq/weir/engine/disk"
 	"github.com/weir-mq/weir/internal/config"
 )
 
@@ -29,32 +26,20 @@ func (s *Store) Remember(seen Seen) error {
 
 // SaveCatalog durably replaces the folder's copy of the topics' definitions, which the store does not read.
 func (s *Store) SaveCatalog(data []byte) error {
-	return s.replaceFile(catalogFile, binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli)))
+	return s.replaceFile(catalogFile, sealed(data))
 }
 
 // Catalog returns what SaveCatalog was last given.
 func (s *Store) Catalog() ([]byte, error) {
-	return readCatalog(s.fs, filepath.Join(s.dir, catalogFile))
+	return readSealed(s.fs, filepath.Join(s.dir, catalogFile))
 }
 
 func (d *dumper) catalog(path string) error {
-	data, err := readCatalog(d.fs, path)
+	data, err := readSealed(d.fs, path)
 	if err == nil {
 		d.print("catalog", "bytes", len(data))
 	}
 	return err
-}
-
-func readCatalog(files disk.FS, path string) ([]byte, error) {
-	data, err := disk.ReadFile(files, path)
-	if err != nil {
-		return nil, err
-	}
-	end := len(data) - crc32.Size
-	if end < 0 || crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
-		return nil, damage(path, 0, "the file fails its checksum")
-	}
-	return data[:end], nil
 }
 
 // Progress returns a number that changes when records become durable under fsync=always. What other
