@@ -89,7 +89,8 @@ type Action struct {
 // Receive decides what to do with a reply. A truncation goes by leader epoch, never by the
 // high watermark, and is repeated until the leader finds that the logs agree.
 func (f *Follower) Receive(reply Reply, log Marks, epochs Epochs) Action {
-	if reply.LeaderEpoch != f.LeaderEpoch || reply.End != log.End {
+	// A log without batches cannot diverge. That answer is to one that has since started over at the same end.
+	if reply.LeaderEpoch != f.LeaderEpoch || reply.End != log.End || reply.Order.Kind == Diverged && log.LastEpoch == NoEpoch {
 		return Action{Kind: Ignore}
 	}
 	// A log that agrees does so for the whole epoch, and the leader counts on it. An order to
