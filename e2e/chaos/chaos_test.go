@@ -41,6 +41,7 @@ func clusterSettings(seed uint64) []string {
 		"log.segment.bytes=1048576",
 		"log.retention.check.interval.ms=500",
 		"log.cleaner.backoff.ms=500",
+		"log.scrub.interval.ms=10000",
 		"log.roll.ms=10000", // so that the coordinators' topics are compacted too
 		"offsets.topic.num.partitions=2",
 		"transaction.state.log.num.partitions=2",

@@ -33,6 +33,7 @@ func soakSettings(id int, zooKeeper string) map[string]string {
 		"log.journal.bytes":               "1048576",
 		"log.retention.check.interval.ms": "200",
 		"log.cleaner.backoff.ms":          "200",
+		"log.scrub.interval.ms":           "5000",
 		"log.roll.ms":                     "1000",
 		"log.cleaner.delete.retention.ms": "1000",
 

@@ -76,6 +76,9 @@ func try(t *testing.T, p plan) Anomalies {
 	tr.cluster = newCluster(p.weir, dir, flags)
 	tr.fail(tr.run(t.Context()))
 	must(t, tr.cluster.close())
+	for _, b := range tr.cluster.Brokers {
+		tr.fail(checkAlarms(b))
+	}
 	found, tally := Check(&tr.history)
 	t.Log(tally)
 	return found
