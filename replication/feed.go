@@ -24,6 +24,7 @@ const (
 type Feed struct {
 	manager *Manager
 	wake    func()
+	contact contact
 
 	from    rules.Peer
 	entries map[rules.ID]*feedEntry
@@ -46,6 +47,7 @@ type feedEntry struct {
 	agreed                    bool // the follower has been told, in this epoch, that its log is a prefix
 	watch                     Watch
 	active, parked, forgotten bool
+	tie                       tie
 }
 
 // A feedPart is one partition's share of a reply.
@@ -59,6 +61,7 @@ type feedPart struct {
 // NewFeed returns a feed that calls wake, from any goroutine, when Serve should be called.
 func (m *Manager) NewFeed(wake func()) *Feed {
 	f := &Feed{manager: m, wake: wake, entries: map[rules.ID]*feedEntry{}}
+	f.contact.since = time.Now()
 	m.feeds.set(f, true)
 	return f
 }
@@ -67,6 +70,7 @@ func (m *Manager) NewFeed(wake func()) *Feed {
 func (f *Feed) Close() {
 	f.manager.feeds.set(f, false)
 	for _, e := range f.entries {
+		e.tie.set(false)
 		e.watch.Cancel()
 	}
 }
@@ -77,6 +81,7 @@ func (f *Feed) Receive(correlationID int32, body []byte, now time.Time) error {
 	r := reader(body)
 	head.code(&r)
 	err := r.err()
+	f.contact.note(now)
 	if f.from = head.From; head.Want {
 		f.wanted, f.correlationID, f.answerBy = true, correlationID, now.Add(heartbeat)
 	}
@@ -100,6 +105,7 @@ func (f *Feed) take(in reportEntry, now time.Time) error {
 	if in.Standing != wanted {
 		if e != nil {
 			e.forgotten = true
+			e.tie.set(false)
 			e.watch.Cancel()
 			delete(f.entries, in.ID)
 		}
@@ -109,7 +115,7 @@ func (f *Feed) take(in reportEntry, now time.Time) error {
 		if len(f.entries) >= f.manager.settings.MaxPartitions {
 			return fmt.Errorf("a follower asks for more than %d partitions", len(f.entries))
 		}
-		e = &feedEntry{id: in.ID}
+		e = &feedEntry{id: in.ID, tie: tie{follower: f.from.ID, contact: &f.contact}}
 		e.watch.Notify = func() { f.news.Add(e) }
 		f.entries[in.ID] = e
 	}
@@ -121,7 +127,9 @@ func (f *Feed) take(in reportEntry, now time.Time) error {
 
 // hear gives an entry's report to the partition's leader, or parks it.
 func (f *Feed) hear(e *feedEntry, now time.Time) {
-	if p := f.manager.replica(e.id); p == nil || !p.hear(f.from, e.report, now) {
+	p := f.manager.replica(e.id)
+	heard := p != nil && p.hear(f.from, e.report, &e.tie, now)
+	if e.tie.set(heard); !heard {
 		f.park(e)
 		return
 	}

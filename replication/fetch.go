@@ -1,6 +1,10 @@
 package replication
 
-import "github.com/weir-mq/weir/engine"
+import (
+	"time"
+
+	"github.com/weir-mq/weir/engine"
+)
 
 // A Fetch asks a partition's leader for records.
 type Fetch struct {
@@ -58,6 +62,9 @@ func (p *Partition) startFetch(f Fetch, w *Watch) (fetched Fetched, limit int64,
 	offsets, err := p.log.Offsets()
 	if err != nil {
 		return fetched, 0, err
+	}
+	if (f.Offset > offsets.End || f.LastEpoch > p.state.LeaderEpoch) && p.mayBeReplaced(time.Now()) {
+		return fetched, 0, errOutOfTouch
 	}
 	fetched.LastStable, fetched.HighWatermark, fetched.LogStart = p.log.LastStable(), p.log.Committed(), offsets.Start
 	if f.LastEpoch != engine.NoEpoch {

@@ -55,15 +55,9 @@ func (p *Partition) readRefusal(err error) error {
 	if err == nil {
 		return nil
 	}
-	if flaw, ok := errors.AsType[engine.Flaw](err); ok && p.isAlone() {
+	if flaw, ok := errors.AsType[engine.Flaw](err); ok && !p.Replicated() {
 		p.complain("a consumer has reached damaged records", err)
 		return refusal.New(kerr.CorruptMessage, "the partition is damaged: %v", flaw)
 	}
 	return p.storageRefusal(err)
-}
-
-func (p *Partition) isAlone() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return len(p.state.Replicas) == 1
 }

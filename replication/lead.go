@@ -10,11 +10,12 @@ import (
 )
 
 // hear takes in a follower's report, and says whether it is for this leader.
-func (p *Partition) hear(from rules.Peer, report rules.Report, now time.Time) bool {
+func (p *Partition) hear(from rules.Peer, report rules.Report, t *tie, now time.Time) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	_, ok := p.judge(from, report, now)
 	if ok {
+		p.noteTie(t)
 		p.step(now)
 		p.watches[markLow].fire()
 	}

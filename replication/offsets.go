@@ -62,6 +62,9 @@ func (p *Partition) EpochEnd(epoch, knownEpoch int32) (EpochEnd, error) {
 	if err == nil {
 		err = p.checkLeader(knownEpoch)
 	}
+	if err == nil && epoch > p.state.LeaderEpoch && p.mayBeReplaced(time.Now()) {
+		err = errOutOfTouch
+	}
 	if err != nil {
 		return EpochEnd{engine.NoEpoch, -1}, p.storageRefusal(err)
 	}

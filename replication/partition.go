@@ -35,7 +35,8 @@ type Partition struct {
 	leader     *rules.Leader // at most one of leader and follower is set
 	follower   *following
 	reign      reign
-	appended   int64 // the bytes taken from producers
+	ties       []*tie // the latest of each follower
+	appended   int64  // the bytes taken from producers
 	owesBallot bool
 	toldDamage bool          // under this state
 	gaveWay    bool          // it has given the lead up for damage, on the word that others have everything
@@ -138,7 +139,7 @@ func (p *Partition) resign() {
 	if p.follower != nil {
 		p.follower.from.remove(p)
 	}
-	p.leader, p.follower = nil, nil
+	p.leader, p.follower, p.ties = nil, nil, nil
 	for i := range p.watches {
 		p.watches[i].fire()
 	}

@@ -61,6 +61,12 @@ func (s *State) Target() []int32 { return Without(s.Replicas, s.Removing...) }
 // Minimum returns the fewest replicas that a record may commit on.
 func (s *State) Minimum() int { return minimum(s.MinISR, len(s.Replicas)-len(s.Adding), s.Majority) }
 
+// CouldCommitAmong says whether some replicas could elect a leader and commit without the others.
+func (s *State) CouldCommitAmong(ids []int32) bool {
+	trusted := func(id int32) bool { return slices.Contains(s.ISR, id) || slices.Contains(s.Eligible, id) }
+	return len(ids) >= s.Minimum() && (s.Majority || slices.ContainsFunc(ids, trusted))
+}
+
 func minimum(minISR int32, voters int, majority bool) int {
 	least := min(int(minISR), voters)
 	if minISR == 0 {
