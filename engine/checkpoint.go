@@ -143,10 +143,14 @@ func (s *Store) checkpoint(generation int64, clean bool) error {
 	s.uncheckpointedBytes.Store(0)
 	logs := s.Logs()
 	unsettled := slices.DeleteFunc(slices.Clone(logs), func(l *Log) bool { return !l.isUnsettled() })
-	if err := s.syncTogether(unsettled); err != nil {
-		return err
+	var alone []*Log
+	for some := range slices.Chunk(unsettled, maxLogsTogether) {
+		rest, err := s.flushTogether(some)
+		if alone = append(alone, rest...); err != nil {
+			return err
+		}
 	}
-	err := s.eachLog(unsettled, func(l *Log) error {
+	err := s.eachLog(alone, func(l *Log) error {
 		l.maintainMu.Lock()
 		defer l.maintainMu.Unlock()
 		return l.flush()

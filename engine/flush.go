@@ -1,6 +1,9 @@
 package engine
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // snapshot returns the log's state, apart from its segments. The caller holds the lock.
 func (l *Log) snapshot() *logState {
@@ -31,32 +34,51 @@ func (l *Log) stale() bool {
 // flush syncs the log's segments, writes out its indexes and brings its saved state up to
 // date, while appends go on. The caller holds maintainMu.
 func (l *Log) flush() error {
+	f := l.beginFlush()
+	if f == nil {
+		return nil
+	}
+	err := l.syncFiles()
+	if err == nil {
+		f.writeIndexes(true)
+	}
+	return f.finish(err)
+}
+
+// A flushing is a log as it was when a flush began. Its maintainMu is held throughout.
+type flushing struct {
+	log      *Log
+	state    *logState
+	segments []*segment
+	views    []segment // of the segments
+
+	indexed    bool // the index files have all that the views have
+	newEntries bool // and some of that was not in them before
+}
+
+// beginFlush returns nil if the saved state is up to date.
+func (l *Log) beginFlush() *flushing {
 	l.mu.Lock()
 	if !l.stale() {
 		l.mu.Unlock()
 		return nil
 	}
-	state, segments := l.snapshot(), slices.Clone(l.segments)
-	views := make([]segment, len(segments))
-	for i, s := range segments {
-		views[i] = *s
+	f := &flushing{log: l, state: l.snapshot(), segments: slices.Clone(l.segments), views: make([]segment, len(l.segments))}
+	for i, s := range f.segments {
+		f.views[i] = *s
 	}
 	l.dirty = false
 	l.mu.Unlock()
-	if len(views) > 0 {
-		l.checkActive(&views[len(views)-1])
+	if len(f.views) > 0 {
+		l.checkActive(&f.views[len(f.views)-1])
 	}
+	return f
+}
 
-	// Indexes can be rebuilt, so failing to write them does not keep the state from being
-	// recorded. That lets retention free a full disk.
-	err := l.syncFiles()
-	indexed := false
-	if err == nil {
-		indexErr := l.store.check(l.writeIndexes(views))
-		l.store.report("cannot write an index, which stays in memory", indexErr, "partition", l.name)
-		indexed, err = indexErr == nil, l.store.failure()
-	}
-	if err != nil {
+// finish makes the flush's state the saved one, unless err or the store says that a sync has failed.
+func (f *flushing) finish(err error) error {
+	l, state, segments, views, indexed := f.log, f.state, f.segments, f.views, f.indexed
+	if err = cmp.Or(err, l.store.failure()); err != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.dirty = true
@@ -90,24 +112,25 @@ func (l *Log) flush() error {
 	return nil
 }
 
-func (l *Log) writeIndexes(views []segment) error {
-	newNames := false
-	for i := range views {
-		for kind, x := range views[i].indexes {
-			if x.exists && len(x.tail) == 0 {
-				continue
+// writeIndexes follows the sync of the segments. Indexes can be rebuilt, so failing to write them does not
+// keep the state from being recorded. That lets retention free a full disk.
+func (f *flushing) writeIndexes(sync bool) {
+	store, newNames := f.log.store, false
+	var err error
+	for i := range f.views {
+		for kind, x := range f.views[i].indexes {
+			if err == nil && (!x.exists || len(x.tail) > 0) {
+				err = f.views[i].writeIndex(store.fs, kind, sync)
+				// An empty index is there for Kafka's tools only, and can be lost.
+				f.newEntries, newNames = f.newEntries || len(x.tail) > 0, newNames || x.stored.Bytes == 0 && len(x.tail) > 0
 			}
-			if err := views[i].writeIndex(l.store.fs, kind); err != nil {
-				return err
-			}
-			// An empty index is there for Kafka's tools only, and can be lost.
-			newNames = newNames || x.stored.Bytes == 0 && len(x.tail) > 0
 		}
 	}
-	if newNames {
-		return l.store.fs.SyncDir(l.dir)
+	if err == nil && newNames && sync {
+		err = store.fs.SyncDir(f.log.dir)
 	}
-	return nil
+	store.report("cannot write an index, which stays in memory", store.check(err), "partition", f.log.name)
+	f.indexed = err == nil
 }
 
 // save is a checkpoint of this log alone: it flushes, records the state in the journal, and

@@ -135,7 +135,7 @@ func mapIndex(files disk.FS, path string, size int64) (disk.Mapping, error) {
 }
 
 // writeIndex adds an index's tail to its file. An empty aborted index has none.
-func (s *segment) writeIndex(files disk.FS, kind int) error {
+func (s *segment) writeIndex(files disk.FS, kind int, sync bool) error {
 	x, path := &s.indexes[kind], s.indexPath(kind)
 	if !x.exists {
 		// Whatever has the name may still be mapped, so it is replaced and not overwritten.
@@ -154,7 +154,7 @@ func (s *segment) writeIndex(files disk.FS, kind int) error {
 	if len(x.tail) == 0 {
 		return nil
 	}
-	if err := errors.Join(file.WriteAt(x.stored.Bytes, x.tail), file.Truncate(x.size())); err != nil {
+	if err := errors.Join(file.WriteAt(x.stored.Bytes, x.tail), file.Truncate(x.size())); err != nil || !sync {
 		return err
 	}
 	return file.Sync()

@@ -52,7 +52,10 @@ func (s *Store) recover(repair bool) error {
 		return err
 	}
 	unsynced := slices.DeleteFunc(slices.Clone(logs), func(l *Log) bool { return l.err != nil || !l.folderDirty })
-	if err = s.syncTogether(unsynced); err == nil {
+	if s.syncsTogether(unsynced) {
+		err = s.syncTogether(unsynced)
+	}
+	if err == nil {
 		err = s.eachLog(unsynced, (*Log).syncFiles)
 	}
 	if err != nil {

@@ -65,7 +65,6 @@ type Store struct {
 
 	failedWith atomic.Pointer[error]
 	failed     chan error
-	serving    atomic.Bool // from the end of recovery until Close
 	closed     atomic.Bool
 	stop       chan struct{}
 	workersMu  sync.RWMutex // orders the start of a worker with Close
@@ -121,7 +120,6 @@ func Open(options Options) (*Store, error) {
 		return nil, errors.Join(err, s.release())
 	}
 
-	s.serving.Store(true)
 	go s.journal.run()
 	s.background(s.writeBackLoop)
 	s.every(s.settings.CheckpointInterval, s.checkpointWanted, "cannot make a checkpoint", s.Checkpoint)
@@ -154,7 +152,6 @@ func (s *Store) Close() error {
 	if wasClosed {
 		return nil
 	}
-	s.serving.Store(false)
 	close(s.stop)
 	s.workers.Wait()
 	s.journal.stop()

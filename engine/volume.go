@@ -1,16 +1,16 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
-	"time"
 )
 
 const (
 	// manyLogs is how many it takes for one sync of the volume to beat a sync of each, even
 	// though it also waits for whatever else is written there.
 	manyLogs = 256
-	// restTime is how long after its last append a log is expected to see none during a sync.
-	restTime = time.Second
+	// maxLogsTogether bounds how many wait for the same syncs, and so how long one is kept from maintenance.
+	maxLogsTogether = 2048
 	// untouched stands in a log's nextHole during a sync of the volume. Whatever that sync might
 	// not cover replaces it: a new hole, a truncation, or a sync of the log's own.
 	untouched = noHole - 1
@@ -23,13 +23,46 @@ type standstill struct {
 	end    int64
 }
 
-// syncTogether saves many logs their own syncs, with one of the whole volume. It holds none of
-// them up: one that changes meanwhile is left as it was, so each has still to be asked to sync.
-// Only one call may run at a time.
-func (s *Store) syncTogether(logs []*Log) error {
-	if s.volume == nil || !s.eagerVolume && s.countResting(logs) < manyLogs {
-		return nil
+func (s *Store) syncsTogether(logs []*Log) bool {
+	return s.volume != nil && (s.eagerVolume || len(logs) >= manyLogs)
+}
+
+// flushTogether flushes many logs with two syncs of the whole volume, one for their segments and one for
+// their indexes. It holds up no append. It returns the logs that have still to flush by themselves.
+func (s *Store) flushTogether(logs []*Log) (rest []*Log, err error) {
+	if !s.syncsTogether(logs) {
+		return logs, nil
 	}
+	var held []*Log
+	flushes := map[*Log]*flushing{}
+	for _, l := range logs {
+		if _, err := l.Offsets(); err != nil || !l.maintainMu.TryLock() {
+			rest = append(rest, l)
+		} else if flushes[l] = l.beginFlush(); flushes[l] != nil {
+			held = append(held, l)
+		} else {
+			l.maintainMu.Unlock()
+		}
+	}
+	if err = s.syncTogether(held); err == nil {
+		err = s.eachLog(held, func(l *Log) error {
+			flushes[l].writeIndexes(false)
+			return nil
+		})
+	}
+	if err == nil && slices.ContainsFunc(held, func(l *Log) bool { return flushes[l].newEntries }) {
+		err = s.check(s.volume.Sync())
+	}
+	for _, l := range held {
+		err = cmp.Or(err, flushes[l].finish(err))
+		l.maintainMu.Unlock()
+	}
+	return rest, err
+}
+
+// syncTogether syncs the whole volume, and notes that in the logs, which nothing may maintain meanwhile.
+// One that changes meanwhile is left as it was. Only one call may run at a time.
+func (s *Store) syncTogether(logs []*Log) error {
 	var still []standstill
 	for _, l := range logs {
 		if at, ok := l.standstill(); ok {
@@ -46,28 +79,8 @@ func (s *Store) syncTogether(logs []*Log) error {
 	return nil
 }
 
-// countResting returns how many of the logs are unlikely to be appended to soon.
-func (s *Store) countResting(logs []*Log) (count int) {
-	if !s.serving.Load() {
-		return len(logs)
-	}
-	sinceMs := time.Now().Add(-restTime).UnixMilli()
-	for _, l := range logs {
-		l.mu.Lock()
-		if active := l.active(); active != nil && active.LastWriteMs < sinceMs {
-			count++
-		}
-		l.mu.Unlock()
-	}
-	return count
-}
-
-// standstill passes over a log that is being maintained or synced.
+// standstill passes over a log that is being synced.
 func (l *Log) standstill() (at standstill, ok bool) {
-	if !l.maintainMu.TryLock() {
-		return at, false
-	}
-	defer l.maintainMu.Unlock()
 	if !l.syncMu.TryLock() {
 		return at, false
 	}
