@@ -128,9 +128,12 @@ func (d *Deep) SeekTimes(ctx context.Context, seeks int) error {
 // are mapped.
 func UncacheFolder(dir string) error {
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
+		if err == nil && !entry.IsDir() {
+			err = uncache(path)
 		}
-		return uncache(path)
+		if errors.Is(err, fs.ErrNotExist) && path != dir { // its broker has renamed it meanwhile
+			return nil
+		}
+		return err
 	})
 }
