@@ -64,7 +64,7 @@ func (s *session) Serve(t *netpoll.Turn) (int, netpoll.Next) {
 			s.broker.log.Warn("closing a connection", "client", s.conn.RemoteAddr(), "cause", err)
 		})
 		return taken, netpoll.Close
-	case feeding, s.owesReplies():
+	case feeding && taken == len(t.Frames), s.owesReplies(): // a feed holds up no frame, and Waiting would
 		return taken, netpoll.Waiting
 	}
 	return taken, netpoll.Idle
