@@ -117,6 +117,40 @@ func TestStampRisesOnlyFromTheOneBefore(t *testing.T) {
 	}
 }
 
+func TestLateStampOfADeadRunChangesNothing(t *testing.T) {
+	s := smallSource(t)
+	// The first round finds no node, and the second finds one.
+	for round, run := range []string{"second", "fourth"} {
+		var late func() error
+		count := int64(round)
+		dying := &tappedStore{Store: s, onCommit: func(_ []meta.Op, commit func() error) error {
+			late = commit
+			return os.ErrDeadlineExceeded
+		}}
+		wantError(t, meta.SetStamp(t.Context(), dying, 1, meta.Stamp{FolderID: "f", Run: "dead", Count: count}), os.ErrDeadlineExceeded)
+		must(t, meta.SetStamp(t.Context(), s, 1, meta.Stamp{FolderID: "f", Run: run, Count: count}))
+		if late() == nil {
+			t.Errorf("the dead run's stamp %d has landed", count)
+		}
+		must(t, meta.RaiseStamp(t.Context(), s, 1, meta.Stamp{FolderID: "f", Run: run, Count: count + 1}))
+	}
+}
+
+func TestFirstStampGoesOverALateOne(t *testing.T) {
+	s, want := smallSource(t), meta.Stamp{FolderID: "f", Run: "next", Count: 5}
+	must(t, meta.SetStamp(t.Context(), s, 1, meta.Stamp{FolderID: "f", Run: "dead", Count: 4}))
+	overtaken := &tappedStore{Store: s}
+	overtaken.onCommit = func(_ []meta.Op, commit func() error) error {
+		overtaken.onCommit = nil
+		must(t, meta.RaiseStamp(t.Context(), s, 1, meta.Stamp{FolderID: "f", Run: "dead", Count: 5}))
+		return commit()
+	}
+	must(t, meta.SetStamp(t.Context(), overtaken, 1, want))
+	if stamp, err := meta.ReadStamp(t.Context(), s, 1); err != nil || stamp != want {
+		t.Errorf("the stamp is %+v (%v)", stamp, err)
+	}
+}
+
 func TestEmbeddedFileOfANewerFormatIsNotWrittenTo(t *testing.T) {
 	for bucket, value := range map[string]string{"nodes": "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x07" + `{"format":10,"x":1}`, "others": ""} {
 		path := filepath.Join(t.TempDir(), "meta.db")

@@ -40,17 +40,25 @@ func readStampNode(ctx context.Context, store Store, id int32) (Stamp, Node, err
 	return doc.Stamp, nodes[0], err
 }
 
-// SetStamp stores the first stamp of a run.
+// SetStamp stores the first stamp of a run. It checks the node's version, so that a write which
+// outlives its run cannot undo the stamps of the next.
 func SetStamp(ctx context.Context, store Store, id int32, stamp Stamp) error {
-	doc := stampNode{current, stamp}
-	err := commitRepeatably(ctx, store, putOp(stampPath(id), true, doc))
-	if !errors.Is(err, ErrNoNode) {
-		return err
+	for {
+		stored, node, err := readStampNode(ctx, store, id)
+		if err != nil || stored == stamp {
+			return err
+		}
+		op := putOp(stampPath(id), node.Exists, stampNode{current, stamp})
+		op.Version = node.Version
+		switch err := store.Commit(ctx, op); {
+		case errors.Is(err, ErrNoNode):
+			if err := overwrite(ctx, store, stampsPath, current); err != nil {
+				return err
+			}
+		case !errors.Is(err, ErrBadVersion) && !errors.Is(err, ErrNodeExists) && !errors.Is(err, errConnectionLost):
+			return err
+		}
 	}
-	if err := overwrite(ctx, store, stampsPath, current); err != nil {
-		return err
-	}
-	return overwrite(ctx, store, stampPath(id), doc)
 }
 
 // RaiseStamp stores a stamp in place of the one before it, and of no other: that would hide a
