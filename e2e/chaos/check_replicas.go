@@ -32,17 +32,18 @@ func (c *checker) compareReplicas(a *Replica, stored map[int64]Read, b *Replica)
 	}
 }
 
-// checkDeletions finds keys of which a replica has kept a value, and dropped a later tombstone.
+// checkDeletions finds keys whose last record on a replica is a value, though a tombstone came later. An
+// earlier value may lack its tombstone: the leader can replace that before a follower has copied it.
 func (c *checker) checkDeletions(a *Replica, stored map[int64]Read) {
-	kept := map[string]string{}
+	last := map[string]owed{}
 	for _, r := range c.owed[a.Partition] {
-		switch _, found := stored[r.offset]; {
-		case found && r.Tombstone:
-			delete(kept, r.Key)
-		case found:
-			kept[r.Key] = r.ID
-		case r.Tombstone && kept[r.Key] != "":
-			c.report(Resurrected, "%s has %s of key %s, and not its tombstone at %v@%d", a.name(), kept[r.Key], r.Key, a.Partition, r.offset)
+		if _, found := stored[r.offset]; found {
+			last[r.Key] = r
+		}
+	}
+	for _, r := range c.owed[a.Partition] {
+		if kept, found := last[r.Key]; found && !kept.Tombstone && r.Tombstone && r.offset > kept.offset {
+			c.report(Resurrected, "%s has %s of key %s, and not its tombstone at %v@%d", a.name(), kept.ID, r.Key, a.Partition, r.offset)
 		}
 	}
 }

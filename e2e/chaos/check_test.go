@@ -96,6 +96,16 @@ func TestCheckPassesASoundHistory(t *testing.T) {
 	}
 }
 
+func TestTombstoneMayBeMissingBetweenTwoValues(t *testing.T) {
+	s := soundStory()
+	s.send(compacted, Write{ID: "j3", Key: "j"})
+	s.write("j3").Offset = 4
+	s.Passes[2].Reads, s.Replicas[2].Reads, s.Replicas[3].Reads = s.reads("k2 j3"), s.reads("k2 j3"), s.reads("k2 j1 j3")
+	if found, _ := Check(&s.History); len(found) > 0 {
+		t.Errorf("found\n%v", found)
+	}
+}
+
 func TestCheckFindsEachAnomaly(t *testing.T) {
 	for _, test := range []struct {
 		name string
