@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/weir-mq/weir/engine/disk/memdisk"
+	"github.com/weir-mq/weir/internal/config"
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -81,6 +82,29 @@ func TestRecoveryBlamesExactlyTheBatchWithAFlippedBit(t *testing.T) {
 						r.serves(all, p)
 					})
 				}
+			}
+		}
+	})
+}
+
+// An epoch that has risen would outrank every healthy replica in elections, even after a truncation.
+func TestRecoveryTakesNoFlippedEpochFromAnUnsyncedTail(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.topic.Fsync = config.FsyncNever
+		r.fill(1, small)
+		r.must(r.store.Checkpoint())
+		r.fill(3, small)
+		all := r.stored()
+		r.crash(memdisk.All)
+		for _, p := range all[1:3] {
+			for at := 12; at < 16; at++ {
+				r.onCopy(func() {
+					r.flip(p.path, p.position+at)
+					r.must(r.open())
+					equal(r, "last epoch", r.offsets().LastEpoch, 0)
+					equal(r, "end", r.offsets().End, p.BaseOffset())
+					equal(r, "the cut is logged", r.logged("out of step"), true)
+				})
 			}
 		}
 	})

@@ -112,7 +112,8 @@ func (s *survey) confirm(b record.Batch) error {
 	case next == nil:
 	case gap && next.BaseOffset() == gapless:
 		return errContradicted
-	case end >= s.synced && s.synced < s.end: // the next may be torn
+	case end >= s.synced && s.synced < s.end && next.BaseOffset() != end:
+		// The next may be torn. With its offset and its magic whole, so is the epoch between them.
 	case gap && gapless < next.BaseOffset() && next.BaseOffset() < end:
 		s.distrusted = after // compaction has left room for either to be the wrong one
 		return errContradicted
