@@ -40,6 +40,8 @@ type shared[T io.Closer] struct {
 	value T
 	refs  atomic.Int32
 	cache *cache[T]
+	// origin says which segment a file is, once a range of it has left its log.
+	origin atomic.Pointer[suspect]
 }
 
 // Release gives back one reference.

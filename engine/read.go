@@ -49,6 +49,11 @@ func (f segmentFile) ReadAt(p []byte, position int64) (int, error) {
 }
 func (f segmentFile) Fd() uintptr { return f.value.Fd() }
 
+func (f segmentFile) Suspect() {
+	at := f.origin.Load()
+	at.log.Suspect(at.offset)
+}
+
 // A view is one segment as it stood at some moment, for reading without the log's lock.
 type view struct {
 	segment
@@ -174,6 +179,9 @@ func (v *view) read(q Query, from, to int64) (slice Slice, err error) {
 	}
 	if !v.warm {
 		v.readAhead(to)
+	}
+	if v.open.origin.Load() == nil {
+		v.open.origin.Store(&suspect{v.log, v.Base})
 	}
 	return Slice{filerange.Range{File: segmentFile{v.open}, Offset: from, Length: to - from, Cold: !v.warm}, end, more, 0}, nil
 }

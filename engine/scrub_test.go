@@ -266,6 +266,27 @@ func TestUnreadableSectorCostsOnlyItsBatches(t *testing.T) {
 	})
 }
 
+// Whoever sends a range meets the bad sector, and would go on meeting it until the next scrub.
+func TestRangeThatCannotBeReadHasItsSegmentChecked(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.fill(10, large)
+		all := r.stored()
+		r.disk.SetHook(func(op memdisk.Op) error {
+			if op.Kind == memdisk.Read && op.Position <= 2*disk.Alignment && op.Position+int64(op.Bytes) > 2*disk.Alignment {
+				return syscall.EIO
+			}
+			return nil
+		})
+		slice, err := r.log.Read(Query{Limit: 10, MaxBytes: 1 << 20})
+		r.must(err)
+		_, err = slice.AppendTo(nil)
+		wantError(r, err, syscall.EIO)
+		synctest.Wait()
+		r.disk.SetHook(nil)
+		r.serves(all, all[2*disk.Alignment/largeBytes:3*disk.Alignment/largeBytes+1]...)
+	})
+}
+
 func TestFlawOutlivesACrashUntilItsFileIsRestored(t *testing.T) {
 	withRig(t, func(r *rig) {
 		all := r.mixed(10)

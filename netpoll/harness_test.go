@@ -288,10 +288,13 @@ func (c client) reset() {
 // was released exactly once.
 type testFile struct {
 	*os.File
-	t       testing.TB
-	content []byte
-	held    atomic.Int64
+	t         testing.TB
+	content   []byte
+	held      atomic.Int64
+	suspected atomic.Bool
 }
+
+func (f *testFile) Suspect() { f.suspected.Store(true) }
 
 func newTestFile(t testing.TB, size int) *testFile {
 	t.Helper()

@@ -1,6 +1,7 @@
 package netpoll
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -121,7 +122,10 @@ func (o *Output) sendNext(t transport, limit int) (int, error) {
 	}
 	n, err := t.sendFile(r.File, r.Offset, int(min(r.Length, int64(limit))))
 	if n == 0 && err == nil {
-		return 0, fmt.Errorf("file ends at or before byte %d with %d bytes to send: %w", r.Offset, r.Length, io.ErrUnexpectedEOF)
+		err = fmt.Errorf("file ends at or before byte %d with %d bytes to send: %w", r.Offset, r.Length, io.ErrUnexpectedEOF)
+	}
+	if err != nil && !errors.Is(err, errWouldBlock) && !errors.Is(err, errPeerGone) {
+		r.File.Suspect()
 	}
 	r.Offset += int64(n)
 	r.Length -= int64(n)

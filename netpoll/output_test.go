@@ -73,6 +73,9 @@ func TestFileThatEndsEarlyClosesTheConnection(t *testing.T) {
 			t.Errorf("%d bytes came, want only those up to the file's end", n)
 		}
 		s.wantLogged("file ends at or before byte 100")
+		if !f.suspected.Load() {
+			t.Error("the file's owner was not told")
+		}
 	}
 }
 

@@ -16,6 +16,7 @@ type memoryFile struct {
 }
 
 func (*memoryFile) Fd() uintptr { return 0 }
+func (*memoryFile) Suspect()    {}
 func (f *memoryFile) Release()  { f.released++ }
 
 // eagerSink sends at once what it is given, so nothing can be patched after Commit.

@@ -44,6 +44,7 @@ type file int
 
 func (f file) ReadAt(p []byte, position int64) (int, error) { return unix.Pread(int(f), p, position) }
 func (f file) Fd() uintptr                                  { return uintptr(f) }
+func (file) Suspect()                                       {}
 func (file) Release()                                       {}
 
 // fetch sends what there is from the files. If there is nothing, the next append answers.

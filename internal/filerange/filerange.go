@@ -13,6 +13,8 @@ type File interface {
 	io.ReaderAt
 	// Fd returns the descriptor, for sendfile.
 	Fd() uintptr
+	// Suspect says that bytes of a range could not be read or sent. It must not block.
+	Suspect()
 	// Release gives the reference back.
 	Release()
 }
@@ -47,5 +49,8 @@ func (r Range) AppendTo(dst []byte) ([]byte, error) {
 	start := len(dst)
 	dst = slices.Grow(dst, int(r.Length))[:start+int(r.Length)]
 	_, err := r.File.ReadAt(dst[start:], r.Offset)
+	if err != nil {
+		r.File.Suspect()
+	}
 	return dst, err
 }
