@@ -57,6 +57,9 @@ func (p *Partition) Purged() int64 {
 	return marks.Purged
 }
 
+// Suspect has the log check the records from offset on, so that damage there makes the replica give way.
+func (p *Partition) Suspect(offset int64) { p.log.Suspect(offset) }
+
 // Wait is Await for a goroutine. The end of ctx makes the commit late.
 func (p *Partition) Wait(ctx context.Context, c Commit) error {
 	moved := make(chan struct{}, 1)

@@ -115,6 +115,19 @@ func TestPartitionForIsKafkas(t *testing.T) {
 	}
 }
 
+func TestALoadThatMeetsDamageHasTheLogChecked(t *testing.T) {
+	f := start(t)
+	f.mustStep(write("a"))
+	f.lead(false)
+	found := f.Damage()
+	f.lead(true)
+	select {
+	case <-found:
+	case <-time.After(time.Minute):
+		t.Error("the log does not know of its damage")
+	}
+}
+
 func TestAStepIsOneBatchThatCommitsBeforeItsEffects(t *testing.T) {
 	f := start(t)
 	committed := 0

@@ -97,7 +97,10 @@ func (se *session) load() error {
 			break
 		}
 		if data, err = fetched.AppendTo(data[:0]); err == nil {
-			offset, err = se.applyBatches(data)
+			from := offset
+			if offset, err = se.applyBatches(data); err != nil {
+				se.partition.Suspect(from)
+			}
 		}
 	}
 	if err == nil && se.partition.Purged() != purged {

@@ -4,6 +4,9 @@ package machinetest
 import (
 	"context"
 	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/weir-mq/weir/engine"
@@ -93,6 +96,19 @@ func (tp *Topic) Compact() (err error) {
 		passes, err = tp.store.Compact()
 	}
 	return err
+}
+
+// Damage flips a bit in the first batch, and returns a channel that is closed once the log has found that.
+func (tp *Topic) Damage() <-chan struct{} {
+	tp.t.Helper()
+	name, found := tp.Replicas()[0].Name(), make(chan struct{})
+	path := filepath.Join(tp.store.Dir(), name.String(), "00000000000000000000.log")
+	data, err := os.ReadFile(path)
+	check(tp.t, err)
+	data[record.HeaderSize] ^= 1
+	check(tp.t, os.WriteFile(path, data, 0o600))
+	tp.store.Log(name).Configure(tp.topic.Settings, sync.OnceFunc(func() { close(found) }))
+	return found
 }
 
 // Replicas is what Follow takes.
