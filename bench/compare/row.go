@@ -71,7 +71,7 @@ type sample struct {
 }
 
 // warmUp bounds how long Kafka runs a row's load before it is measured, in units of Options.WarmUp.
-// Between the bounds it runs while it is getting faster. The zero value is from one round to a half.
+// Between the bounds it runs while it is getting faster. The zero value is from one round to 0.4.
 type warmUp struct {
 	least, most float64
 	none        bool // for Weir neither

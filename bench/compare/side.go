@@ -129,7 +129,7 @@ func (s *side) warm(ctx context.Context, r row) error {
 			best, level = efficiency, 0
 		}
 		spent := float64(time.Since(start)) / float64(s.WarmUp)
-		if spent >= cmp.Or(r.warmUp.most, 0.5) || spent >= r.warmUp.least && level >= levelRounds {
+		if spent >= cmp.Or(r.warmUp.most, 0.4) || spent >= r.warmUp.least && level >= levelRounds {
 			return nil
 		}
 	}

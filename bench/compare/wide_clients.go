@@ -62,7 +62,7 @@ func clientRow(name, title string, drive driver, load bench.Load) row {
 // javaRow has one long round, since the producer's own JVM starts cold in each.
 func javaRow(name, title string, load bench.Load, properties ...string) row {
 	r := clientRow(name, title, func(ctx context.Context, s *side, load bench.Load) (sample, error) {
-		load.Duration *= 5
+		load.Duration *= 7
 		return producerPerformance(properties...)(ctx, s, load)
 	}, rolling(load))
 	r.rounds, r.warmUp = 1, warmUp{none: true}

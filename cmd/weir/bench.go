@@ -147,7 +147,7 @@ func compareCommand() *cobra.Command {
 	f.StringVar(&o.Dir, "dir", ".", "Folder for the brokers' data, which is removed, and for bench-results/, which stays")
 	f.StringSliceVar(&o.Rows, "row", nil, "Run only these: "+strings.Join(compare.RowNames(), ", "))
 	f.IntVar(&o.Rounds, "rounds", 3, "Measured rounds of each row")
-	f.DurationVar(&o.RoundTime, "round-time", 2*time.Second, "Longest time of a round")
+	f.DurationVar(&o.RoundTime, "round-time", 1500*time.Millisecond, "Longest time of a round")
 	f.Int64Var(&o.RoundBytes, "round-bytes", 2<<30, "Most bytes written in a round")
 	f.DurationVar(&o.WarmUp, "warm-up", 20*time.Second, "Least time to warm a Kafka node for; 0 for no warm-up at all")
 	f.DurationVar(&o.Sustain, "sustain", time.Minute, "Time of each sustained row")
