@@ -92,7 +92,11 @@ func (o *FloorOptions) measure(ctx context.Context, load Load, way floor.Syncing
 	if o.Work == FloorLatency {
 		return t.pace(ctx)
 	}
-	filled, ends, err := t.flood(ctx)
+	writer, writing := *t, load
+	if o.Work == FloorConsume { // batches would overlap in a partition that connections share
+		writer.load, writing.Connections = &writing, min(load.Connections, load.Partitions)
+	}
+	filled, ends, err := writer.flood(ctx)
 	if err != nil || o.Work == FloorProduce {
 		return filled, err
 	}

@@ -15,6 +15,8 @@ const cleanerBackoff, briefRestMs = "log.cleaner.backoff.ms", "10"
 
 var (
 	eagerCleaner = []string{"--set", cleanerBackoff + "=" + briefRestMs}
+	// Kafka throttles a new replica only if it is told to, and Weir by default.
+	unthrottled = []string{"--set", "follower.replication.throttled.rate=1000000000000"}
 
 	coldReader = reading{title: "The cold consumer meanwhile", metric: rateOf("cold")}
 	copyRate   = reading{title: "From its first byte to its last", metric: rateOf("copy"), goal: twice}
@@ -57,7 +59,7 @@ var workRows = []row{
 	},
 	{
 		name: "catch-up-new", title: "A new replica copies 680 MiB in 6 partitions, from its assignment until it is in sync",
-		durability: neitherSyncs, nodes: 3, drive: followerCatchUp(false), load: shape(2, 6, 500, 32*kib), warmUp: brief,
+		durability: neitherSyncs, weirFlags: unthrottled, nodes: 3, drive: followerCatchUp(false), load: shape(2, 6, 500, 32*kib), warmUp: brief,
 		metric: megabytes, goal: twice, more: []reading{copyRate},
 	},
 	{
