@@ -47,7 +47,7 @@ var sizeRows = []row{
 	},
 	{
 		name: "huge", title: "100,000 written partitions: most memory", durability: defaults, fresh: true, weirOnly: true, rounds: 1, drive: sizeDriver(huge),
-		metric: memory, goal: goal{limit: 1024},
+		metric: memory, goal: goal{limit: 1000},
 		more: []reading{
 			{"Create", figureOf("create", "s"), goal{}},
 			{"First write to each", figureOf("write", "s"), goal{}},

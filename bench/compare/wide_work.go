@@ -18,8 +18,8 @@ var (
 	// Kafka throttles a new replica only if it is told to, and Weir by default.
 	unthrottled = []string{"--set", "follower.replication.throttled.rate=1000000000000"}
 
-	coldReader = reading{title: "The cold consumer meanwhile", metric: rateOf("cold")}
-	copyRate   = reading{title: "From its first byte to its last", metric: rateOf("copy"), goal: twice}
+	coldReader = reading{title: "The cold consumer", metric: rateOf("cold")}
+	copyRate   = reading{title: "The copy alone", metric: rateOf("copy"), goal: twice}
 )
 
 var workRows = []row{
