@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -66,7 +67,10 @@ func visit(ctx context.Context, seeds []string, n int) error {
 	}
 	for _, end := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit} {
 		err := errors.Join(transactor.BeginTransaction(), transactor.ProduceSync(ctx, visitRecords(name)...).FirstErr(), transactor.EndTransaction(ctx, end))
-		if err != nil {
+		if errors.Is(err, kerr.InvalidProducerIDMapping) { // the machine has stalled for as long as the id takes to expire
+			_, err = admin.DeleteTopic(ctx, name)
+			return err
+		} else if err != nil {
 			return err
 		}
 	}
