@@ -122,6 +122,7 @@ linters:
           files: ["${config-path}/bench/**", "!$test"]
           deny: *ours
           allow:
+            - github.com/weir-mq/weir/internal
             - github.com/weir-mq/weir/wire
             - github.com/weir-mq/weir/bench
 
