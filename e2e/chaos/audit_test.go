@@ -59,7 +59,7 @@ func (tr *trial) audit(ctx context.Context) error {
 }
 
 // alarms match what no fault here gives a broker cause to log. A cluster heals most of it, and clients never know.
-var alarms = regexp.MustCompile(`(?m)^.*(level=ERROR.*damaged|damaged checkpoint|storage has failed|is an old copy|cannot load a coordinator|panic).*$`)
+var alarms = regexp.MustCompile(`(?m)^.*(level=ERROR.*damaged|damaged checkpoint|storage has failed|is an old copy|cannot load a coordinator|panic|DATA RACE).*$`)
 
 func checkAlarms(b *launch.Broker) error {
 	output, err := os.ReadFile(filepath.Join(filepath.Dir(b.DataDir), "output"))

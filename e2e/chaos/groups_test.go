@@ -18,10 +18,10 @@ func (a *actor) memberOptions(name, group string, more ...kgo.Opt) []kgo.Opt {
 }
 
 // lifetime says whether a member is to stay. Members leave and come back, so groups also rebalance
-// between faults.
+// between faults. None leaves before it has done something, or a slow group would only ever rebalance.
 func (a *actor) lifetime() func() bool {
-	until := time.Now().Add(between(a.random, 5*time.Second, 30*time.Second))
-	return func() bool { return a.working.Err() == nil && time.Now().Before(until) }
+	until, steps := time.Now().Add(between(a.random, 5*time.Second, 30*time.Second)), a.steps.Load()
+	return func() bool { return a.working.Err() == nil && (time.Now().Before(until) || a.steps.Load() == steps) }
 }
 
 // noteCommits records the offsets that follow some records, as about to be committed.

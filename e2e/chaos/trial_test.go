@@ -173,13 +173,13 @@ func (tr *trial) awaitRecovery(ctx context.Context) error {
 	for i, a := range tr.actors {
 		before[i] = a.steps.Load()
 	}
-	defer tr.log.Print("recovered")
 	return await(ctx, "every workload goes on", func(context.Context) error {
 		for i, a := range tr.actors {
 			if a.steps.Load() == before[i] {
 				return errors.New(a.name + " gets nothing done")
 			}
 		}
+		tr.log.Print("recovered")
 		return nil
 	})
 }

@@ -25,7 +25,7 @@ const MinSessionTimeout = 500 * time.Millisecond
 const (
 	debianJar    = "/usr/share/java/zookeeper.jar"
 	debianLogger = "/usr/share/java/slf4j-simple.jar"
-	startTimeout = time.Minute
+	startTimeout = 3 * time.Minute
 )
 
 const configText = `minSessionTimeout=%d
