@@ -72,8 +72,9 @@ func (l *watchList) remove(w *Watch) {
 
 func (l *watchList) fire() {
 	for _, w := range l.watches {
+		notify := w.Notify // once it is disarmed, its owner may change it
 		w.list.Store(nil)
-		w.Notify()
+		notify()
 	}
 	clear(l.watches)
 	l.watches = l.watches[:0]
