@@ -98,7 +98,7 @@ func (c *courier) attempt(ctx context.Context, marker kmsg.WriteTxnMarkersReques
 			marker.Topics = ByTopic(some, func(topic string, indexes []int32) kmsg.WriteTxnMarkersRequestMarkerTopic {
 				return kmsg.WriteTxnMarkersRequestMarkerTopic{Topic: topic, Partitions: indexes}
 			})
-			c.post(ctx, leader, parcel{marker, some, receipts}, len(some) == len(partitions))
+			c.post(leader, parcel{marker, some, receipts})
 			posted++
 		}
 	}
@@ -114,9 +114,7 @@ func (c *courier) attempt(ctx context.Context, marker kmsg.WriteTxnMarkersReques
 	return left
 }
 
-// post has a parcel sent. A caller that has no other carries it itself if a sender is free, which
-// spares most transactions a goroutine.
-func (c *courier) post(ctx context.Context, broker int32, p parcel, only bool) {
+func (c *courier) post(broker int32, p parcel) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r := c.routes[broker]
@@ -124,20 +122,11 @@ func (c *courier) post(ctx context.Context, broker int32, p parcel, only bool) {
 		r = new(route)
 		c.routes[broker] = r
 	}
-	if only && r.senders < maxRequests {
-		r.senders++
-		c.mu.Unlock()
-		c.send(ctx, broker, []parcel{p})
-		c.mu.Lock()
-		r.senders--
-	} else {
-		r.waiting = append(r.waiting, p)
-	}
-	if len(r.waiting) > 0 && r.senders < maxRequests {
+	if r.waiting = append(r.waiting, p); r.senders < maxRequests {
 		r.senders++
 		c.senders.Go(func() {
 			for parcels := c.take(r); len(parcels) > 0; parcels = c.take(r) {
-				c.send(c.ctx, broker, parcels)
+				c.send(broker, parcels)
 			}
 		})
 	}
@@ -168,12 +157,12 @@ func (c *courier) take(r *route) []parcel {
 	return parcels
 }
 
-func (c *courier) send(ctx context.Context, broker int32, parcels []parcel) {
+func (c *courier) send(broker int32, parcels []parcel) {
 	req := &kmsg.WriteTxnMarkersRequest{Version: 2}
 	for _, p := range parcels {
 		req.Markers = append(req.Markers, p.marker)
 	}
-	resp, err := c.cluster.WriteMarkers(ctx, broker, req)
+	resp, err := c.cluster.WriteMarkers(c.ctx, broker, req)
 	for i, p := range parcels {
 		if err != nil || i >= len(resp.Markers) {
 			p.receipt <- p.partitions
