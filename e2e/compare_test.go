@@ -27,8 +27,9 @@ func TestTinyComparisonWritesEveryRowAndThenOneAlone(t *testing.T) {
 		}, flags...)...), nil)
 		text, err := os.ReadFile(page)
 		check(t, err)
+		results, _, _ := strings.Cut(string(text), "## Method") // which has tables of rows too
 		for _, name := range compare.RowNames() {
-			if n := strings.Count(string(text), "\n| `"+name+"`"); n != 1 {
+			if n := strings.Count(results, "\n| `"+name+"`"); n != 1 {
 				t.Errorf("the page has row %s %d times:\n%s", name, n, text)
 			}
 		}
