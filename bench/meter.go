@@ -20,8 +20,9 @@ type Result struct {
 	RecordsPerSecond float64 `json:"records_per_second"`
 	MBPerSecond      float64 `json:"mb_per_second"` // 10^6 bytes of values, before compression
 	// SlowestWindow is the records a second in the worst Window, or in the whole run if that is lower.
-	SlowestWindow float64 `json:"slowest_window_records_per_second"`
-	WrittenBytes  int64   `json:"written_bytes"` // of the batches sent to the topic
+	SlowestWindow  float64 `json:"slowest_window_records_per_second"`
+	UntimedRecords int64   `json:"untimed_records,omitzero"` // written before the clock started
+	WrittenBytes   int64   `json:"written_bytes"`            // of the batches sent to the topic
 
 	BrokerCPUSeconds    float64 `json:"broker_cpu_seconds,omitzero"` // user and system, of Load.PIDs
 	GeneratorCPUSeconds float64 `json:"generator_cpu_seconds"`

@@ -47,10 +47,11 @@ func (t *topic) flood(ctx context.Context) (Result, map[int32]int64, error) {
 	if err != nil {
 		return Result{}, nil, err
 	}
+	untimed := total(acknowledged(producers))
 	result, err := t.measure(func(m *meter) error {
 		return inParallel(producers, func(p *producer) error { return p.flood(m) })
 	})
-	if err != nil {
+	if result.UntimedRecords = untimed; err != nil {
 		return Result{}, nil, err
 	}
 	return result, acknowledged(producers), nil

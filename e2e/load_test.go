@@ -46,7 +46,7 @@ func TestWeirBenchWhileSegmentsRoll(t *testing.T) {
 	if result.Records < int64(loadRecords) {
 		t.Fatalf("weir bench printed %s, want at least %d records", output, loadRecords)
 	}
-	checkLoad(t, b, topic, int(result.Records))
+	checkLoad(t, b, topic, int(result.UntimedRecords+result.Records))
 }
 
 func checkLoad(t *testing.T, b *launch.Broker, topic string, records int) {

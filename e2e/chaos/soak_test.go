@@ -69,7 +69,8 @@ func TestSoakStaysFlat(t *testing.T) {
 			open, err := os.ReadDir("/proc/self/fd")
 			return int64(len(open)), err
 		}},
-		{name: "maps", slack: 8, read: func() (int64, error) {
+		// Each thread has maps of its own, and a short soak ends before the runtime has made all its threads.
+		{name: "maps", slack: sized[int64](64, 8), read: func() (int64, error) {
 			text, err := os.ReadFile("/proc/self/maps")
 			return int64(bytes.Count(text, []byte("\n"))), err
 		}},
