@@ -62,7 +62,9 @@ linters:
             - pkg: github.com/weir-mq/weir
               desc: it is not below this layer (see docs/architecture.md)
           allow:
+            - github.com/weir-mq/weir/internal/certs
             - github.com/weir-mq/weir/internal/refusal
+            - github.com/weir-mq/weir/internal/textfile
         wire:
           list-mode: lax
           files: ["${config-path}/wire/**", "!$test"]

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir-mq/weir/internal/acl"
 	"github.com/weir-mq/weir/wire"
 )
 
@@ -15,14 +16,17 @@ type api struct {
 	minVersion, maxVersion int16
 	// onController says that the request changes the metadata, and is passed to the controller.
 	onController bool
+	guard        guard
 	serving
 }
 
-// serving is one of two ways to serve an API. The session itself serves those that have neither.
+// serving is one of three ways to serve an API. The session itself serves those that have none.
 type serving struct {
 	// handle runs on a goroutine of its own, and may block.
 	handle func(*Broker, *request, kmsg.Request) kmsg.Response
 	start  starter
+	// logIn may block too. After its error the response is sent, and the connection closed.
+	logIn func(*session, kmsg.Request) (kmsg.Response, error)
 }
 
 // Where a request is served.
@@ -35,53 +39,64 @@ const (
 func apis() []api {
 	all := []api{
 		// Produce v0-2 are refused, but librdkafka compresses only if they are advertised.
-		{kmsg.Produce, 0, wire.MaxProduceVersion, here, serving{}},
-		{kmsg.Fetch, minFetchVersion, wire.MaxFetchVersion, here, serving{}},
-		{kmsg.ListOffsets, 0, 11, here, handler((*Broker).listOffsets)},
-		{kmsg.Metadata, 0, 13, here, handler((*Broker).metadata)},
-		{kmsg.FindCoordinator, 0, 6, here, handler((*Broker).findCoordinator)},
-		{kmsg.ApiVersions, 0, 5, here, handler((*Broker).apiVersions)},
-		{kmsg.CreateTopics, 0, 7, onController, handler((*Broker).createTopics)},
-		{kmsg.DeleteTopics, 0, 6, onController, handler((*Broker).deleteTopics)},
-		{kmsg.DeleteRecords, 0, 2, here, handler((*Broker).deleteRecords)},
-		{kmsg.InitProducerID, 0, 5, here, handler((*Broker).initProducerID)},
-		{kmsg.OffsetForLeaderEpoch, 0, 4, here, handler((*Broker).offsetForLeaderEpoch)},
-		{kmsg.DescribeConfigs, 0, 4, here, handler((*Broker).describeConfigs)},
-		{kmsg.AlterConfigs, 0, 2, onController, handler((*Broker).alterConfigs)},
-		{kmsg.DescribeLogDirs, 0, 5, here, handler((*Broker).describeLogDirs)},
-		{kmsg.CreatePartitions, 0, 3, onController, handler((*Broker).createPartitions)},
-		{kmsg.IncrementalAlterConfigs, 0, 1, onController, handler((*Broker).incrementalAlterConfigs)},
-		{kmsg.DescribeCluster, 0, 2, here, handler((*Broker).describeCluster)},
+		{kmsg.Produce, 0, wire.MaxProduceVersion, here, eachPartition, serving{}},
+		{kmsg.Fetch, minFetchVersion, wire.MaxFetchVersion, here, eachPartition, serving{}},
+		{kmsg.ListOffsets, 0, 11, here, guardOf((*access).listOffsets), handler((*Broker).listOffsets)},
+		{kmsg.Metadata, 0, 13, here, guardOf((*access).metadata), handler((*Broker).metadata)},
+		{kmsg.FindCoordinator, 0, 6, here, guardOf((*access).findCoordinator), handler((*Broker).findCoordinator)},
+		{kmsg.ApiVersions, 0, 5, here, anyClient, handler((*Broker).apiVersions)},
+		{kmsg.CreateTopics, 0, 7, onController, guardOf((*access).createTopics), handler((*Broker).createTopics)},
+		{kmsg.DeleteTopics, 0, 6, onController, guardOf((*access).deleteTopics), handler((*Broker).deleteTopics)},
+		{kmsg.DeleteRecords, 0, 2, here, guardOf((*access).deleteRecords), handler((*Broker).deleteRecords)},
+		{kmsg.InitProducerID, 0, 5, here, guardOf((*access).initProducerID), handler((*Broker).initProducerID)},
+		{kmsg.OffsetForLeaderEpoch, 0, 4, here, guardOf((*access).offsetForLeaderEpoch), handler((*Broker).offsetForLeaderEpoch)},
+		{kmsg.DescribeConfigs, 0, 4, here, guardOf((*access).describeConfigs), handler((*Broker).describeConfigs)},
+		{kmsg.AlterConfigs, 0, 2, onController, guardOf((*access).alterConfigs), handler((*Broker).alterConfigs)},
+		{kmsg.DescribeLogDirs, 0, 5, here, onCluster(acl.Describe), handler((*Broker).describeLogDirs)},
+		{kmsg.CreatePartitions, 0, 3, onController, guardOf((*access).createPartitions), handler((*Broker).createPartitions)},
+		{kmsg.IncrementalAlterConfigs, 0, 1, onController, guardOf((*access).incrementalAlterConfigs), handler((*Broker).incrementalAlterConfigs)},
+		{kmsg.DescribeCluster, 0, 2, here, guardOf((*access).describeCluster), handler((*Broker).describeCluster)},
 
 		// Moving leaders and replicas.
-		{kmsg.ElectLeaders, 0, 2, onController, handler((*Broker).electLeaders)},
-		{kmsg.AlterPartitionAssignments, 0, 1, onController, handler((*Broker).alterPartitionReassignments)},
-		{kmsg.ListPartitionReassignments, 0, 0, here, handler((*Broker).listPartitionReassignments)},
-		{kmsg.UnregisterBroker, 0, 0, onController, handler((*Broker).unregisterBroker)},
+		{kmsg.ElectLeaders, 0, 2, onController, onCluster(acl.Alter), handler((*Broker).electLeaders)},
+		{kmsg.AlterPartitionAssignments, 0, 1, onController, onCluster(acl.Alter), handler((*Broker).alterPartitionReassignments)},
+		{kmsg.ListPartitionReassignments, 0, 0, here, onCluster(acl.Describe), handler((*Broker).listPartitionReassignments)},
+		{kmsg.UnregisterBroker, 0, 0, onController, onCluster(acl.Alter), handler((*Broker).unregisterBroker)},
 
 		// Groups.
-		{kmsg.OffsetCommit, 0, 10, here, onLoop((*Broker).offsetCommit)},
-		{kmsg.OffsetFetch, 0, 10, here, handler((*Broker).offsetFetch)},
-		{kmsg.JoinGroup, 0, 9, here, onLoop((*Broker).joinGroup)},
-		{kmsg.Heartbeat, 0, 4, here, onLoop((*Broker).heartbeat)},
-		{kmsg.LeaveGroup, 0, 5, here, handler((*Broker).leaveGroup)},
-		{kmsg.SyncGroup, 0, 5, here, onLoop((*Broker).syncGroup)},
-		{kmsg.DescribeGroups, 0, 6, here, handler((*Broker).describeGroups)},
-		{kmsg.ListGroups, 0, 5, here, handler((*Broker).listGroups)},
-		{kmsg.TxnOffsetCommit, 0, 6, here, handler((*Broker).txnOffsetCommit)},
-		{kmsg.DeleteGroups, 0, 3, here, handler((*Broker).deleteGroups)},
-		{kmsg.OffsetDelete, 0, 0, here, handler((*Broker).offsetDelete)},
-		{kmsg.ConsumerGroupHeartbeat, 0, 1, here, onLoop((*Broker).consumerGroupHeartbeat)},
-		{kmsg.ConsumerGroupDescribe, 0, 1, here, handler((*Broker).consumerGroupDescribe)},
+		{kmsg.OffsetCommit, 0, 10, here, guardOf((*access).offsetCommit), onLoop((*Broker).offsetCommit)},
+		{kmsg.OffsetFetch, 0, 10, here, guardOf((*access).offsetFetch), handler((*Broker).offsetFetch)},
+		{kmsg.JoinGroup, 0, 9, here, guardOf((*access).joinGroup), onLoop((*Broker).joinGroup)},
+		{kmsg.Heartbeat, 0, 4, here, guardOf((*access).heartbeat), onLoop((*Broker).heartbeat)},
+		{kmsg.LeaveGroup, 0, 5, here, guardOf((*access).leaveGroup), handler((*Broker).leaveGroup)},
+		{kmsg.SyncGroup, 0, 5, here, guardOf((*access).syncGroup), onLoop((*Broker).syncGroup)},
+		{kmsg.DescribeGroups, 0, 6, here, guardOf((*access).describeGroups), handler((*Broker).describeGroups)},
+		{kmsg.ListGroups, 0, 5, here, guardOf((*access).listGroups), handler((*Broker).listGroups)},
+		{kmsg.TxnOffsetCommit, 0, 6, here, guardOf((*access).txnOffsetCommit), handler((*Broker).txnOffsetCommit)},
+		{kmsg.DeleteGroups, 0, 3, here, guardOf((*access).deleteGroups), handler((*Broker).deleteGroups)},
+		{kmsg.OffsetDelete, 0, 0, here, guardOf((*access).offsetDelete), handler((*Broker).offsetDelete)},
+		{kmsg.ConsumerGroupHeartbeat, 0, 1, here, guardOf((*access).consumerGroupHeartbeat), onLoop((*Broker).consumerGroupHeartbeat)},
+		{kmsg.ConsumerGroupDescribe, 0, 1, here, guardOf((*access).consumerGroupDescribe), handler((*Broker).consumerGroupDescribe)},
 
 		// Transactions.
-		{kmsg.AddPartitionsToTxn, 0, 5, here, handler((*Broker).addPartitionsToTxn)},
-		{kmsg.AddOffsetsToTxn, 0, 4, here, handler((*Broker).addOffsetsToTxn)},
-		{kmsg.EndTxn, 0, 5, here, onLoop((*Broker).endTxn)},
-		{kmsg.WriteTxnMarkers, 0, 2, here, handler((*Broker).writeTxnMarkers)},
-		{kmsg.DescribeProducers, 0, 0, here, handler((*Broker).describeProducers)},
-		{kmsg.DescribeTransactions, 0, 0, here, handler((*Broker).describeTransactions)},
-		{kmsg.ListTransactions, 0, 2, here, handler((*Broker).listTransactions)},
+		{kmsg.AddPartitionsToTxn, 0, 5, here, guardOf((*access).addPartitionsToTxn), handler((*Broker).addPartitionsToTxn)},
+		{kmsg.AddOffsetsToTxn, 0, 4, here, guardOf((*access).addOffsetsToTxn), handler((*Broker).addOffsetsToTxn)},
+		{kmsg.EndTxn, 0, 5, here, guardOf((*access).endTxn), onLoop((*Broker).endTxn)},
+		{kmsg.WriteTxnMarkers, 0, 2, here, guardOf((*access).writeTxnMarkers), handler((*Broker).writeTxnMarkers)},
+		{kmsg.DescribeProducers, 0, 0, here, guardOf((*access).describeProducers), handler((*Broker).describeProducers)},
+		{kmsg.DescribeTransactions, 0, 0, here, guardOf((*access).describeTransactions), handler((*Broker).describeTransactions)},
+		{kmsg.ListTransactions, 0, 2, here, guardOf((*access).listTransactions), handler((*Broker).listTransactions)},
+
+		// Security. librdkafka uses SCRAM only if SaslHandshake v0 is advertised.
+		{kmsg.SASLHandshake, 0, 1, here, anyClient, loginStep((*session).saslHandshake)},
+		{kmsg.SASLAuthenticate, 0, 2, here, anyClient, loginStep((*session).saslAuthenticate)},
+		{kmsg.DescribeACLs, 1, 3, here, onCluster(acl.Describe), handler((*Broker).describeACLs)},
+		{kmsg.CreateACLs, 1, 3, onController, onCluster(acl.Alter), handler((*Broker).createACLs)},
+		{kmsg.DeleteACLs, 1, 3, onController, onCluster(acl.Alter), handler((*Broker).deleteACLs)},
+		{kmsg.DescribeUserSCRAMCredentials, 0, 0, here, onCluster(acl.Describe), handler((*Broker).describeUserSCRAMCredentials)},
+		{kmsg.AlterUserSCRAMCredentials, 0, 0, onController, guardOf((*access).alterUserSCRAMCredentials), handler((*Broker).alterUserSCRAMCredentials)},
+		{kmsg.DescribeClientQuotas, 0, 1, here, onCluster(acl.DescribeConfigs), handler((*Broker).describeClientQuotas)},
+		{kmsg.AlterClientQuotas, 0, 1, onController, onCluster(acl.AlterConfigs), handler((*Broker).alterClientQuotas)},
 	}
 	slices.SortFunc(all, func(a, b api) int { return cmp.Compare(a.key, b.key) })
 	return all
@@ -93,6 +108,10 @@ func handler[Req kmsg.Request, Resp kmsg.Response](handle func(*Broker, *request
 
 func onLoop[Req kmsg.Request](start func(*Broker, *call, Req) bool) serving {
 	return serving{start: func(b *Broker, c *call, req kmsg.Request) bool { return start(b, c, req.(Req)) }}
+}
+
+func loginStep[Req kmsg.Request, Resp kmsg.Response](step func(*session, Req) (Resp, error)) serving {
+	return serving{logIn: func(s *session, req kmsg.Request) (kmsg.Response, error) { return step(s, req.(Req)) }}
 }
 
 // apiByKey indexes the table.

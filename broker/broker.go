@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"net"
 	"runtime"
 	"slices"
 	"sync"
@@ -21,11 +20,12 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/weir-mq/weir/broker/httpapi"
 	"github.com/weir-mq/weir/coord/member"
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/peer"
+	"github.com/weir-mq/weir/internal/quota"
 	"github.com/weir-mq/weir/netpoll"
 	"github.com/weir-mq/weir/replication"
 )
@@ -47,7 +47,8 @@ type Broker struct {
 	settings *config.Broker
 	log      *slog.Logger
 	ctx      context.Context // ends when the broker stops
-	addr     string
+	addrs    []string        // by listener
+	keys     peer.Keys
 	httpAddr string
 
 	store     *engine.Store
@@ -69,7 +70,10 @@ type Broker struct {
 	turns         turns
 	checkSlots    chan struct{} // bounds the batches that are decompressed off the loops at once
 
-	complaints rate.Sometimes // what any client can cause is logged once a second
+	loginSlots chan struct{} // bounds the passwords that are checked at once
+	meters     quota.Meters
+
+	complaints, denials rate.Sometimes // what any client can cause is logged once a second
 
 	metadataFailed <-chan error // nil unless the metadata is its own
 
@@ -95,9 +99,12 @@ func Start(cfg Config) (*Broker, error) {
 		checkSlots:    make(chan struct{}, runtime.GOMAXPROCS(0)),
 		turns:         newTurns(),
 		complaints:    rate.Sometimes{Interval: time.Second},
+		denials:       rate.Sometimes{Interval: time.Second},
+		loginSlots:    make(chan struct{}, max(runtime.GOMAXPROCS(0)/4, 1)),
 		failed:        make(chan error, 1),
 	}
-	b.serveImage(new(meta.Image))
+	b.serveImage(new(meta.Image), b.policyOf(new(meta.Image)))
+	b.keys.Secret = func() string { return b.member.Image().Security().Secret }
 	b.close = sync.OnceValue(func() (err error) {
 		b.leave()
 		cancel()
@@ -131,15 +138,13 @@ func (cfg Config) parse() (*config.Broker, error) {
 
 func (b *Broker) start(shared *meta.Embedded) error {
 	// The ports come first: a broker that cannot have them should not touch the data.
-	listener, err := b.listen(b.settings.Listen, "--listen", b.socketOptions())
+	listeners, presence, err := b.listenForClients()
 	if err != nil {
 		return err
 	}
-	var httpListener net.Listener
-	if b.settings.HTTP != "" {
-		if httpListener, err = b.listen(b.settings.HTTP, "--http", netpoll.SocketOptions{}); err != nil {
-			return err
-		}
+	serveHTTP, err := b.listenHTTP()
+	if err != nil {
+		return err
 	}
 
 	b.store, err = engine.Open(engine.Options{
@@ -149,27 +154,29 @@ func (b *Broker) start(shared *meta.Embedded) error {
 		return err
 	}
 	b.onClose(b.store.Close)
-	if err := b.join(shared, listener.Addr().(*net.TCPAddr).Port); err != nil {
+	if err := b.join(shared, presence); err != nil {
+		return err
+	}
+	if err := b.ensureSuperuser(); err != nil {
 		return err
 	}
 
-	server, err := netpoll.Serve(listener, netpoll.Config{
-		Loops:            b.settings.NetworkThreads,
-		MaxFrameBytes:    b.settings.MaxRequestBytes,
-		MaxConnections:   b.settings.MaxConnections,
-		MaxBufferedBytes: b.settings.QueuedMaxRequestBytes,
-		MaxUnsentBytes:   b.settings.QueuedMaxResponseBytes,
-		IdleTimeout:      b.settings.ConnectionsMaxIdle,
-		Logger:           b.log,
-	}, b.openSession)
+	server, err := netpoll.Serve(netpoll.Config{
+		Loops:              b.settings.NetworkThreads,
+		MaxFrameBytes:      b.settings.MaxRequestBytes,
+		MaxConnections:     b.settings.MaxConnections,
+		MaxConnectionsFrom: b.settings.Security.MaxConnectionsFrom,
+		HandshakeTimeout:   b.settings.Security.LoginTimeout,
+		MaxBufferedBytes:   b.settings.QueuedMaxRequestBytes,
+		MaxUnsentBytes:     b.settings.QueuedMaxResponseBytes,
+		IdleTimeout:        b.settings.ConnectionsMaxIdle,
+		Logger:             b.log,
+	}, listeners...)
 	if err != nil {
 		return err
 	}
 	b.onClose(server.Close)
-	if httpListener != nil {
-		b.httpAddr = httpListener.Addr().String()
-		b.onClose(httpapi.Serve(httpListener, httpapi.Options{Ready: b.ready, Profiles: b.settings.Pprof, Logger: b.log}).Close)
-	}
+	serveHTTP()
 	b.serving.Store(true)
 	if b.clustered {
 		b.workers.Go(b.prefetchProducerIDs)
@@ -217,8 +224,11 @@ func (b *Broker) ready() error {
 	return nil
 }
 
-// Addr returns the address that clients are told to use.
-func (b *Broker) Addr() string { return b.addr }
+// Addr returns the address that clients are told to use, of the first listener.
+func (b *Broker) Addr() string { return b.addrs[0] }
+
+// Addrs is Addr for each listener, in their order.
+func (b *Broker) Addrs() []string { return slices.Clone(b.addrs) }
 
 // HTTPAddr returns the address of the HTTP port, or "" if it is off.
 func (b *Broker) HTTPAddr() string { return b.httpAddr }

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"net"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -25,7 +24,8 @@ const (
 type call struct {
 	machine.Caller
 	header wire.Header // its ClientID is valid only while the handler runs
-	client net.Addr
+	access *access
+	amend  func(kmsg.Response) // may be nil
 	// answer takes the response. Any goroutine may call it, once for each request.
 	answer func(kmsg.Response)
 	cancel context.CancelFunc // of the Caller's context
@@ -37,10 +37,10 @@ type call struct {
 // A starter begins a call. It returns false, and never answers, if it needs a caller that may block.
 type starter func(*Broker, *call, kmsg.Request) bool
 
-func (s *session) startCall(t *netpoll.Turn, start starter, header wire.Header, req kmsg.Request) error {
+func (s *session) startCall(t *netpoll.Turn, start starter, header wire.Header, req kmsg.Request, amend func(kmsg.Response)) error {
 	c := &s.call
 	if c.answer == nil {
-		c.client = s.conn.RemoteAddr()
+		c.access = &s.access
 		c.Context, c.cancel = context.WithCancel(s.broker.ctx)
 		c.answer = func(resp kmsg.Response) {
 			if c.response = resp; c.state.Swap(callAnswered) == callWaiting {
@@ -48,7 +48,7 @@ func (s *session) startCall(t *netpoll.Turn, start starter, header wire.Header, 
 			}
 		}
 	}
-	c.MayBlock, c.header = t.MayBlock, header
+	c.MayBlock, c.header, c.amend = t.MayBlock, header, amend
 	c.state.Store(callStarting)
 	taken := start(s.broker, c, req)
 	if c.header.ClientID = nil; !taken {
@@ -73,7 +73,10 @@ func (c *call) pending() bool { return c.state.Load() != callNone }
 // reply sends the answer, if one has come.
 func (c *call) reply(out *netpoll.Output) {
 	if c.state.CompareAndSwap(callAnswered, callNone) {
+		if c.amend != nil {
+			c.amend(c.response)
+		}
 		out.Commit(wire.AppendResponse(out.Buffer(), c.header.CorrelationID, c.response))
-		c.response = nil
+		c.response, c.amend = nil, nil
 	}
 }

@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -29,7 +30,7 @@ const (
 )
 
 // join makes the broker a member of its cluster, and gives its replicas their roles.
-func (b *Broker) join(shared *meta.Embedded, boundPort int) error {
+func (b *Broker) join(shared *meta.Embedded, presence meta.Presence) error {
 	patience := joinTimeout + b.settings.Cluster.SessionTimeout
 	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
@@ -54,14 +55,13 @@ func (b *Broker) join(shared *meta.Embedded, boundPort int) error {
 		return err
 	}
 
-	self := meta.Broker{ID: b.settings.ID, Rack: b.settings.Rack}
-	self.Host, self.Port = b.settings.Advertised(boundPort)
-	self.FolderID, b.addr = b.store.Identity().FolderID, self.Addr()
+	self := meta.Broker{ID: b.settings.ID, Rack: b.settings.Rack, Presence: presence}
+	self.FolderID = b.store.Identity().FolderID
 	if self.Run, err = b.store.BeginRun(); err != nil {
 		return err
 	}
 	b.member = member.New(member.Config{
-		Store: store, Settings: b.settings, Logger: b.log, Self: self,
+		Store: store, Settings: b.settings, Logger: b.log, Self: self, Keys: &b.keys,
 		Losses:  func(recordedRun string) controller.Losses { return b.losses(recordedRun, oldCopy) },
 		OnImage: witness.apply, OnForward: b.serveForwarded, OnFailure: b.fail,
 	}, im)
@@ -109,9 +109,18 @@ func (b *Broker) openMetadata(ctx context.Context, shared *meta.Embedded) (meta.
 }
 
 func dialZooKeeper(ctx context.Context, settings *config.Broker, log *slog.Logger) (meta.Store, error) {
-	return meta.DialZooKeeper(ctx, meta.ZooKeeperConfig{
-		Address: settings.Cluster.ZooKeeper, SessionTimeout: settings.Cluster.SessionTimeout, Logger: log,
-	})
+	c := &settings.Cluster
+	cfg := meta.ZooKeeperConfig{
+		Address: c.ZooKeeper, SessionTimeout: c.SessionTimeout, Logger: log, User: c.Digest.Name, Password: c.Digest.Password, Protect: c.SetACL,
+	}
+	if c.TLS {
+		source, err := c.Files.Watch(log)
+		if err != nil {
+			return nil, fmt.Errorf("cannot set up TLS to ZooKeeper: %w", err)
+		}
+		cfg.TLS = func() *tls.Config { return source.Current().Client() }
+	}
+	return meta.DialZooKeeper(ctx, cfg)
 }
 
 // bind makes sure that the data folder and the metadata are of one cluster, and returns an image.

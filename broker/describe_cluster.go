@@ -16,13 +16,13 @@ const (
 	endpointTypeController = 2
 )
 
-// clusterOperations has a bit for each operation on the cluster. Every client may do them all.
+// clusterOperations has a bit for each operation on the cluster.
 const clusterOperations int32 = 1<<kmsg.ACLOperationCreate | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationDescribe |
 	1<<kmsg.ACLOperationClusterAction | 1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs |
 	1<<kmsg.ACLOperationIdempotentWrite
 
 // describeCluster answers DescribeCluster v0-2.
-func (b *Broker) describeCluster(_ *request, req *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
+func (b *Broker) describeCluster(r *request, req *kmsg.DescribeClusterRequest) *kmsg.DescribeClusterResponse {
 	resp := req.ResponseKind().(*kmsg.DescribeClusterResponse)
 	if req.EndpointType != endpointTypeBroker {
 		code := kerr.UnsupportedEndpointType
@@ -35,9 +35,10 @@ func (b *Broker) describeCluster(_ *request, req *kmsg.DescribeClusterRequest) *
 	im := b.image()
 	resp.ClusterID, resp.ControllerID = im.ClusterID, im.ControllerID
 	for _, id := range slices.Sorted(maps.Keys(im.Brokers)) {
-		if n := im.Brokers[id]; !n.Fenced || req.IncludeFencedBrokers {
+		n := im.Brokers[id]
+		if host, port, listens := n.Listener(r.listener); listens && (!n.Fenced || req.IncludeFencedBrokers) {
 			resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{
-				NodeID: id, Host: n.Host, Port: n.Port, Rack: nullableRack(n), IsFenced: n.Fenced,
+				NodeID: id, Host: host, Port: port, Rack: nullableRack(n), IsFenced: n.Fenced,
 			})
 		}
 	}

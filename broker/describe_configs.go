@@ -126,6 +126,9 @@ func describedSetting(req *kmsg.DescribeConfigsRequest, s config.Description) km
 		Name: s.Name, Value: new(s.Value), ReadOnly: s.ReadOnly, ConfigType: s.Type,
 		Source: s.Source, IsDefault: s.Source == kmsg.ConfigSourceDefaultConfig,
 	}
+	if out.IsSensitive = s.Secret; s.Secret {
+		out.Value = nil
+	}
 	if req.IncludeDocumentation {
 		out.Documentation = new(s.Doc)
 	}

@@ -12,7 +12,7 @@ func TestIdleFetchSessionMakesRoom(t *testing.T) {
 	kept, began := fetchSessions{slots: 2, byID: map[int32]*fetchSession{}}, time.Now()
 	find := func(id, epoch int32, after time.Duration) *fetchSession {
 		t.Helper()
-		s, err := kept.find(&kmsg.FetchRequest{SessionID: id, SessionEpoch: epoch, Topics: make([]kmsg.FetchRequestTopic, 1)}, began.Add(after))
+		s, err := kept.find(&kmsg.FetchRequest{SessionID: id, SessionEpoch: epoch, Topics: make([]kmsg.FetchRequestTopic, 1)}, "", began.Add(after))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir-mq/weir/internal/quota"
 	"github.com/weir-mq/weir/netpoll"
 	"github.com/weir-mq/weir/wire"
 )
@@ -30,18 +31,27 @@ type fetch struct {
 	correlationID int32
 	deadline      time.Time
 	session       *fetchSession
-	started       bool  // the session has taken the request in
-	epoch         int32 // the session's, as long as no later request has come
+	meter         *quota.Meter // may be nil
+	started       bool         // the session has taken the request in
+	epoch         int32        // the session's, as long as no later request has come
 }
 
-func (s *session) startFetch(t *netpoll.Turn, header wire.Header, req *kmsg.FetchRequest, now time.Time) {
-	session, err := s.broker.fetchSessions.find(req, now)
+func (s *session) startFetch(t *netpoll.Turn, header wire.Header, req *kmsg.FetchRequest, now time.Time) error {
+	meter, err := s.meterOf(&s.quotas.consume, quota.Consume, header.ClientID, now)
+	if err != nil {
+		return err
+	}
+	if meter != nil { // one reply must not earn a pause that the client would take for a failure
+		req.MaxBytes = int32(min(float64(req.MaxBytes), meter.Rate*quota.Burst.Seconds()))
+	}
+	session, err := s.broker.fetchSessions.find(req, s.access.Principal, now)
 	if err != nil {
 		refuseFetch(t, header.CorrelationID, req.Version, err)
-		return
+		return nil
 	}
 	deadline := now.Add(time.Duration(req.MaxWaitMillis) * time.Millisecond)
-	s.fetching = &fetch{req: req, correlationID: header.CorrelationID, deadline: deadline, session: session}
+	s.fetching = &fetch{req: req, correlationID: header.CorrelationID, deadline: deadline, session: session, meter: meter}
+	return nil
 }
 
 func refuseFetch(t *netpoll.Turn, correlationID int32, version int16, err error) {
@@ -78,7 +88,7 @@ func (s *session) tryFetch(f *fetch, t *netpoll.Turn, now time.Time) (answered b
 		return false, errBlock
 	}
 
-	g := newGathering(s.broker, f, t.MayBlock)
+	g := newGathering(s, f, t.MayBlock)
 	defer g.recycle()
 	if err := g.gather(); err != nil {
 		return false, err
@@ -87,6 +97,7 @@ func (s *session) tryFetch(f *fetch, t *netpoll.Turn, now time.Time) (answered b
 	if wanting && now.Before(f.deadline) && !t.HungUp && s.broker.fetchSessions.letWait(f.session) {
 		return false, nil
 	}
+	g.resp.ThrottleMs = s.charge(f.meter, g.bytes, now)
 	g.send(t.Out)
 	f.session.listen(nil)
 	return true, nil
@@ -112,7 +123,7 @@ func (f *fetch) enter(kept *fetchSessions) error {
 	evicted := f.incremental() && grown && kept.overfull()
 	if evicted || len(s.entries) == 0 {
 		s.release()
-		kept.remove(s.id)
+		kept.remove(s.id, s.owner)
 	}
 	if evicted {
 		return kerr.FetchSessionIDNotFound

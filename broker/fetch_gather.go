@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir-mq/weir/engine"
+	"github.com/weir-mq/weir/internal/acl"
 	"github.com/weir-mq/weir/internal/filerange"
 	"github.com/weir-mq/weir/netpoll"
 	"github.com/weir-mq/weir/replication"
@@ -20,6 +21,7 @@ const maxCopiedBytes = 1 << 20
 // A gathering is one attempt at the reply to a fetch.
 type gathering struct {
 	broker   *Broker
+	reader   *session
 	fetch    *fetch
 	mayBlock bool
 
@@ -35,9 +37,9 @@ type gathering struct {
 
 var gatherings = sync.Pool{New: func() any { return new(gathering) }}
 
-func newGathering(b *Broker, f *fetch, mayBlock bool) *gathering {
+func newGathering(s *session, f *fetch, mayBlock bool) *gathering {
 	g := gatherings.Get().(*gathering)
-	g.broker, g.fetch, g.mayBlock = b, f, mayBlock
+	g.broker, g.reader, g.fetch, g.mayBlock = s.broker, s, f, mayBlock
 	return g
 }
 
@@ -95,7 +97,7 @@ func (g *gathering) read(e *fetchEntry) (active bool, err error) {
 	case err != nil:
 		out.ErrorCode, out.HighWatermark, out.LastStableOffset, out.LogStartOffset = errorCodeFor(err, req.Version >= 6), -1, -1, -1
 		ref := g.broker.findTopic(e.topic, e.topicID, g.fetch.session.byID)
-		out.LeaderID, out.LeaderEpoch = g.broker.leaderHint(out.ErrorCode, ref, e.index, &g.resp.Endpoints)
+		out.LeaderID, out.LeaderEpoch = g.reader.leaderHint(out.ErrorCode, ref, e.index, &g.resp.Endpoints)
 	case fetched.Diverging != nil:
 		out.DivergingEpoch, out.DivergingEnd = fetched.Diverging.Epoch, fetched.Diverging.End
 	case want.Stable:
@@ -127,7 +129,7 @@ func (g *gathering) fetchPartition(e *fetchEntry, want replication.Fetch) (repli
 	if g.fetch.req.Version < minFetchVersion {
 		return replication.Fetched{}, kerr.UnsupportedVersion
 	}
-	partition, err := g.broker.findTopic(e.topic, e.topicID, g.fetch.session.byID).partition(e.index)
+	partition, err := g.reader.access.findTopic(acl.Read, e.topic, e.topicID, g.fetch.session.byID).partition(e.index)
 	if err != nil {
 		return replication.Fetched{}, err
 	}

@@ -58,8 +58,9 @@ type fetchEntry struct {
 // has changed, however many partitions the session has. A request without a session gets
 // one that lasts as long as it does.
 type fetchSession struct {
-	id      int32 // 0 if it is not kept
-	byID    bool  // topics go by id
+	id      int32  // 0 if it is not kept
+	owner   string // the only principal that can use it
+	byID    bool   // topics go by id
 	usedAt  atomic.Int64
 	counted *atomic.Int64 // the sum that its bytes are part of, if any
 
@@ -164,20 +165,20 @@ type fetchSessions struct {
 }
 
 // find returns the session that a request continues, or a new one for a full request.
-func (c *fetchSessions) find(req *kmsg.FetchRequest, now time.Time) (*fetchSession, error) {
+func (c *fetchSessions) find(req *kmsg.FetchRequest, principal string, now time.Time) (*fetchSession, error) {
 	if req.SessionEpoch != openingEpoch && req.SessionEpoch != finalEpoch {
 		c.mu.RLock()
 		defer c.mu.RUnlock()
-		if s := c.byID[req.SessionID]; s != nil {
+		if s := c.byID[req.SessionID]; s != nil && s.owner == principal {
 			s.usedAt.Store(now.UnixMilli())
 			return s, nil
 		}
 		return nil, kerr.FetchSessionIDNotFound
 	}
 
-	s := &fetchSession{byID: req.Version >= 13, epoch: req.SessionEpoch, entries: map[partitionKey]*fetchEntry{}}
+	s := &fetchSession{owner: principal, byID: req.Version >= 13, epoch: req.SessionEpoch, entries: map[partitionKey]*fetchEntry{}}
 	s.usedAt.Store(now.UnixMilli())
-	c.remove(req.SessionID)
+	c.remove(req.SessionID, principal)
 	if req.SessionEpoch == openingEpoch && len(req.Topics) > 0 {
 		c.add(s, now)
 	}
@@ -218,13 +219,13 @@ func (c *fetchSessions) add(s *fetchSession, now time.Time) {
 	c.byID[s.id], s.counted = s, &c.bytes
 }
 
-func (c *fetchSessions) remove(id int32) {
+func (c *fetchSessions) remove(id int32, principal string) {
 	if id == 0 {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if s := c.byID[id]; s != nil {
+	if s := c.byID[id]; s != nil && s.owner == principal {
 		delete(c.byID, id)
 		s.close()
 	}

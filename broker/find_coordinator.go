@@ -42,11 +42,14 @@ func (b *Broker) findCoordinator(r *request, req *kmsg.FindCoordinatorRequest) *
 			found, err = b.coordinatorOf(topic, key)
 		}
 		if err != nil {
-			return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1, ErrorCode: errorCode(err), ErrorMessage: errorMessage(err)}
+			return noCoordinator(key, err)
 		}
-		return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: found.ID, Host: found.Host, Port: found.Port}
+		host, port, listens := found.Listener(r.listener)
+		if !listens {
+			return noCoordinator(key, refusal.New(kerr.CoordinatorNotAvailable, "broker %d has no listener %s", found.ID, r.listener))
+		}
+		return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: found.ID, Host: host, Port: port}
 	}
-
 	resp := req.ResponseKind().(*kmsg.FindCoordinatorResponse)
 	one := find(req.CoordinatorKey)
 	resp.ErrorCode, resp.ErrorMessage, resp.NodeID, resp.Host, resp.Port = one.ErrorCode, one.ErrorMessage, one.NodeID, one.Host, one.Port
@@ -54,6 +57,10 @@ func (b *Broker) findCoordinator(r *request, req *kmsg.FindCoordinatorRequest) *
 		resp.Coordinators = append(resp.Coordinators, find(key))
 	}
 	return resp
+}
+
+func noCoordinator(key string, err error) kmsg.FindCoordinatorResponseCoordinator {
+	return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1, ErrorCode: errorCode(err), ErrorMessage: errorMessage(err)}
 }
 
 // internalTopic returns a coordinator's topic, which it creates if need be.

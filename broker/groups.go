@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"math"
-	"net"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -25,14 +24,14 @@ func (b *Broker) startGroups() {
 	})
 }
 
-func (b *Broker) followGroups(_, im *meta.Image) {
+func (b *Broker) followGroups(im *meta.Image, p *policy) {
 	var replicas []*replication.Partition
 	if t := im.Topic(controller.OffsetsTopic); t != nil {
 		// A group's partition depends on how many there are, so each needs an entry.
 		replicas = make([]*replication.Partition, len(t.Partitions))
 		copy(replicas, b.replicas.Replicas(t.ID))
 	}
-	b.groups.Follow(im, replicas)
+	b.groups.Follow(im, p.authorizer, replicas)
 }
 
 // writeMarker ends a producer's transaction in a partition of __consumer_offsets.
@@ -42,9 +41,9 @@ func (g groups) writeMarker(ctx context.Context, partition int32, m record.Marke
 
 // groupClient names the sender as Kafka does, whose tools expect a slash before the address.
 func (c *call) groupClient() group.Client {
-	client := group.Client{ID: string(c.header.ClientID)}
-	if addr, ok := c.client.(*net.TCPAddr); ok {
-		client.Host = "/" + addr.IP.String()
+	client := group.Client{ID: string(c.header.ClientID), Host: "/" + c.access.Host.String()}
+	if c.access.authorizer != nil {
+		client.Principal = c.access.Principal
 	}
 	return client
 }

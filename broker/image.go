@@ -20,12 +20,13 @@ const applyRetryDelay = 5 * time.Second
 // A servedImage is an image that requests may see.
 type servedImage struct {
 	*meta.Image
+	policy *policy
 	// allTopics is what Metadata says of them. Every answer shares it, so none may change it.
 	allTopics func() []kmsg.MetadataResponseTopic
 }
 
-func (b *Broker) serveImage(im *meta.Image) {
-	b.served.Store(&servedImage{im, sync.OnceValue(func() []kmsg.MetadataResponseTopic { return describeAll(im) })})
+func (b *Broker) serveImage(im *meta.Image, p *policy) {
+	b.served.Store(&servedImage{im, p, sync.OnceValue(func() []kmsg.MetadataResponseTopic { return describeAll(im) })})
 }
 
 // image returns the newest metadata whose partitions are being served here.
@@ -74,9 +75,10 @@ func (b *Broker) applyLocked(im *meta.Image) {
 	if b.applyFailed = err != nil; b.applyFailed && !errors.Is(err, engine.ErrClosed) {
 		b.log.Error("cannot carry out all that the metadata asks for; will try again", "error", err)
 	}
-	b.followGroups(old, im)
+	policy := b.policyOf(im)
+	b.followGroups(im, policy)
 	b.followTransactions(old, im)
-	b.serveImage(im)
+	b.serveImage(im, policy)
 }
 
 func (b *Broker) clusterOf(im *meta.Image) replication.Cluster {
@@ -87,7 +89,7 @@ func (b *Broker) clusterOf(im *meta.Image) replication.Cluster {
 		}
 		c.Throttles[id] = b.settings.Topic(im.BrokerSettings(id), nil).LeaderThrottle
 		if !record.Fenced {
-			c.Brokers[id] = replication.Broker{Epoch: record.Epoch, Addr: record.Addr(), Stopping: record.Stopping}
+			c.Brokers[id] = replication.Broker{Epoch: record.Epoch, Endpoint: record.Endpoint(&b.keys), Stopping: record.Stopping}
 		}
 	}
 	return c

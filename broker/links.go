@@ -13,6 +13,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/internal/peer"
 )
 
 const (
@@ -30,7 +32,7 @@ func askBroker[Req kmsg.Request, Resp kmsg.Response](ctx context.Context, b *Bro
 	if !im.Live(id) {
 		return resp, kerr.BrokerNotAvailable
 	}
-	return resp, b.transactions.links.call(ctx, id, im.Brokers[id].Addr(), req, resp)
+	return resp, b.transactions.links.call(ctx, id, im.Brokers[id].Endpoint(&b.keys), req, resp)
 }
 
 // links is a pool of connections to other brokers. Each carries one request at a time: a broker
@@ -44,23 +46,23 @@ type links struct {
 
 type link struct {
 	net.Conn
-	addr string
+	to peer.Endpoint
 }
 
 var linkFormatter = kmsg.NewRequestFormatter(kmsg.FormatterClientID("weir"))
 
 // call may send the request twice, as an idle connection may turn out to have been closed.
-func (l *links) call(ctx context.Context, broker int32, addr string, req kmsg.Request, resp kmsg.Response) error {
+func (l *links) call(ctx context.Context, broker int32, to peer.Endpoint, req kmsg.Request, resp kmsg.Response) error {
 	ctx, cancel := context.WithTimeout(ctx, linkTimeout)
 	defer cancel()
-	if idle, ok := l.take(broker, addr); ok && l.exchange(ctx, broker, idle, req, resp) == nil {
+	if idle, ok := l.take(broker, to); ok && l.exchange(ctx, broker, idle, req, resp) == nil {
 		return nil
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	conn, err := to.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	return l.exchange(ctx, broker, link{conn, addr}, req, resp)
+	return l.exchange(ctx, broker, link{conn, to}, req, resp)
 }
 
 // exchange takes the connection over.
@@ -83,7 +85,7 @@ func (c link) roundTrip(req kmsg.Request, resp kmsg.Response) error {
 	}
 	size := int64(binary.BigEndian.Uint32(header[:])) - int64(len(header[4:]))
 	if size > maxRequestBytes || header[8] != 0 {
-		return fmt.Errorf("the answer from %s is not a broker's", c.addr)
+		return fmt.Errorf("the answer from %s is not a broker's", c.to.Addr)
 	}
 	var body bytes.Buffer
 	if _, err := io.CopyN(&body, c, size); err != nil {
@@ -92,12 +94,12 @@ func (c link) roundTrip(req kmsg.Request, resp kmsg.Response) error {
 	return resp.ReadFrom(body.Bytes())
 }
 
-func (l *links) take(broker int32, addr string) (link, bool) {
+func (l *links) take(broker int32, to peer.Endpoint) (link, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for idle := l.idle[broker]; len(idle) > 0; idle = l.idle[broker] {
 		conn := idle[len(idle)-1]
-		if l.idle[broker] = idle[:len(idle)-1]; conn.addr == addr {
+		if l.idle[broker] = idle[:len(idle)-1]; conn.to == to {
 			return conn, true
 		}
 		_ = conn.Close() // the broker has moved

@@ -4,12 +4,38 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"syscall"
 
 	"github.com/weir-mq/weir/broker/httpapi"
+	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/internal/config"
 	"github.com/weir-mq/weir/netpoll"
 )
+
+// listenForClients binds the listeners, and returns what the cluster is to know of them.
+func (b *Broker) listenForClients() (listeners []netpoll.Listener, presence meta.Presence, err error) {
+	var named []string
+	for i := range b.settings.Listeners {
+		settings := &b.settings.Listeners[i]
+		l := netpoll.Listener{Open: func(c *netpoll.Conn) netpoll.Session { return b.openSession(c, settings) }}
+		if l.Listener, err = b.listen(settings.Address, "--listen", b.socketOptions()); err == nil && settings.TLS {
+			l.TLS, err = b.serverTLS(settings)
+		}
+		if err != nil {
+			return nil, presence, err
+		}
+		here := meta.Presence{TLS: settings.TLS, Proof: settings.TLS || b.settings.Security.On}
+		if here.Host, here.Port = settings.Advertised(l.Addr().(*net.TCPAddr).Port); settings == b.settings.PeerListener {
+			presence = here
+		}
+		listeners, b.addrs, named = append(listeners, l), append(b.addrs, here.Addr()), append(named, settings.Name+"://"+here.Addr())
+	}
+	if len(named) > 1 || b.settings.Listeners[0].Name != config.Plaintext {
+		presence.Listeners = strings.Join(named, ",")
+	}
+	return listeners, presence, nil
+}
 
 // listen binds an address until the broker closes. flag is the one that sets it.
 func (b *Broker) listen(address, flag string, options netpoll.SocketOptions) (net.Listener, error) {
@@ -49,7 +75,7 @@ func shareDescriptors(settings *config.Broker) error {
 	}
 	// The reserve is for listeners, pollers, the journal, and what each sync opens briefly.
 	storage.SyncWorkers = max(min(storage.SyncWorkers, limit/32), 1)
-	reserve := 16 + 2*settings.NetworkThreads + 3*storage.SyncWorkers
+	reserve := 14 + 2*len(settings.Listeners) + 2*settings.NetworkThreads + 3*storage.SyncWorkers
 	if settings.HTTP != "" {
 		reserve += httpapi.MaxConnections
 	}

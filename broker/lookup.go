@@ -48,17 +48,21 @@ func (t topicRef) partition(index int32) (*replication.Partition, error) {
 
 // leaderHint says where a client that got the given error should go instead, which spares it a
 // Metadata request, and adds that broker to endpoints. It returns -1 for no hint.
-func (b *Broker) leaderHint(code int16, t topicRef, index int32, endpoints *[]wire.Endpoint) (leader, epoch int32) {
+func (s *session) leaderHint(code int16, t topicRef, index int32, endpoints *[]wire.Endpoint) (leader, epoch int32) {
 	if code != kerr.NotLeaderForPartition.Code && code != kerr.FencedLeaderEpoch.Code || t.topic == nil || int(index) >= len(t.topic.Partitions) {
 		return -1, -1
 	}
-	im, p := b.image(), &t.topic.Partitions[index]
+	im, p := s.broker.image(), &t.topic.Partitions[index]
 	if !im.Live(p.Leader) {
 		return -1, -1
 	}
+	record := im.Brokers[p.Leader]
+	host, port, listens := record.Listener(s.listener.Name)
+	if !listens {
+		return -1, -1
+	}
 	if !slices.ContainsFunc(*endpoints, func(e wire.Endpoint) bool { return e.ID == p.Leader }) {
-		record := im.Brokers[p.Leader]
-		*endpoints = append(*endpoints, wire.Endpoint{ID: record.ID, Host: record.Host, Port: record.Port, Rack: nullableRack(record)})
+		*endpoints = append(*endpoints, wire.Endpoint{ID: record.ID, Host: host, Port: port, Rack: nullableRack(record)})
 	}
 	return p.Leader, p.LeaderEpoch
 }

@@ -30,7 +30,7 @@ func (b *Broker) metadata(r *request, req *kmsg.MetadataRequest) *kmsg.MetadataR
 		return resp
 	}
 	var refused map[string]error
-	if b.settings.AutoCreateTopics && (req.AllowAutoTopicCreation || req.Version < 4) {
+	if b.createsTopics(req) {
 		refused = b.autoCreateTopics(r.ctx, names)
 	}
 
@@ -38,8 +38,9 @@ func (b *Broker) metadata(r *request, req *kmsg.MetadataRequest) *kmsg.MetadataR
 	im := served.Image
 	resp.ClusterID, resp.ControllerID = &im.ClusterID, im.ControllerID
 	for _, id := range slices.Sorted(maps.Keys(im.Brokers)) {
-		if n := im.Brokers[id]; !n.Fenced {
-			resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: id, Host: n.Host, Port: n.Port, Rack: nullableRack(n)})
+		n := im.Brokers[id]
+		if host, port, listens := n.Listener(r.listener); listens && !n.Fenced {
+			resp.Brokers = append(resp.Brokers, kmsg.MetadataResponseBroker{NodeID: id, Host: host, Port: port, Rack: nullableRack(n)})
 		}
 	}
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
@@ -74,7 +75,11 @@ func (b *Broker) metadata(r *request, req *kmsg.MetadataRequest) *kmsg.MetadataR
 	return resp
 }
 
-// topicOperations has a bit for each operation on a topic. Every client may do them all.
+func (b *Broker) createsTopics(req *kmsg.MetadataRequest) bool {
+	return b.settings.AutoCreateTopics && (req.AllowAutoTopicCreation || req.Version < 4)
+}
+
+// topicOperations has a bit for each operation on a topic. The guard takes out what the client may not do.
 const topicOperations int32 = 1<<kmsg.ACLOperationRead | 1<<kmsg.ACLOperationWrite | 1<<kmsg.ACLOperationCreate |
 	1<<kmsg.ACLOperationDelete | 1<<kmsg.ACLOperationAlter | 1<<kmsg.ACLOperationDescribe |
 	1<<kmsg.ACLOperationDescribeConfigs | 1<<kmsg.ACLOperationAlterConfigs

@@ -30,6 +30,10 @@ func (s *session) servePeer(t *netpoll.Turn, header wire.Header, body []byte, no
 	case header.Version != peer.Version:
 		t.Out.Commit(peer.AppendReplyHeader(t.Out.Buffer(), header.CorrelationID, kerr.UnsupportedVersion.Code, 0))
 		return nil
+	case header.Key == peer.Prove:
+		return s.serveProof(t, header, body)
+	case s.broker.settings.Security.On && s.access.Principal != brokerPrincipal:
+		return peer.ErrImpostor
 	case len(body) > 2*maxRequestBytes: // a forwarded request grows by a third
 		return fmt.Errorf("a broker's request may have %d bytes, not %d", 2*maxRequestBytes, len(body))
 	case !t.MayBlock && (header.Key == peer.Control || len(body) > loopRequestBytes):

@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/coord/controller"
+	"github.com/weir-mq/weir/internal/acl"
+	"github.com/weir-mq/weir/internal/quota"
 	"github.com/weir-mq/weir/internal/refusal"
 	"github.com/weir-mq/weir/netpoll"
 	"github.com/weir-mq/weir/replication"
@@ -84,7 +86,7 @@ func (s *session) produce(t *netpoll.Turn, frames [][]byte, now time.Time) (take
 	if len(p.deferred) > 0 || len(frames) > 0 && isProduce(frames[0]) {
 		a := newAppender(s.broker, t.MayBlock, now)
 		a.batches, p.deferred = append(a.batches, p.deferred...), nil
-		for bytes := 0; err == nil && taken < len(frames) && isProduce(frames[taken]) && !p.full(); {
+		for bytes := 0; err == nil && taken < len(frames) && isProduce(frames[taken]) && !p.full() && !s.muted(now); {
 			if bytes += len(frames[taken]); bytes > loopAppendBytes && !t.MayBlock {
 				err = errBlock
 			} else if err = s.takeProduce(frames[taken], a, now); err == nil {
@@ -108,6 +110,10 @@ func (s *session) takeProduce(frame []byte, a *appender, now time.Time) error {
 	if header.Version < 0 || header.Version > wire.MaxProduceVersion {
 		return unsupported(header)
 	}
+	meter, err := s.meterOf(&s.quotas.produce, quota.Produce, header.ClientID, now)
+	if err != nil {
+		return err
+	}
 	req := produceRequests.Get().(*produceRequest)
 	if err := req.Decode(header.Version, body); err != nil {
 		return err
@@ -115,14 +121,21 @@ func (s *session) takeProduce(frame []byte, a *appender, now time.Time) error {
 	req.correlationID, req.version, req.bombed = header.CorrelationID, header.Version, false
 	req.deadline = now.Add(time.Duration(req.TimeoutMs) * time.Millisecond)
 	req.weight = len(frame) + entryWeight*(len(req.Topics)+len(req.Partitions))
+	req.ThrottleMs = s.charge(meter, int64(len(frame)), now)
+	var denied error
+	if req.TransactionalID != nil && s.access.authorizer != nil {
+		denied = s.access.needAsProducer(string(req.TransactionalID))
+	}
 
 	partitions := req.Partitions
 	for _, t := range req.Topics {
-		ref := s.broker.findTopic(string(t.Name), t.ID, req.version >= 13)
+		ref := s.access.findTopic(acl.Write, string(t.Name), t.ID, req.version >= 13)
 		for i := range partitions[:t.Partitions] {
 			part := &partitions[i]
 			partition, err := ref.partition(part.Index)
 			switch {
+			case denied != nil:
+				err = denied
 			case req.version < 3:
 				err = errOldFormat
 			case req.Acks < -1 || req.Acks > 1:
@@ -166,7 +179,7 @@ func (s *session) answerProduces(out *netpoll.Output, now time.Time) error {
 			break
 		}
 		if req.Acks != 0 {
-			out.Commit(req.AppendResponse(out.Buffer(), req.correlationID, req.version, s.broker.hintLeaders(req)))
+			out.Commit(req.AppendResponse(out.Buffer(), req.correlationID, req.version, s.hintLeaders(req)))
 		} else if i := slices.IndexFunc(req.Partitions, refused); i >= 0 {
 			// With no reply to carry it, closing is how Kafka tells the client of an error.
 			return fmt.Errorf("a Produce with acks=0 failed: %s", req.Partitions[i].Result.Message)
@@ -182,16 +195,16 @@ func (s *session) answerProduces(out *netpoll.Output, now time.Time) error {
 }
 
 // hintLeaders tells the client where the partitions are that this broker does not lead.
-func (b *Broker) hintLeaders(req *produceRequest) (endpoints []wire.Endpoint) {
+func (s *session) hintLeaders(req *produceRequest) (endpoints []wire.Endpoint) {
 	if !slices.ContainsFunc(req.Partitions, refused) {
 		return nil
 	}
 	partitions := req.Partitions
 	for _, t := range req.Topics {
-		ref := b.findTopic(string(t.Name), t.ID, req.version >= 13)
+		ref := s.broker.findTopic(string(t.Name), t.ID, req.version >= 13)
 		for i := range partitions[:t.Partitions] {
 			result := &partitions[i].Result
-			result.LeaderID, result.LeaderEpoch = b.leaderHint(result.ErrorCode, ref, partitions[i].Index, &endpoints)
+			result.LeaderID, result.LeaderEpoch = s.leaderHint(result.ErrorCode, ref, partitions[i].Index, &endpoints)
 		}
 		partitions = partitions[t.Partitions:]
 	}

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"net"
 	"slices"
 
 	"github.com/weir-mq/weir/coord/controller"
@@ -12,9 +11,9 @@ import (
 
 // A request is what a handler knows beside the request's body.
 type request struct {
-	ctx    context.Context
-	header wire.Header
-	client net.Addr // nil for a request that is passed to the controller
+	ctx      context.Context
+	header   wire.Header
+	listener string // the name of the client's; empty for a request that is passed to the controller
 	// A handler that runs on the controller gets it, or else why there is none.
 	controller   *controller.Controller
 	noController error

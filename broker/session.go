@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir-mq/weir/internal/config"
 	"github.com/weir-mq/weir/internal/peer"
 	"github.com/weir-mq/weir/internal/stack"
 	"github.com/weir-mq/weir/netpoll"
@@ -28,6 +29,11 @@ type session struct {
 	conn   *netpoll.Conn
 	wake   func() // conn.Wake
 
+	listener *config.Listener
+	login    login
+	access   access
+	quotas   quotas
+
 	producing producing
 	fetching  *fetch // the fetch that is waiting for records, or nil
 	call      call
@@ -37,9 +43,10 @@ type session struct {
 	timerAt time.Time
 }
 
-func (b *Broker) openSession(conn *netpoll.Conn) netpoll.Session {
-	s := &session{broker: b, conn: conn, wake: conn.Wake}
+func (b *Broker) openSession(conn *netpoll.Conn, listener *config.Listener) netpoll.Session {
+	s := &session{broker: b, conn: conn, wake: conn.Wake, listener: listener, access: access{broker: b}}
 	s.producing.watch.Notify = s.wake
+	s.greet()
 	return s
 }
 
@@ -59,6 +66,9 @@ func (s *session) Serve(t *netpoll.Turn) (int, netpoll.Next) {
 	switch {
 	case errors.Is(err, errBlock):
 		return taken, netpoll.Block
+	case errors.Is(err, errThrottled):
+		s.wakeBy(s.quotas.mutedUntil, now)
+		return taken, netpoll.Waiting
 	case err != nil:
 		s.broker.complaints.Do(func() {
 			s.broker.log.Warn("closing a connection", "client", s.conn.RemoteAddr(), "cause", err)
@@ -76,6 +86,9 @@ func (s *session) owesReplies() bool {
 
 func (s *session) serve(t *netpoll.Turn, now time.Time) (taken int, err error) {
 	for began := now; ; {
+		if err := s.checkLogin(now); err != nil {
+			return taken, err
+		}
 		if s.call.reply(t.Out); s.call.pending() {
 			return taken, nil
 		}
@@ -84,11 +97,18 @@ func (s *session) serve(t *netpoll.Turn, now time.Time) (taken int, err error) {
 				return taken, err
 			}
 		}
-		produced, err := s.produce(t, t.Frames[taken:], now)
+		frames, open := t.Frames[taken:], s.login.open(now)
+		if !open {
+			frames = nil
+		}
+		produced, err := s.produce(t, frames, now)
 		if taken += produced; err != nil || taken == len(t.Frames) || s.owesReplies() || t.Out.Full() {
 			return taken, err
 		}
-		if isProduce(t.Frames[taken]) {
+		if s.muted(now) {
+			return taken, errThrottled
+		}
+		if open && isProduce(t.Frames[taken]) {
 			continue
 		}
 		if !t.MayBlock && now.Sub(began) > loopTurnTime {
@@ -102,16 +122,21 @@ func (s *session) serve(t *netpoll.Turn, now time.Time) (taken int, err error) {
 	}
 }
 
-// dispatch serves a request other than Produce.
+// dispatch serves a request other than Produce, and refuses that too before a login.
 func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
+	if s.login.bare {
+		return s.serveBare(t, frame)
+	}
 	header, body, err := wire.ParseHeader(frame)
 	if err != nil {
 		return err
 	}
 	a, known := apiByKey[header.Key]
 	switch {
-	case header.Key == peer.Control || header.Key == peer.Replicate:
+	case header.Key == peer.Control || header.Key == peer.Replicate || header.Key == peer.Prove:
 		return s.servePeer(t, header, body, now)
+	case known && !s.login.open(now) && a.logIn == nil && a.key != kmsg.ApiVersions:
+		return s.errNoLogin(header.Key)
 	case known && a.key == kmsg.ApiVersions && header.Version > a.maxVersion:
 		t.Out.Commit(wire.AppendResponse(t.Out.Buffer(), header.CorrelationID, tooNewAPIVersions(a)))
 		return nil
@@ -119,7 +144,7 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 		return unsupported(header)
 	case len(frame) > maxRequestBytes:
 		return fmt.Errorf("a %s request may have %d bytes, not %d", a.key.Name(), maxRequestBytes, len(frame))
-	case !t.MayBlock && (a.handle != nil || len(frame) > loopRequestBytes):
+	case !t.MayBlock && (a.handle != nil || a.logIn != nil || len(frame) > loopRequestBytes):
 		return errBlock
 	case t.MayBlock:
 		decoding, err := s.broker.turns.toDecode(s.broker.ctx, a, header.Version, body)
@@ -133,25 +158,56 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 	if err := wire.Decode(req, header.Version, body); err != nil {
 		return err
 	}
-	if a.key == kmsg.Fetch {
-		if s.startFetch(t, header, req.(*kmsg.FetchRequest), now); t.MayBlock && s.fetching != nil {
+	switch {
+	case a.key == kmsg.Fetch:
+		err := s.startFetch(t, header, req.(*kmsg.FetchRequest), now)
+		if t.MayBlock && s.fetching != nil {
 			return s.continueFetch(t, now) // within the request's turn, since its first reading costs the most
 		}
-		return nil
-	}
-	if a.start != nil {
-		return s.startCall(t, a.start, header, req)
-	}
-	if a.onController {
-		t.Out.Commit(append(t.Out.Buffer(), s.broker.administer(a, frame, header, req)...))
-		return nil
-	}
-	answering, err := s.broker.turns.toAnswer(s.broker.ctx, req)
-	if err != nil {
+		return err
+	case a.logIn != nil:
+		resp, err := a.logIn(s, req)
+		t.Out.Commit(wire.AppendResponse(t.Out.Buffer(), header.CorrelationID, resp))
 		return err
 	}
-	defer answering.end()
-	resp := a.handle(s.broker, &request{ctx: s.broker.ctx, header: header, client: s.conn.RemoteAddr()}, req)
+	return s.answer(t, a, frame, header, req)
+}
+
+// answer takes a request through its guard to its handler.
+func (s *session) answer(t *netpoll.Turn, a api, frame []byte, header wire.Header, req kmsg.Request) error {
+	var r ruling
+	if s.access.authorizer != nil {
+		r = a.guard(&s.access, req)
+	}
+	resp := r.refusal
+	switch {
+	case resp != nil:
+	case a.start != nil:
+		return s.startCall(t, a.start, header, req, r.amend)
+	case a.onController:
+		if r.amend != nil { // the guard may have taken items out
+			frame = linkFormatter.AppendRequest(nil, req, header.CorrelationID)[4:]
+		}
+		reply := s.broker.administer(a, frame, header, req)
+		if r.amend == nil {
+			t.Out.Commit(append(t.Out.Buffer(), reply...))
+			return nil
+		}
+		resp = req.ResponseKind()
+		if err := wire.DecodeResponse(resp, reply); err != nil {
+			return err
+		}
+	default:
+		answering, err := s.broker.turns.toAnswer(s.broker.ctx, req)
+		if err != nil {
+			return err
+		}
+		defer answering.end()
+		resp = a.handle(s.broker, &request{ctx: s.broker.ctx, header: header, listener: s.listener.Name}, req)
+	}
+	if r.amend != nil {
+		r.amend(resp)
+	}
 	t.Out.Commit(wire.AppendResponse(t.Out.Buffer(), header.CorrelationID, resp))
 	return nil
 }

@@ -1,9 +1,12 @@
 package netpoll
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"net/netip"
 	"os"
 	"syscall"
 	"time"
@@ -15,23 +18,23 @@ import (
 const acceptPause = 10 * time.Millisecond
 
 // accept hands new connections to the loops until the listener is closed.
-func (s *Server) accept(spare *spareDescriptor) {
+func (s *Server) accept(l *Listener, spare *spareDescriptor) {
 	defer spare.release()
 	for {
-		nc, err := s.listener.Accept()
+		nc, err := l.Accept()
 		switch {
 		case err == nil:
-			s.admit(nc, spare)
+			s.admit(l, nc, spare)
 		case errors.Is(err, net.ErrClosed):
 			return
 		case spare.file != nil && (errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE)):
-			if s.clientWaits() {
+			if l.clientWaits() {
 				spare.release()
 			}
 		default:
 			s.log.warn("cannot accept connections", "error", err)
 			select {
-			case <-s.closing:
+			case <-s.closing.Done():
 				return
 			case <-time.After(acceptPause):
 			}
@@ -42,8 +45,8 @@ func (s *Server) accept(spare *spareDescriptor) {
 // clientWaits waits a little for the backlog to hold a connection. Linux fails an accept for
 // want of a descriptor even if it holds none, and to give up the spare then would lose it to
 // the next file that the process opens. When it cannot tell, it says yes.
-func (s *Server) clientWaits() bool {
-	sc, ok := s.listener.(syscall.Conn)
+func (l *Listener) clientWaits() bool {
+	sc, ok := l.Listener.(syscall.Conn)
 	if !ok {
 		return true
 	}
@@ -58,26 +61,67 @@ func (s *Server) clientWaits() bool {
 	return err != nil || ready > 0
 }
 
-// admit moves nc's socket to a loop, or refuses it.
-func (s *Server) admit(nc net.Conn, spare *spareDescriptor) {
-	remote := nc.RemoteAddr()
+// admit gives nc a place on a loop, or refuses it.
+func (s *Server) admit(from *Listener, nc net.Conn, spare *spareDescriptor) {
 	l, open := s.emptiestLoop()
-	fd := -1
+	c := &Conn{loop: l, writable: true}
+	if remote, ok := nc.RemoteAddr().(*net.TCPAddr); ok {
+		c.remote = netip.AddrPortFrom(remote.AddrPort().Addr().Unmap().WithZone(""), remote.AddrPort().Port())
+	}
 	err := spare.take()
 	if err == nil && s.cfg.MaxConnections > 0 && open >= s.cfg.MaxConnections {
 		err = fmt.Errorf("the limit of %d connections is reached", s.cfg.MaxConnections)
 	}
 	if err == nil {
-		fd, err = s.detach(nc)
+		err = s.addresses.add(c.remote.Addr())
 	}
-	_ = nc.Close() // Nothing was written; an admitted socket lives on in fd.
 	if err != nil {
+		_ = nc.Close()   // Nothing was written.
 		_ = spare.take() // Before anything else gets the slot. The next connection tries again.
-		s.log.warn("refused a connection", "remote", remote, "error", err)
+		s.log.warn("refused a connection", "remote", c.remote, "error", err)
 		return
 	}
 	l.load.Add(1)
-	l.submit(func() { l.adopt(fd, remote) })
+	if from.TLS == nil {
+		s.handOver(c, nc, from)
+	} else {
+		s.feeders.Go(func() { s.handOver(c, nc, from) })
+	}
+}
+
+// handOver moves nc's socket to c and its loop, after any handshake.
+func (s *Server) handOver(c *Conn, nc net.Conn, from *Listener) {
+	var secure *secured
+	var err error
+	if from.TLS != nil {
+		ctx, cancel := context.WithTimeout(s.closing, s.cfg.HandshakeTimeout)
+		secure, err = handshake(ctx, nc, from.TLS)
+		cancel()
+	}
+	if err == nil {
+		c.fd, err = s.detach(nc)
+	}
+	if err != nil {
+		c.leave()
+	}
+	_ = nc.Close() // An admitted socket lives on in fd.
+	if err != nil {
+		if !errors.Is(err, io.EOF) { // a probe of the port
+			s.log.warn("refused a connection", "remote", c.remote, "error", err)
+		}
+		return
+	}
+	if c.transport = socket(c.fd); secure != nil {
+		secure.under.detached, secure.under.socket = true, socket(c.fd)
+		c.transport, c.readable = secure, true // the handshake may have read past its end
+	}
+	c.loop.submit(func() { c.loop.adopt(c, from.Open) })
+}
+
+// leave gives up the place that admit gave.
+func (c *Conn) leave() {
+	c.loop.load.Add(-1)
+	c.loop.server.addresses.remove(c.remote.Addr())
 }
 
 // emptiestLoop returns the loop with the fewest connections, and the number on all loops.

@@ -1,7 +1,8 @@
 package netpoll
 
 import (
-	"net"
+	"crypto/tls"
+	"net/netip"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -26,7 +27,7 @@ const (
 type Conn struct {
 	loop   *loop
 	fd     int
-	remote net.Addr
+	remote netip.AddrPort
 	posted atomic.Uint32 // signals; not zero from when the connection is enqueued until its visit
 
 	// These belong to the loop, even while the connection is lent.
@@ -57,7 +58,21 @@ type Conn struct {
 }
 
 // RemoteAddr returns the client's address.
-func (c *Conn) RemoteAddr() net.Addr { return c.remote }
+func (c *Conn) RemoteAddr() netip.AddrPort { return c.remote }
+
+// TLS returns what the handshake has settled, or nil for a plain connection.
+func (c *Conn) TLS() *tls.ConnectionState {
+	if s, ok := c.transport.(*secured); ok {
+		return new(s.conn.ConnectionState())
+	}
+	return nil
+}
+
+// LimitFrames sets the connection's longest frame, up to the server's. Unlike the other methods, it
+// may be called only while the session is opened or served.
+func (c *Conn) LimitFrames(bytes int) {
+	c.in.maxFrameBytes = min(bytes, c.loop.server.cfg.MaxFrameBytes)
+}
 
 // Wake has the session served soon, with or without frames. Any goroutine may call it at any
 // time, also after the connection has closed. Calls that come before the turn share it. Wake
@@ -93,9 +108,9 @@ func (c *Conn) hangUp() {
 	c.hungUp = true
 }
 
-func (c *Conn) openSession() {
+func (c *Conn) openSession(open func(*Conn) Session) {
 	defer c.survivePanic()
-	c.session = c.loop.server.open(c)
+	c.session = open(c)
 }
 
 func (c *Conn) closeSession() {

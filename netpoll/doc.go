@@ -23,6 +23,11 @@
 // pauses while whole frames are untaken, while the output is full, and while the budget has no
 // room for the frame that is arriving.
 //
+// # TLS
+//
+// A handshake runs on a goroutine. After it a connection is served like any other, by a transport
+// that encrypts, and that reads file ranges where a plain one calls sendfile.
+//
 // # Locks
 //
 // budget.mu or backlog.mu may be held when loop.mu is taken. None is held while a session runs.

@@ -54,7 +54,7 @@ func FuzzFraming(f *testing.F) {
 
 		s := servers[tight]
 		readSizes <- 1 + max(int(readSize), len(stream)/1000)
-		c := dial(t, s.listener.Addr().String())
+		c := dial(t, s.listeners[0].Addr().String())
 		go func() {
 			_, _ = c.Write(stream) // The server may close first.
 			_ = c.CloseWrite()

@@ -133,7 +133,7 @@ func startWith(t testing.TB, options SocketOptions, cfg Config, open func(*Conn)
 	options.Logger = cfg.Logger
 	l, err := (&net.ListenConfig{Control: options.Control}).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	must(t, err)
-	s.Server, err = Serve(l, cfg, open)
+	s.Server, err = Serve(cfg, Listener{Listener: l, Open: open})
 	must(t, err)
 	t.Cleanup(func() {
 		must(t, s.Close())
@@ -206,7 +206,7 @@ type client struct {
 	t testing.TB
 }
 
-func (s *testServer) dial() client { return dial(s.t, s.listener.Addr().String()) }
+func (s *testServer) dial() client { return dial(s.t, s.listeners[0].Addr().String()) }
 
 func dial(t testing.TB, addr string) client {
 	t.Helper()

@@ -2,7 +2,6 @@ package netpoll
 
 import (
 	"errors"
-	"net"
 	"sync"
 	"sync/atomic"
 
@@ -144,20 +143,19 @@ func (l *loop) shed() {
 	}
 }
 
-// adopt makes a connection of fd. It runs between batches of events, so none that was meant
+// adopt takes a new connection in. It runs between batches of events, so none that was meant
 // for an earlier socket with the same number can reach it.
-func (l *loop) adopt(fd int, remote net.Addr) {
-	s := l.server
-	c := &Conn{loop: l, fd: fd, remote: remote, transport: socket(fd), writable: true}
+func (l *loop) adopt(c *Conn, open func(*Conn) Session) {
+	s, fd := l.server, c.fd
 	c.in = input{budget: &s.budget, maxFrameBytes: s.cfg.MaxFrameBytes, account: account{conn: c}}
 	c.arrears.conn = c
 	l.conns[fd] = c
 	if err := l.poller.AddReadWrite(&gnetpoll.PollAttachment{FD: fd}, true); err != nil {
-		s.log.warn("refused a connection", "remote", remote, "error", err)
+		s.log.warn("refused a connection", "remote", c.remote, "error", err)
 		l.drop(c)
 		return
 	}
-	c.openSession()
+	c.openSession(open)
 	if c.failed {
 		l.drop(c)
 	}
@@ -205,7 +203,7 @@ func (l *loop) drop(c *Conn) {
 	c.out.discard()
 	l.server.backlog.update(&c.arrears, 0, false)
 	c.closeSession()
-	l.load.Add(-1)
+	c.leave()
 	// Closing alone would leave the socket polled while a child process holds a copy.
 	if err := errors.Join(l.poller.Delete(c.fd), c.transport.close()); err != nil {
 		l.server.log.warn("cannot close a connection", "remote", c.remote, "error", err)

@@ -2,10 +2,13 @@ package netpoll
 
 import (
 	"cmp"
+	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"runtime"
 	"sync"
 	"time"
@@ -20,6 +23,10 @@ type Config struct {
 	// MaxConnections is how many connections may be open; more are closed as they come. By
 	// default only the descriptor limit counts.
 	MaxConnections int
+	// MaxConnectionsFrom, if set, is the same for each address that clients come from.
+	MaxConnectionsFrom func(netip.Addr) int
+	// HandshakeTimeout is how long a client has for TLS's. The default is ten seconds.
+	HandshakeTimeout time.Duration
 	// MaxBufferedBytes is the budget for all connections' partial and untaken frames. So that
 	// there is always progress, it leaves out buffers of 4 KiB, and can be exceeded by one
 	// frame and by one read per loop. A quarter of it is kept for frames of up to 2 MiB. The
@@ -45,39 +52,49 @@ func (c Config) withDefaults() Config {
 	c.MaxBufferedBytes = cmp.Or(max(c.MaxBufferedBytes, 0), 256<<20)
 	c.MaxUnsentBytes = cmp.Or(max(c.MaxUnsentBytes, 0), 256<<20)
 	c.StallTimeout = cmp.Or(max(c.StallTimeout, 0), 2*time.Second)
+	c.HandshakeTimeout = cmp.Or(max(c.HandshakeTimeout, 0), 10*time.Second)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c
 }
 
-// Server serves the connections of one listener.
-type Server struct {
-	cfg      Config
-	listener net.Listener
-	open     func(*Conn) Session
-	log      *throttledLog
-	budget   budget
-	backlog  backlog
-	loops    []*loop
+// A Listener is a port, and how its connections are served.
+type Listener struct {
+	net.Listener // must yield TCP connections
+	// TLS is nil for plain connections, whose file ranges leave by sendfile.
+	TLS *tls.Config
+	// Open is called on an event loop for each new connection, so it must not block.
+	Open func(*Conn) Session
+}
 
-	closing   chan struct{}
-	feeders   sync.WaitGroup // the acceptor and the sweeper, which give the loops tasks
+// Server serves the connections of some listeners, with one set of loops and limits.
+type Server struct {
+	cfg       Config
+	listeners []Listener
+	log       *throttledLog
+	budget    budget
+	backlog   backlog
+	addresses addresses
+	loops     []*loop
+
+	closing   context.Context
+	cancel    context.CancelFunc
+	feeders   sync.WaitGroup // the acceptors, handshakes and the sweeper, which give the loops tasks
 	owners    sync.WaitGroup // the loops and the goroutines that they lend connections to
 	closeOnce func() error
 }
 
-// Serve starts to serve l, which must yield TCP connections, and returns. It calls open on an
-// event loop for each new connection, so open must not block. If Serve fails, l is left open.
-func Serve(l net.Listener, cfg Config, open func(*Conn) Session) (*Server, error) {
+// Serve starts to serve the listeners, and returns. If it fails, they are left open.
+func Serve(cfg Config, listeners ...Listener) (*Server, error) {
 	cfg = cfg.withDefaults()
 	s := &Server{
-		cfg:      cfg,
-		listener: l,
-		open:     open,
-		log:      newThrottledLog(cfg.Logger),
-		budget:   budget{limit: cfg.MaxBufferedBytes},
-		backlog:  backlog{limit: cfg.MaxUnsentBytes},
-		closing:  make(chan struct{}),
+		cfg:       cfg,
+		listeners: listeners,
+		log:       newThrottledLog(cfg.Logger),
+		budget:    budget{limit: cfg.MaxBufferedBytes},
+		backlog:   backlog{limit: cfg.MaxUnsentBytes},
+		addresses: addresses{limit: cfg.MaxConnectionsFrom, open: map[netip.Addr]int{}},
 	}
+	s.closing, s.cancel = context.WithCancel(context.Background())
 	s.closeOnce = sync.OnceValue(s.shutDown)
 	for range cfg.Loops {
 		lp, err := newLoop(s)
@@ -87,22 +104,31 @@ func Serve(l net.Listener, cfg Config, open func(*Conn) Session) (*Server, error
 		s.loops = append(s.loops, lp)
 		s.owners.Go(lp.poll)
 	}
-	var spare spareDescriptor
-	if err := spare.take(); err != nil {
-		return nil, errors.Join(fmt.Errorf("reserve a descriptor: %w", err), s.stopLoops())
+	spares := make([]spareDescriptor, len(listeners))
+	for i := range spares {
+		if err := spares[i].take(); err != nil {
+			for _, taken := range spares {
+				taken.release()
+			}
+			return nil, errors.Join(fmt.Errorf("reserve a descriptor: %w", err), s.stopLoops())
+		}
 	}
-	s.feeders.Go(func() { s.accept(&spare) })
+	for i := range listeners {
+		s.feeders.Go(func() { s.accept(&listeners[i], &spares[i]) })
+	}
 	s.feeders.Go(s.sweep)
 	return s, nil
 }
 
-// Close closes the listener and every connection. It waits for turns that are running, so the
+// Close closes the listeners and every connection. It waits for turns that are running, so the
 // caller must first end whatever they block on, and for every [Session.Close].
 func (s *Server) Close() error { return s.closeOnce() }
 
-func (s *Server) shutDown() error {
-	close(s.closing)
-	err := s.listener.Close()
+func (s *Server) shutDown() (err error) {
+	s.cancel()
+	for _, l := range s.listeners {
+		err = errors.Join(err, l.Close())
+	}
 	s.feeders.Wait()
 	return errors.Join(err, s.stopLoops())
 }

@@ -78,7 +78,7 @@ func TestCloseWaitsForTurnsAndSessions(t *testing.T) {
 	if n := closed.Load(); n != 2 {
 		t.Errorf("%d sessions were closed, want 2", n)
 	}
-	if _, err := s.listener.Accept(); !errors.Is(err, net.ErrClosed) {
+	if _, err := s.listeners[0].Accept(); !errors.Is(err, net.ErrClosed) {
 		t.Errorf("the listener is not closed: %v", err)
 	}
 }
@@ -147,7 +147,7 @@ func TestRunningOutOfDescriptorsRefusesAndNothingMore(t *testing.T) {
 func serveWithFewDescriptors(t *testing.T) {
 	must(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 40, Max: 40}))
 	s := start(t, Config{}, always(echo))
-	fmt.Println(s.listener.Addr())
+	fmt.Println(s.listeners[0].Addr())
 
 	for stdin := bufio.NewScanner(os.Stdin); stdin.Scan(); {
 		waitFor(t, "the acceptor is between two clients", func() bool {

@@ -144,5 +144,5 @@ func (c *Conn) send(limit int, mayBlock bool) {
 		c.out.discard()
 	}
 	c.out.tidy()
-	c.loop.server.backlog.update(&c.arrears, c.out.heldBytes(), progressed)
+	c.loop.server.backlog.update(&c.arrears, c.out.heldBytes()+c.transport.heldBytes(), progressed)
 }

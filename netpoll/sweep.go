@@ -26,7 +26,7 @@ func (s *Server) sweep() {
 	defer ticker.Stop()
 	for {
 		select {
-		case <-s.closing:
+		case <-s.closing.Done():
 			return
 		case <-ticker.C:
 		}

@@ -11,13 +11,21 @@ import (
 )
 
 var (
-	errWouldBlock = errors.New("the socket is not ready")
+	errWouldBlock = error(notReady{})
 	errPeerGone   = errors.New("the peer is gone")
 )
 
+// notReady is a net.Error that is temporary, after which crypto/tls lets a read be tried again.
+type notReady struct{}
+
+func (notReady) Error() string   { return "the socket is not ready" }
+func (notReady) Timeout() bool   { return true }
+func (notReady) Temporary() bool { return true }
+
 // transport carries a connection's bytes; nothing above it touches the socket. No method waits
 // for the network: it returns errWouldBlock, and an event follows when there is a point in
-// trying again. A count and an error never come together.
+// trying again. A send that is tried again must start with the same bytes. A count and an error never
+// come together.
 type transport interface {
 	// read returns io.EOF at the end, and less than len(p) only if no more has arrived.
 	read(p []byte) (int, error)
@@ -25,6 +33,8 @@ type transport interface {
 	write(p []byte, more bool) (int, error)
 	// sendFile sends some of the n bytes of f at offset, and none if f ends before them.
 	sendFile(f filerange.File, offset int64, n int) (int, error)
+	// heldBytes is the memory that unsent bytes take in the transport itself.
+	heldBytes() int
 	close() error
 }
 
@@ -54,6 +64,8 @@ func (s socket) sendFile(f filerange.File, offset int64, n int) (int, error) {
 		return unix.Sendfile(int(s), int(f.Fd()), &at, n)
 	})
 }
+
+func (socket) heldBytes() int { return 0 }
 
 func (s socket) close() error { return os.NewSyscallError("close", unix.Close(int(s))) }
 

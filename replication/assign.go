@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/peer"
 	"github.com/weir-mq/weir/replication/rules"
 )
 
@@ -22,8 +23,8 @@ type Cluster struct {
 
 // A Broker is one registration of a live broker.
 type Broker struct {
-	Epoch    int64
-	Addr     string
+	Epoch int64
+	peer.Endpoint
 	Stopping bool
 }
 

@@ -152,7 +152,7 @@ func (f *fetcher) run() {
 
 // follow runs one connection until it fails, and returns how many replies it brought.
 func (f *fetcher) follow(ctx context.Context, s stream) (replies int, err error) {
-	conn, err := peer.Dial(ctx, s.leader.Addr)
+	conn, err := peer.Dial(ctx, s.leader.Endpoint)
 	if err != nil {
 		return 0, err
 	}

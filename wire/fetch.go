@@ -11,8 +11,9 @@ const MaxFetchVersion = 18
 
 // FetchResponse is a Fetch response whose records may still be in files.
 type FetchResponse struct {
-	ErrorCode int16
-	SessionID int32
+	ErrorCode  int16
+	SessionID  int32
+	ThrottleMs int32
 	// Partitions go out in order; neighbours of one topic share its entry.
 	Partitions []FetchPartition
 	// Endpoints are those of the leaders that Partitions hint at.
@@ -81,7 +82,7 @@ func (r *FetchResponse) Send(out Sink, correlationID int32, version int16) {
 // encode writes the body. With a nil out it leaves out the records, but not their lengths.
 func (r *FetchResponse) encode(e *encoder, version int16, out Sink) {
 	if version >= 1 {
-		e.int32(0) // throttle time
+		e.int32(r.ThrottleMs)
 	}
 	if version >= 7 {
 		e.int16(r.ErrorCode)

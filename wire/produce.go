@@ -26,6 +26,8 @@ type ProduceRequest struct {
 	Topics          []ProduceTopic
 	// Partitions holds those of all the Topics, in order.
 	Partitions []ProducePartition
+	// ThrottleMs is for the response.
+	ThrottleMs int32
 
 	names []byte // backs TransactionalID and each Name
 }
@@ -136,7 +138,7 @@ func (r *ProduceRequest) AppendResponse(dst []byte, correlationID int32, version
 		e.noTags()
 	}
 	if version >= 1 {
-		e.int32(0) // throttle time
+		e.int32(r.ThrottleMs)
 	}
 	if version < 10 {
 		endpoints = nil

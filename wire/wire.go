@@ -96,3 +96,13 @@ func clipStrings(v reflect.Value) {
 	default:
 	}
 }
+
+// DecodeResponse undoes AppendResponse, for a response of any API but ApiVersions that has its version set.
+func DecodeResponse(resp kmsg.Response, frame []byte) error {
+	d := decoder{kbin.Reader{Src: frame}, resp.IsFlexible()}
+	d.Span(lengthPrefixSize + 4)
+	if d.skipTags(); !d.Ok() {
+		return kbin.ErrNotEnoughData
+	}
+	return resp.ReadFrom(d.Src)
+}

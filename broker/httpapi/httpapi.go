@@ -2,6 +2,7 @@
 package httpapi
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"log/slog"
@@ -10,6 +11,9 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+
+	"github.com/weir-mq/weir/internal/acl"
+	"github.com/weir-mq/weir/internal/config"
 )
 
 const (
@@ -26,9 +30,12 @@ type Server struct {
 
 // Options say what a server has to tell.
 type Options struct {
-	Ready    func() error // nil if the broker can serve clients
-	Profiles bool         // serve Go's under /debug/pprof/
-	Logger   *slog.Logger
+	Ready func() error // nil if the broker can serve clients
+	// Authorize says whether a request's sender may do an operation to the cluster.
+	Authorize func(*http.Request, acl.Operation) error
+	Profiles  bool        // serve Go's under /debug/pprof/
+	TLS       *tls.Config // nil for plain HTTP
+	Logger    *slog.Logger
 }
 
 // Serve answers on l until Close. /healthz says that the process is alive, and /readyz what Ready does.
@@ -37,18 +44,21 @@ func Serve(l net.Listener, o Options) *Server {
 	mux.Handle("GET /healthz", probe(func() error { return nil }))
 	mux.Handle("GET /readyz", probe(o.Ready))
 	if o.Profiles {
-		addProfiles(mux)
+		mux.Handle("/debug/pprof/", o.restricted(acl.Alter, profiles()))
 	}
 	s := &Server{done: make(chan struct{}), Server: http.Server{
-		Handler:      mux,
+		Handler:      sameSite(config.IsLoopback(l.Addr().String()), mux),
 		ReadTimeout:  clientTimeout,
 		WriteTimeout: clientTimeout,
 		ErrorLog:     slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}}
+	if l = netutil.LimitListener(l, MaxConnections); o.TLS != nil {
+		l = tls.NewListener(l, o.TLS)
+	}
 	s.SetKeepAlivesEnabled(false) // an idle client would keep a place from a probe
 	go func() {
 		defer close(s.done)
-		if err := s.Serve(netutil.LimitListener(l, MaxConnections)); !errors.Is(err, http.ErrServerClosed) {
+		if err := s.Serve(l); !errors.Is(err, http.ErrServerClosed) {
 			log.Error("the HTTP port has stopped", "error", err)
 		}
 	}()

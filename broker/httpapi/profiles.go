@@ -15,9 +15,10 @@ const (
 	longestProfile = 10 * time.Minute
 )
 
-// addProfiles serves what "go tool pprof" asks for. Package net/http/pprof would also add itself to the
+// profiles serves what "go tool pprof" asks for. Package net/http/pprof would also add itself to the
 // default mux of any program that embeds a broker.
-func addProfiles(mux *http.ServeMux) {
+func profiles() http.Handler {
+	mux := http.NewServeMux()
 	runtime.SetMutexProfileFraction(mutexSampling)
 	mux.HandleFunc("GET /debug/pprof/profile", serveCPUProfile)
 	for _, p := range pprof.Profiles() {
@@ -26,6 +27,7 @@ func addProfiles(mux *http.ServeMux) {
 			_ = p.WriteTo(w, debug)                        // it fails only if the client has left
 		})
 	}
+	return mux
 }
 
 func serveCPUProfile(w http.ResponseWriter, r *http.Request) {

@@ -32,7 +32,9 @@ func Register(d *meta.Draft, b meta.Broker, losses Losses) (epoch int64, err err
 		b.Decommissioned = old.Decommissioned && old.FolderID == b.FolderID
 		losses.All = losses.All || old.FolderID != b.FolderID
 	}
-	d.Brokers[b.ID] = &b
+	if d.Brokers[b.ID] = &b; b.Proof {
+		d.EnsureSecret()
+	}
 
 	lost := map[rules.ID]bool{}
 	for _, id := range losses.Partitions {

@@ -49,7 +49,7 @@ func (sh *shard) applyClassic(g *group, value []byte) error {
 	for _, m := range v.Members {
 		c.state = stateStable
 		c.put(&classicMember{
-			id: m.MemberID, instance: m.InstanceID, client: Client{m.ClientID, m.ClientHost},
+			id: m.MemberID, instance: m.InstanceID, client: Client{ID: m.ClientID, Host: m.ClientHost},
 			rebalanceTimeoutMs: m.RebalanceTimeoutMillis, sessionTimeoutMs: m.SessionTimeoutMillis,
 			protocols: []protocol{{c.protocol, m.Subscription}}, assignment: m.Assignment,
 		})

@@ -91,6 +91,9 @@ func encodeTarget(target []assign.Partition) []byte {
 	return appendTag(appendPartitions(newValue(), target, nil), nil)
 }
 
+// principalTag is a field that Kafka's record of a member lacks, and that its readers skip.
+const principalTag = 100
+
 func (p profile) encode() []byte {
 	b := kbin.AppendCompactNullableString(newValue(), nullable(p.instance))
 	b = kbin.AppendCompactNullableString(b, nullable(p.rack))
@@ -100,16 +103,26 @@ func (p profile) encode() []byte {
 		b = kbin.AppendCompactString(b, topic)
 	}
 	b = kbin.AppendInt32(kbin.AppendCompactString(b, p.regex), p.rebalanceTimeoutMs)
-	return appendTag(kbin.AppendCompactNullableString(b, nullable(p.assignor)), nil)
+	b = kbin.AppendCompactNullableString(b, nullable(p.assignor))
+	if p.regex == "" || p.client.Principal == "" {
+		return appendTag(b, nil)
+	}
+	return append(kbin.AppendUvarint(append(b, 1, principalTag), uint32(len(p.client.Principal))), p.client.Principal...)
 }
 
 func readProfile(r *kbin.Reader) (p profile) {
 	p.instance, p.rack = text(r.CompactNullableString()), text(r.CompactNullableString())
-	p.client = Client{r.CompactString(), r.CompactString()}
+	p.client = Client{ID: r.CompactString(), Host: r.CompactString()}
 	for range r.CompactArrayLen() {
 		p.topics = append(p.topics, r.CompactString())
 	}
 	p.regex, p.rebalanceTimeoutMs, p.assignor = text(r.CompactNullableString()), r.Int32(), text(r.CompactNullableString())
+	tags := kmsg.ReadTags(r)
+	tags.Each(func(tag uint32, field []byte) {
+		if tag == principalTag {
+			p.client.Principal = string(field)
+		}
+	})
 	return p
 }
 
@@ -189,7 +202,11 @@ func (g *consumerGroup) setProfile(m *consumerMember, p profile) {
 	if p.instance != "" {
 		g.static[p.instance] = m
 	}
-	m.profile, m.subscription = p, unique.Make(fmt.Sprintf("%q", slices.Concat(p.topics, []string{p.regex})))
+	wanted := []string{p.regex, "", ""}
+	if p.client.Principal != "" { // what an expression comes to depends on who asks
+		wanted[1], wanted[2] = p.client.Principal, p.client.Host
+	}
+	m.profile, m.subscription = p, unique.Make(fmt.Sprintf("%q", slices.Concat(p.topics, wanted)))
 	g.resolved.topics = nil
 }
 

@@ -3,9 +3,11 @@ package group
 import (
 	"hash/fnv"
 	"maps"
+	"net/netip"
 	"regexp"
 	"regexp/syntax"
 	"slices"
+	"strings"
 	"unique"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/weir-mq/weir/coord/group/assign"
 	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/acl"
 	"github.com/weir-mq/weir/internal/refusal"
 )
 
@@ -42,7 +45,7 @@ func (g *consumerGroup) resolve() *resolution {
 		}
 		sub := old.subscriptions[m.subscription]
 		if sub == nil {
-			sub = catalog.subscription(m.topics, m.regex)
+			sub = catalog.subscription(m.topics, m.regex, m.client.subject())
 		}
 		r.subscriptions[m.subscription] = sub
 		maps.Copy(r.topics, sub.Topics)
@@ -51,8 +54,9 @@ func (g *consumerGroup) resolve() *resolution {
 	return &g.resolved
 }
 
-// subscription returns the topics that have one of the names, or whose whole name matches.
-func (c *catalog) subscription(names []string, regex string) *assign.Subscription {
+// subscription returns the topics that have one of the names, or whose whole name matches and
+// may be described by the member.
+func (c *catalog) subscription(names []string, regex string, member acl.Subject) *assign.Subscription {
 	topics := map[meta.TopicID]int32{}
 	for _, name := range names {
 		if t := c.Topic(name); t != nil {
@@ -62,12 +66,17 @@ func (c *catalog) subscription(names []string, regex string) *assign.Subscriptio
 	if re, err := regexp.Compile(regex); regex != "" && err == nil { // checkRegex has let it in
 		re.Longest()
 		for t := range c.Topics() {
-			if re.FindString(t.Name) == t.Name {
+			if re.FindString(t.Name) == t.Name && c.authorizer.Allowed(member, acl.Topic, t.Name).Has(acl.Describe) {
 				topics[t.ID] = int32(len(t.Partitions))
 			}
 		}
 	}
 	return &assign.Subscription{Topics: topics}
+}
+
+func (c Client) subject() acl.Subject {
+	host, _ := netip.ParseAddr(strings.TrimPrefix(c.Host, "/"))
+	return acl.Subject{Principal: c.Principal, Host: host}
 }
 
 func checkRegex(regex string) error {

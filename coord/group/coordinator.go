@@ -13,6 +13,7 @@ import (
 	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/coord/machine"
 	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/acl"
 	"github.com/weir-mq/weir/internal/config"
 	"github.com/weir-mq/weir/replication"
 	"github.com/weir-mq/weir/wire/record"
@@ -30,12 +31,16 @@ type Coordinator struct {
 }
 
 // A Client is the sender of a request, as the group's description shows it.
-type Client struct{ ID, Host string }
+type Client struct {
+	ID, Host  string
+	Principal string // empty while ACLs are off
+}
 
 // A catalog is what the coordinator knows of the topics.
 type catalog struct {
 	*meta.Image
-	// shape rises when a topic is created, deleted or given more partitions.
+	authorizer *acl.Authorizer
+	// shape rises when a topic is created, deleted or given more partitions, and when ACLs change.
 	shape int64
 	// maxBatchBytes is the max.message.bytes of __consumer_offsets.
 	maxBatchBytes int
@@ -52,9 +57,12 @@ func New(settings *config.Broker, log *slog.Logger) *Coordinator {
 
 // Follow takes in an image, and this broker's replicas of __consumer_offsets once they have their
 // roles from it. Calls must not overlap. It does not block.
-func (c *Coordinator) Follow(im *meta.Image, replicas []*replication.Partition) {
+func (c *Coordinator) Follow(im *meta.Image, authorizer *acl.Authorizer, replicas []*replication.Partition) {
 	old := c.catalog.Load()
-	next, deleted := &catalog{Image: im, shape: old.shape}, false
+	next, deleted := &catalog{Image: im, authorizer: authorizer, shape: old.shape}, false
+	if authorizer != old.authorizer {
+		next.shape++
+	}
 	for t := range old.Topics() {
 		deleted = deleted || im.TopicByID(t.ID) == nil
 	}

@@ -51,12 +51,12 @@ func (f *fixture) create(name string, partitions int) {
 	f.topics++
 	d.PutTopic(&meta.Topic{ID: meta.TopicID{f.topics}, Name: name, Partitions: make([]meta.Partition, partitions)})
 	f.image = d.Finish()
-	f.Follow(f.image, f.log.Replicas())
+	f.Follow(f.image, nil, f.log.Replicas())
 }
 
 func (f *fixture) lead(here bool) {
 	f.log.Lead(here)
-	f.Follow(f.image, f.log.Replicas())
+	f.Follow(f.image, nil, f.log.Replicas())
 }
 
 // inspect runs a step once the shard has loaded.
@@ -126,7 +126,7 @@ func (f *fixture) commitInTransaction(group string, producer int64, topic string
 // joinAlone makes a stable classic group of one, and returns the member's id if the group let it in.
 func (f *fixture) joinAlone(group, topic string) string {
 	subscription := (&kmsg.ConsumerMemberMetadata{Topics: []string{topic}}).AppendTo(nil)
-	joined := f.join(Client{"client", "/host"}, &kmsg.JoinGroupRequest{
+	joined := f.join(Client{ID: "client", Host: "/host"}, &kmsg.JoinGroupRequest{
 		Version: 3, Group: group, SessionTimeoutMillis: 600000, RebalanceTimeoutMillis: 600000,
 		ProtocolType: consumerProtocolType, Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: subscription}},
 	})

@@ -20,6 +20,7 @@ import (
 	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/peer"
 	"github.com/weir-mq/weir/replication/rules"
 )
 
@@ -35,6 +36,7 @@ type Config struct {
 	Store    meta.Store // stays the caller's to close
 	Settings *config.Broker
 	Logger   *slog.Logger
+	Keys     *peer.Keys
 	// Self has the broker's id, presence and rack.
 	Self meta.Broker
 	// Losses returns what the broker may have lost since the run that is on record.

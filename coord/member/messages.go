@@ -14,6 +14,7 @@ import (
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/internal/peer"
 	"github.com/weir-mq/weir/internal/refusal"
+	"github.com/weir-mq/weir/internal/scram"
 	"github.com/weir-mq/weir/replication/rules"
 )
 
@@ -33,6 +34,7 @@ const (
 	opRemoved     = "removed"
 	opProducerIDs = "producer_ids"
 	opAutoCreate  = "auto_create"
+	opSuperuser   = "superuser"
 	opForward     = "forward"
 	opAwait       = "await"
 )
@@ -43,13 +45,15 @@ type message struct {
 	ClusterID string     `json:"cluster_id"`
 	From      rules.Peer `json:"from"`
 
-	Broker   *meta.Broker      `json:"broker,omitempty"`
-	Losses   controller.Losses `json:"losses,omitzero"`
-	Notes    []rules.Note      `json:"notes,omitempty"`
-	Removed  []meta.TopicID    `json:"removed,omitempty"`
-	Names    []string          `json:"names,omitempty"`
-	Frame    []byte            `json:"frame,omitempty"`
-	Revision int64             `json:"revision,omitempty"`
+	Broker      *meta.Broker      `json:"broker,omitempty"`
+	Losses      controller.Losses `json:"losses,omitzero"`
+	Notes       []rules.Note      `json:"notes,omitempty"`
+	Removed     []meta.TopicID    `json:"removed,omitempty"`
+	Names       []string          `json:"names,omitempty"`
+	User        string            `json:"user,omitempty"`
+	Credentials scram.Credentials `json:"credentials,omitempty"`
+	Frame       []byte            `json:"frame,omitempty"`
+	Revision    int64             `json:"revision,omitempty"`
 }
 
 // An answer is the body of the reply.
@@ -116,18 +120,18 @@ func (m *Member) askOnce(ctx context.Context, msg message) (answer, error) {
 	if !present {
 		return answer{}, errNotController
 	}
-	return m.call(ctx, p.Addr(), msg)
+	return m.call(ctx, p.Presence, msg)
 }
 
 // call sends a message to one broker. Its error is NOT_CONTROLLER if the message was not
 // delivered, and REQUEST_TIMED_OUT if that is not known.
-func (m *Member) call(ctx context.Context, addr string, msg message) (a answer, err error) {
+func (m *Member) call(ctx context.Context, to meta.Presence, msg message) (a answer, err error) {
 	msg.ClusterID = m.Image().ClusterID
 	body, err := json.Marshal(msg)
 	if err != nil {
 		return a, err
 	}
-	conn, err := peer.Dial(ctx, addr)
+	conn, err := peer.Dial(ctx, to.Endpoint(m.cfg.Keys))
 	if err != nil {
 		return a, fmt.Errorf("%w (%w)", errNotController, err)
 	}
@@ -139,7 +143,7 @@ func (m *Member) call(ctx context.Context, addr string, msg message) (a answer, 
 		err = json.Unmarshal(body, &a)
 	}
 	if err != nil {
-		return a, refusal.New(kerr.RequestTimedOut, "the broker at %s did not answer: %v", addr, err)
+		return a, refusal.New(kerr.RequestTimedOut, "the broker at %s did not answer: %v", to.Addr(), err)
 	}
 	return a, a.Refusal.err()
 }
@@ -188,6 +192,8 @@ func (m *Member) serve(ctx context.Context, msg message) (a answer, err error) {
 			a.Outcomes = append(a.Outcomes, outcomeOf(err))
 		}
 		m.Spread(ctx)
+	case opSuperuser:
+		err = c.Update(ctx, func(d *meta.Draft) error { return controller.EnsureSuperuser(d, msg.User, msg.Credentials) })
 	case opForward:
 		a.Frame, err = m.cfg.OnForward(ctx, msg.Frame)
 	default:
@@ -221,7 +227,7 @@ func (m *Member) Spread(ctx context.Context) {
 	for id, b := range im.Brokers {
 		if id != m.cfg.Self.ID && !b.Fenced {
 			// A broker that does not answer learns of the change later, or is fenced.
-			calls.Go(func() { _, _ = m.call(ctx, b.Addr(), message{Op: opAwait, Revision: im.Revision}) })
+			calls.Go(func() { _, _ = m.call(ctx, b.Presence, message{Op: opAwait, Revision: im.Revision}) })
 		}
 	}
 	calls.Wait()

@@ -66,7 +66,7 @@ func (m *Member) watchPeer(ctx context.Context, p *watchedPeer) {
 	var strikes int
 	var trustFrom time.Time
 	for ctx.Err() == nil {
-		conn, err := peer.Dial(ctx, p.Addr())
+		conn, err := peer.Dial(ctx, p.Endpoint(m.cfg.Keys))
 		dead := reachable && errors.Is(err, syscall.ECONNREFUSED)
 		if err == nil {
 			// Silence may be this broker's own fault, unless it hears from most of the cluster.

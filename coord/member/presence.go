@@ -57,7 +57,7 @@ func (m *Member) announce(ctx context.Context) error {
 func probe(ctx context.Context, addr string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	conn, err := peer.Dial(ctx, addr)
+	conn, err := peer.Dial(ctx, peer.Endpoint{Addr: addr})
 	if err == nil {
 		_ = conn.Close() // it has answered, which is all that was asked
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/scram"
 	"github.com/weir-mq/weir/replication/rules"
 )
 
@@ -37,6 +38,15 @@ func (m *Member) AutoCreateTopics(ctx context.Context, names []string) []error {
 		errs[i] = a.Outcomes[i].err()
 	}
 	return errs
+}
+
+// EnsureSuperuser makes the first administrator, and returns once this broker knows of it.
+func (m *Member) EnsureSuperuser(ctx context.Context, name string, credentials scram.Credentials) error {
+	a, err := m.ask(ctx, message{Op: opSuperuser, User: name, Credentials: credentials})
+	if err != nil {
+		return err
+	}
+	return m.Await(ctx, func(im *meta.Image) bool { return im.Revision >= a.Revision })
 }
 
 // Forward has the controller serve a client's request, and returns the reply for the client.

@@ -28,6 +28,8 @@ type Image struct {
 	Settings        map[int32]config.Values // dynamic broker settings, by broker id or AllBrokers
 	Restore         Restore                 // the last one, if any
 
+	security *Security // nil until it is first needed
+
 	byName             topicIndex[string]
 	byID               topicIndex[TopicID]
 	byFolded           topicIndex[string] // the topics with '.' or '_' in their name, by foldName

@@ -85,10 +85,10 @@ func loadPass(ctx context.Context, store Reader, known *Image, target revisionNo
 
 // allPaths returns the path of every record in the store, and of every node behind known.
 func allPaths(ctx context.Context, store Reader, known *Image) ([]string, error) {
-	paths := []string{clusterPath, producerIDsPath, restorePath}
-	for _, folder := range []string{brokersPath, topicsPath, removalsPath, settingsPath} {
+	paths := append(known.Security().paths(), clusterPath, producerIDsPath, restorePath, securityPath)
+	for _, folder := range []string{brokersPath, topicsPath, removalsPath, settingsPath, securityPath} {
 		names, err := store.Children(ctx, folder)
-		if err != nil {
+		if err != nil && (folder != securityPath || !errors.Is(err, ErrNoNode)) {
 			return nil, err
 		}
 		for _, name := range names {
@@ -146,6 +146,8 @@ func (l *loader) readRecord(p string, node Node) error {
 		err := decode(p, node, &doc)
 		d.Restore = doc.Restore
 		return err
+	case isSecurityPath(p):
+		return l.readSecurity(p, node)
 	case path.Dir(p) == brokersPath:
 		return readEntry(d.Brokers, p, node, parseBrokerID, func(id int32, doc *brokerNode) {
 			doc.ID, d.Brokers[id] = id, &doc.Broker

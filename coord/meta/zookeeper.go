@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -36,6 +37,11 @@ type ZooKeeperConfig struct {
 	// SessionTimeout is how long ephemeral nodes outlast a silent client, and how long a call waits
 	// for a connection. Zero means 6 s.
 	SessionTimeout time.Duration
+	// User and Password, if set, are a login by digest. With Protect, the store is closed to every other.
+	User, Password string
+	Protect        bool
+	// TLS, if set, gives the settings for each connection.
+	TLS func() *tls.Config
 	// Logger is told of outages and expired sessions. Nil discards them.
 	Logger *slog.Logger
 }
@@ -52,23 +58,45 @@ func DialZooKeeper(ctx context.Context, cfg ZooKeeperConfig) (Store, error) {
 		return nil, fmt.Errorf("bad ZooKeeper session timeout %v: choose some seconds", timeout)
 	}
 	log := cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)).With("zookeeper", cfg.Address)
-	client, err := startZKClient(hosts, timeout, log)
+	client, err := startZKClient(hosts, timeout, cfg.TLS, log)
 	if err != nil {
 		return nil, err
 	}
-	s := &zooKeeper{client: client}
-	if err := s.createPath(ctx, chroot); err != nil {
+	s := &zooKeeper{client: client, acl: openACL}
+	if err := s.open(ctx, chroot, cfg); err != nil {
 		client.close()
 		return nil, fmt.Errorf("open ZooKeeper at %q: %w", cfg.Address, err)
 	}
-	s.chroot = chroot
 	return s, nil
+}
+
+func (s *zooKeeper) open(ctx context.Context, chroot string, cfg ZooKeeperConfig) error {
+	if cfg.User != "" {
+		if err := s.logIn(ctx, cfg.User, cfg.Password); err != nil {
+			return err
+		}
+	}
+	err := s.createPath(ctx, chroot) // open, since other stores may share its ancestors
+	if s.chroot = chroot; err != nil || cfg.User == "" || !cfg.Protect {
+		return err
+	}
+	s.acl = zk.DigestACL(zk.PermAll, cfg.User, cfg.Password)
+	names, err := s.Children(ctx, "/")
+	if err != nil {
+		return err
+	}
+	// What is not Weir's is about to be refused, and has to stay untouched.
+	if len(names) > 0 && !slices.Contains(names, RevisionPath[1:]) && !slices.Contains(names, originPath[1:]) {
+		return nil
+	}
+	return s.protect(ctx)
 }
 
 // zooKeeper translates between a Store's paths, operations and errors and ZooKeeper's.
 type zooKeeper struct {
 	client *zkClient
-	chroot string // "" for ZooKeeper's root
+	chroot string   // "" for ZooKeeper's root
+	acl    []zk.ACL // of the nodes that it makes
 }
 
 func (s *zooKeeper) locate(path string) string {
@@ -162,9 +190,9 @@ func (s *zooKeeper) request(op Op) any {
 	path, data := s.locate(op.Path), bytes.Clone(op.Data)
 	switch op.Kind {
 	case OpCreate:
-		return &zk.CreateRequest{Path: path, Data: data, Acl: zk.WorldACL(zk.PermAll)}
+		return &zk.CreateRequest{Path: path, Data: data, Acl: s.acl}
 	case OpCreateEphemeral:
-		return &zk.CreateRequest{Path: path, Data: data, Acl: zk.WorldACL(zk.PermAll), Flags: zk.FlagEphemeral}
+		return &zk.CreateRequest{Path: path, Data: data, Acl: s.acl, Flags: zk.FlagEphemeral}
 	case OpSet:
 		return &zk.SetDataRequest{Path: path, Data: data, Version: op.Version}
 	case OpDelete:
@@ -196,7 +224,7 @@ var zkRefusals = map[error]error{
 	zk.ErrNotEmpty:                ErrNotEmpty,
 	zk.ErrNoChildrenForEphemerals: ErrEphemeralParent,
 	zk.ErrInvalidPath:             zk.ErrInvalidPath,
-	zk.ErrNoAuth:                  errors.New("ZooKeeper's ACLs deny access: choose a chroot that is open to world:anyone"),
+	zk.ErrNoAuth:                  errors.New("ZooKeeper's ACLs deny access: set WEIR_ZOOKEEPER_DIGEST to the login that protects it, or choose another chroot"),
 }
 
 // storeError names the path in a refusal, and leaves any other error as it is.

@@ -2,6 +2,7 @@ package meta
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -65,11 +66,12 @@ func (l *zkLink) isUp() bool {
 	}
 }
 
-func startZKClient(hosts []string, timeout time.Duration, log *slog.Logger) (_ *zkClient, err error) {
+func startZKClient(hosts []string, timeout time.Duration, secure func() *tls.Config, log *slog.Logger) (_ *zkClient, err error) {
 	c := &zkClient{timeout: timeout, granted: timeout, log: log, slots: make(chan struct{}, maxCalls), link: newZKLink()}
 	c.closing, c.cancel = context.WithCancel(context.Background())
 	c.watches.waiting = map[event]*zkWatch{}
 	c.dialer = newZKDialer(c.closing, timeout, c.watches.has)
+	c.dialer.secure = secure
 	c.mu.Lock() // holds back the first event until conn is set
 	defer c.mu.Unlock()
 	c.conn, c.events, err = zk.Connect(hosts, timeout,

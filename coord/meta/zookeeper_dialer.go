@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ type zkDialer struct {
 	closing context.Context
 	timeout time.Duration
 	watched func(event) bool
+	secure  func() *tls.Config // nil without TLS
 
 	parked   chan struct{} // closed when the library, after closing, has come to wait in Next
 	released chan struct{} // closed to let it go on
@@ -91,7 +93,13 @@ func (d *zkDialer) dial(network, server string, _ time.Duration) (_ net.Conn, er
 		return nil, err
 	}
 	round := (d.attempts - 1) / len(d.hosts)
-	conn, err := new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(ips[round%len(ips)], port))
+	dial := new(net.Dialer).DialContext
+	if d.secure != nil {
+		config := d.secure()
+		config.ServerName = host
+		dial = (&tls.Dialer{Config: config}).DialContext
+	}
+	conn, err := dial(ctx, network, net.JoinHostPort(ips[round%len(ips)], port))
 	if err != nil {
 		return nil, err
 	}

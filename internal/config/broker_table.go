@@ -17,13 +17,13 @@ var brokerTable = []*setting{
 		doc:    "The folder for all data. It is made if it is missing.",
 		broker: func(b *Broker) any { return &b.DataDir },
 	}, {
-		name: "listeners", flag: "listen", rule: listener, def: plaintext + "127.0.0.1:9092",
-		doc:    "Where to listen for Kafka clients. Port 0 picks a free port.",
-		broker: func(b *Broker) any { return &b.Listen },
+		name: "listeners", flag: "listen", rule: boundListeners, def: plaintext + "127.0.0.1:9092",
+		doc:    "Where to listen for Kafka clients. A name is PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL, or is mapped to one. Port 0 picks a free port.",
+		broker: func(b *Broker) any { return &b.listeners },
 	}, {
-		name: "advertised.listeners", flag: "advertise", rule: advertisedListener,
-		doc:    "The address that clients are told to use. Unset, it is the listener's, with this host's name in place of a wildcard.",
-		broker: func(b *Broker) any { return &b.Advertise },
+		name: "advertised.listeners", flag: "advertise", rule: advertisedListeners,
+		doc:    "The addresses that clients are told to use. A bare one is the first listener's. Unset, it is the listener's own, with this host's name in place of a wildcard.",
+		broker: func(b *Broker) any { return &b.advertised },
 	}, {
 		name: httpSetting, flag: "http", rule: httpListener, def: off,
 		doc:    "Where to listen for HTTP. Unset, it is " + serveHTTP + " under weir serve and off under broker.Start.",

@@ -16,6 +16,8 @@ import (
 	"math"
 	"runtime"
 	"time"
+
+	"github.com/weir-mq/weir/internal/certs"
 )
 
 // Values holds settings by their Kafka names.
@@ -67,11 +69,13 @@ type Broker struct {
 	ID        int32
 	Rack      string
 	DataDir   string
-	Listen    string // HOST:PORT
-	Advertise string // HOST:PORT, or "" for the bound address; see Advertised
-	HTTP      string // HOST:PORT, or "" when off
-	Pprof     bool
-	Insecure  bool
+	Listeners []Listener // at least one
+	// PeerListener is the one of them at which other brokers reach this one.
+	PeerListener *Listener
+	HTTPS        *Listener // the TLS settings of the HTTP port, or nil
+	HTTP         string    // HOST:PORT, or "" when off
+	Pprof        bool
+	Insecure     bool
 
 	AutoCreateTopics         bool
 	DeleteTopicEnable        bool
@@ -92,10 +96,13 @@ type Broker struct {
 
 	DiskProfile, NetProfile string // already applied to the other fields
 
+	Security     Security
 	Storage      Storage
 	Cluster      Cluster
 	Groups       GroupSettings
 	Transactions TransactionSettings
+
+	listeners, advertised, protocolMap, peerListener string // as they were given
 
 	static Values // what the broker was started with, its profiles included
 }
@@ -127,6 +134,9 @@ type Storage struct {
 type Cluster struct {
 	ZooKeeper      string // "" for a single node
 	SessionTimeout time.Duration
+	Digest         Login
+	SetACL, TLS    bool
+	Files          certs.Files
 
 	MaxLag        time.Duration
 	MaxLagRecords int64 // 0: no limit
@@ -172,7 +182,11 @@ func ParseBroker(static Values) (*Broker, error) {
 	if err := b.checkTogether(); err != nil {
 		return nil, err
 	}
-	if err := b.settleAddresses(); err != nil {
+	b.settleHTTP()
+	if err := b.settleListeners(); err != nil {
+		return nil, err
+	}
+	if err := b.settleSecurity(); err != nil {
 		return nil, err
 	}
 	return b, nil
@@ -225,7 +239,7 @@ func ValidateTopic(values Values) error {
 // all brokers, to have. Only throttles and the defaults of topic settings may be among them.
 func ValidateDynamic(values Values) error {
 	for _, name := range sortedNames(values) {
-		if k, ok := brokerKeys[name]; ok && !k.dynamic() {
+		if k, ok := brokerKeys.find(name); ok && !k.dynamic() {
 			if k.setting.topicName != "" && k.setting.name != name {
 				return fmt.Errorf("%s cannot be changed while the broker runs: change %s instead", name, k.setting.name)
 			}

@@ -57,7 +57,7 @@ func TestTableIsSound(t *testing.T) {
 
 func TestDefaults(t *testing.T) {
 	b := mustParse(t, nil)
-	wantEqual(t, []any{b.ID, b.Listen, b.HTTP, b.AutoCreateTopics, b.ConnectionsMaxIdle, b.NetworkThreads > 0},
+	wantEqual(t, []any{b.ID, b.Listeners[0].Address, b.HTTP, b.AutoCreateTopics, b.ConnectionsMaxIdle, b.NetworkThreads > 0},
 		[]any{int32(1), "127.0.0.1:9092", "", true, 10 * time.Minute, true})
 	wantEqual(t, *b.Topic(nil, nil), Topic{
 		SegmentBytes: 1 << 30, SegmentMs: 168 * hours, SegmentIndexBytes: 10 << 20, IndexIntervalBytes: 4096,
@@ -139,7 +139,7 @@ func TestAdvertised(t *testing.T) {
 		{Values{"listeners": "0.0.0.0:0", "insecure": "true"}, hostname, 77},
 		{Values{"listeners": ":77", "insecure": "true", "advertised.listeners": "PLAINTEXT://a.example:5"}, "a.example", 5},
 	} {
-		host, port := mustParse(t, c.static).Advertised(77)
+		host, port := mustParse(t, c.static).Listeners[0].Advertised(77)
 		wantEqual(t, []any{host, port}, []any{c.host, c.port})
 	}
 }

@@ -16,6 +16,7 @@ type Description struct {
 	Type     kmsg.ConfigType
 	Doc      string
 	ReadOnly bool
+	Secret   bool // its values are left out
 }
 
 // A Synonym is a value for a setting under the name, and in the unit, that its
@@ -74,6 +75,9 @@ func (l layers) describe(ks keys) []Description {
 		d.Source = candidates[0].Source
 		for _, c := range candidates {
 			d.Synonyms = append(d.Synonyms, c.Synonym)
+		}
+		if d.Secret = k.setting.secret(); d.Secret {
+			d.Value, d.Synonyms = "", nil
 		}
 		all = append(all, d)
 	}

@@ -1,15 +1,13 @@
 package config
 
 import (
-	"bytes"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/magiconair/properties"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/weir-mq/weir/internal/textfile"
 )
 
 // A Flag is a command-line flag that stands for one setting.
@@ -66,13 +64,20 @@ func Load(from Sources) (*Loaded, error) {
 	l := &Loaded{Values: Values{}, origins: map[string]string{}}
 	l.override(serveDefaults, func(string) string { return defaultOrigin })
 	if from.File != "" {
-		file, err := readFile(from.File)
+		file, err := ReadProperties(from.File)
 		if err != nil {
 			return nil, err
 		}
 		l.override(file, func(string) string { return from.File })
 	}
-	l.addVariables(from.Environ)
+	if err := l.addVariables(from.Environ); err != nil {
+		return nil, err
+	}
+	for name := range from.Set {
+		if k, ok := brokerKeys[name]; ok && k.setting.secret() {
+			return nil, fmt.Errorf("any user of this host can read a command line: give %s as %s, in the settings file, or by %[1]s.file", name, variable(name))
+		}
+	}
 	l.override(from.Set, func(string) string { return "--set" })
 	for _, s := range table {
 		if value, ok := from.Flags[s.flag]; ok {
@@ -105,18 +110,13 @@ func (l *Loaded) override(values Values, origin func(name string) string) {
 	}
 }
 
-func readFile(path string) (Values, error) {
-	raw, err := os.ReadFile(path)
+// ReadProperties reads a file in Java's format.
+func ReadProperties(path string) (Values, error) {
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the settings file: %w", err)
 	}
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	// The parser does not continue a line that ends in a backslash and CRLF.
-	file, err := loader.LoadBytes(bytes.ReplaceAll(decoded, []byte("\r\n"), []byte("\n")))
+	file, err := (&properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}).LoadBytes([]byte(text))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -130,7 +130,7 @@ type Effective struct {
 	Origin string `json:"origin"`
 }
 
-// Effective lists every broker-level setting once, in the order of their names.
+// Effective lists every broker-level setting once, in the order of their names, and then those of single listeners.
 func (l *Loaded) Effective() []Effective {
 	var all []Effective
 	for _, name := range sortedNames(brokerKeys) {
@@ -150,7 +150,15 @@ func (l *Loaded) Effective() []Effective {
 		} else if winner.Name != name {
 			e.Origin += " (" + winner.Name + ")"
 		}
+		if s.secret() && e.Value != "" {
+			e.Value = "[hidden]"
+		}
 		all = append(all, e)
+	}
+	for _, name := range sortedNames(l.Values) {
+		if _, _, ok := cutListener(name); ok {
+			all = append(all, Effective{name, l.Values[name], l.origins[name]})
+		}
 	}
 	return all
 }

@@ -26,9 +26,10 @@ type setting struct {
 	doc    string
 
 	// One of these gives the destination that assign fills. A setting with
-	// neither is accepted and described, but has no effect.
-	broker func(*Broker) any
-	topic  func(*Topic) any
+	// none is accepted and described, but has no effect.
+	broker   func(*Broker) any
+	topic    func(*Topic) any
+	listener func(*Listener) any // each listener can have a value of its own
 }
 
 // A synonym is a static name for a setting, perhaps in a coarser unit.
@@ -52,7 +53,7 @@ type key struct {
 type keys map[string]key
 
 var (
-	table                 = slices.Concat(brokerTable, groupTable, transactionTable, cleanerTable, diskTable, topicTable)
+	table                 = slices.Concat(brokerTable, securityTable, groupTable, transactionTable, cleanerTable, diskTable, topicTable)
 	brokerKeys, topicKeys = indexTable()
 )
 
@@ -81,7 +82,7 @@ func (s *setting) brokerKeys() []key {
 	return all
 }
 
-func (s *setting) inert() bool { return s.broker == nil && s.topic == nil }
+func (s *setting) inert() bool { return s.broker == nil && s.topic == nil && s.listener == nil }
 
 func (k key) dynamic() bool {
 	return (k.setting.topicName != "" || k.setting.live) && k.name == k.setting.name
@@ -101,14 +102,25 @@ func (k key) canonical(value string) (string, error) {
 	return k.setting.rule.check(value)
 }
 
+// find also knows the names that are one listener's alone.
+func (ks keys) find(name string) (key, bool) {
+	if _, k, ok := cutListener(name); ok {
+		name = k.name
+	}
+	k, ok := ks[name]
+	return k, ok
+}
+
 // validate returns the first fault among values, in the order of their names.
 func (ks keys) validate(values Values) error {
 	for _, name := range sortedNames(values) {
-		k, ok := ks[name]
+		k, ok := ks.find(name)
 		if !ok {
 			return ks.unknown(name)
 		}
-		if _, err := k.canonical(values[name]); err != nil {
+		if _, err := k.canonical(values[name]); err != nil && k.setting.secret() {
+			return fmt.Errorf("invalid value for %s: %w", name, err)
+		} else if err != nil {
 			return fmt.Errorf("invalid value %.100q for %s: %w", values[name], name, err)
 		}
 	}
@@ -121,6 +133,8 @@ func assign(destination any, value string) {
 	switch d := destination.(type) {
 	case *string:
 		*d = value
+	case *[]string:
+		*d = SplitList(value)
 	case *bool:
 		*d = value == "true"
 	case *int:

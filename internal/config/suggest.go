@@ -2,6 +2,9 @@ package config
 
 import "fmt"
 
+// slip is how many edits a misspelling may be from what was meant.
+const slip = 2
+
 // unknown explains that name is not among the keys, and names the likeliest one.
 func (ks keys) unknown(name string) error {
 	if k, ok := topicKeys[name]; ok && k.setting.name != "" {
@@ -10,7 +13,10 @@ func (ks keys) unknown(name string) error {
 	if k, ok := brokerKeys[name]; ok && k.setting.topicName != "" {
 		return fmt.Errorf("%s is a broker's setting: a topic's name for it is %s", name, k.setting.topicName)
 	}
-	closest, _ := nearest(name, sortedNames(ks))
+	closest, edits := nearest(name, sortedNames(ks))
+	if err := errUnimplemented(name); err != nil && edits > slip {
+		return err
+	}
 	return fmt.Errorf("unknown setting %.100q: the nearest is %s", name, closest)
 }
 

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -14,7 +15,7 @@ func variable(name string) string {
 
 // addVariables applies the variables that are named for a setting, then those
 // named for a flag. An empty variable counts as unset.
-func (l *Loaded) addVariables(environ []string) {
+func (l *Loaded) addVariables(environ []string) error {
 	env := map[string]string{}
 	for _, entry := range environ {
 		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, variablePrefix) && value != "" {
@@ -35,21 +36,45 @@ func (l *Loaded) addVariables(environ []string) {
 			take(byFlag, k.setting.name, k.setting.flag)
 		}
 	}
+	for name := range env {
+		if setting := listenerSetting(name); setting != "" {
+			take(bySetting, setting, setting)
+		}
+	}
 	l.override(bySetting, variable)
 	l.override(byFlag, func(name string) string { return variable(brokerKeys[name].setting.flag) })
 
 	for _, name := range sortedNames(env) {
-		if !known[name] {
-			l.warnOfNearMiss(name, known)
+		if known[name] || ofKubernetes.MatchString(name) {
+			continue
+		}
+		// A security setting is never ignored.
+		if setting := strings.ToLower(strings.ReplaceAll(name[len(variablePrefix):], "_", ".")); errUnimplemented(setting) != nil {
+			return fmt.Errorf("%s: %w", name, brokerKeys.unknown(setting))
+		}
+		l.warnOfNearMiss(name, known)
+	}
+	return nil
+}
+
+// ofKubernetes matches the variables that it sets for a service whose name starts with weir.
+var ofKubernetes = regexp.MustCompile(`_(PORT|SERVICE_HOST)(_|$)`)
+
+// listenerSetting returns the name for which a variable stands, if that is one listener's setting.
+func listenerSetting(name string) string {
+	rest, prefixed := strings.CutPrefix(name, variable(listenerPrefix))
+	for _, s := range table {
+		if listener, ok := strings.CutSuffix(rest, "_"+variable(s.name)[len(variablePrefix):]); ok && prefixed && s.listener != nil {
+			return listenerPrefix + strings.ToLower(listener) + "." + s.name
 		}
 	}
+	return ""
 }
 
 // warnOfNearMiss reports an unknown variable only if it resembles a known one.
 // Other programs use the prefix too: Kubernetes sets WEIR_PORT for a service
 // named weir.
 func (l *Loaded) warnOfNearMiss(name string, known map[string]bool) {
-	const slip = 2 // edits
 	meant, edits := nearest(strings.ToUpper(name), sortedNames(known))
 	for topicName, k := range topicKeys {
 		if variable(topicName) == name && k.setting.name != "" {

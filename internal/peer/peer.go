@@ -24,9 +24,11 @@ const (
 	Control int16 = 10000
 	// Replicate is a follower's stream of reports and requests for records.
 	Replicate int16 = 10001
+	// Prove comes first on a connection to a broker that has security on.
+	Prove int16 = 10002
 )
 
-// Version is the newest version of both APIs, and the one that is sent.
+// Version is the newest version of these APIs, and the one that is sent.
 const Version int16 = 0
 
 // ReplyHeaderBytes is the length, the correlation id and the error code that start a reply.
@@ -52,14 +54,20 @@ type Conn struct {
 }
 
 // Dial connects to a broker. The end of ctx closes the connection.
-func Dial(ctx context.Context, addr string) (*Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+func Dial(ctx context.Context, to Endpoint) (*Conn, error) {
+	conn, err := to.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{conn: conn, stop: context.AfterFunc(ctx, func() { _ = conn.Close() })}
-	c.reader = bufio.NewReader(patientReader{c})
+	c := newConn(conn)
+	c.stop = context.AfterFunc(ctx, func() { _ = conn.Close() })
 	return c, nil
+}
+
+func newConn(conn net.Conn) *Conn {
+	c := &Conn{conn: conn}
+	c.reader = bufio.NewReader(patientReader{c})
+	return c
 }
 
 func (c *Conn) deadline() time.Time {
