@@ -86,7 +86,7 @@ func (c *Conn) read(shared []byte) {
 		c.movedBytes += n
 		c.active = c.active || c.out.empty() // Sending is no excuse for not reading.
 		// A short read emptied the socket, and the next bytes will raise an event.
-		c.readable = n == len(space) || c.hungUp
+		c.readable = n == len(space) || c.hungUp || c.transport.hasMore()
 	case errors.Is(err, errWouldBlock):
 		c.readable = false
 	default:

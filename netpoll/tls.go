@@ -17,6 +17,8 @@ const (
 	sealBytes = 128 << 10
 	// maxSealedBytes leaves room for what TLS itself says. A peer can ask for that without reading it.
 	maxSealedBytes = sealBytes + sealBytes/8
+	// recordsPerRead keeps a peer that sends tiny records from holding the loop.
+	recordsPerRead = 256
 )
 
 var sealBuffers = sync.Pool{New: func() any { return new([maxSealedBytes]byte) }}
@@ -28,7 +30,8 @@ var sealBuffers = sync.Pool{New: func() any { return new([maxSealedBytes]byte) }
 type secured struct {
 	conn    *tls.Conn
 	under   underlay
-	pending int // the plain bytes that under holds
+	pending int  // the plain bytes that under holds
+	emptied bool // the last read has taken all that had arrived
 }
 
 // An underlay is what crypto/tls reads and writes. For the handshake, which has to block, it is a net.Conn.
@@ -49,19 +52,21 @@ func handshake(ctx context.Context, nc net.Conn, config *tls.Config) (*secured, 
 }
 
 func (s *secured) read(p []byte) (n int, err error) {
-	for n < len(p) && err == nil {
+	for records := 0; records < recordsPerRead && n < len(p) && err == nil; records++ {
 		var more int
 		more, err = s.conn.Read(p[n:])
 		n += more
 	}
-	switch {
+	switch s.emptied = errors.Is(err, errWouldBlock); {
 	case n > 0:
-		return n, nil // an end comes again, with the event of the socket's own
+		return n, nil // the next read meets an end or an error again
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return 0, io.EOF
 	}
 	return 0, err
 }
+
+func (s *secured) hasMore() bool { return !s.emptied }
 
 func (s *secured) write(p []byte, more bool) (n int, err error) {
 	if s.pending == 0 {

@@ -27,8 +27,10 @@ func (notReady) Temporary() bool { return true }
 // trying again. A send that is tried again must start with the same bytes. A count and an error never
 // come together.
 type transport interface {
-	// read returns io.EOF at the end, and less than len(p) only if no more has arrived.
+	// read returns io.EOF at the end, and less than len(p) only if no more has arrived or hasMore says so.
 	read(p []byte) (int, error)
+	// hasMore says that the last read has left bytes, or an end, that no event will announce.
+	hasMore() bool
 	// write sends some of p. If more is set, a file range follows that may share its packet.
 	write(p []byte, more bool) (int, error)
 	// sendFile sends some of the n bytes of f at offset, and none if f ends before them.
@@ -64,6 +66,8 @@ func (s socket) sendFile(f filerange.File, offset int64, n int) (int, error) {
 		return unix.Sendfile(int(s), int(f.Fd()), &at, n)
 	})
 }
+
+func (socket) hasMore() bool { return false }
 
 func (socket) heldBytes() int { return 0 }
 
