@@ -37,7 +37,9 @@ type login struct {
 	mechanism string          // of the last handshake
 	exchange  *scram.Exchange // from a handshake to the end of its exchange
 	bare      bool            // its messages come with no header, as after SaslHandshake v0
-	peer      peer.Verifier
+
+	peer     peer.Verifier
+	peerOnly bool // it has come as a broker, past the listener's check of certificates
 }
 
 // open says whether requests other than those of a login are served.
@@ -48,11 +50,12 @@ func (l *login) open(now time.Time) bool {
 // greet gives a new connection its principal, or a few seconds in which to get one.
 func (s *session) greet() {
 	s.access.Host, s.access.Principal = s.conn.RemoteAddr().Addr(), acl.Anonymous
-	if s.login.done = !s.listener.SASL; s.login.done {
-		s.access.Principal = principalOf(s.conn.TLS(), s.listener.PrincipalRules)
+	state := s.conn.TLS()
+	if s.login.peerOnly = state != nil && state.NegotiatedProtocol == peer.Protocol; !s.login.peerOnly && !s.listener.SASL {
+		s.access.Principal = principalOf(state, s.listener.PrincipalRules)
+		s.login.done = s.access.Principal != ""
 	}
-	// A certificate that no rule takes may still be another broker's.
-	if s.login.done = s.login.done && s.access.Principal != ""; !s.login.done {
+	if !s.login.done {
 		now := time.Now()
 		s.login.until = now.Add(s.broker.settings.Security.LoginTimeout)
 		s.conn.LimitFrames(loginFrameBytes)
@@ -191,7 +194,7 @@ func (s *session) errNoLogin(key int16) error {
 	why := "before logging in"
 	if s.login.done {
 		why = "while its login had run out, or was being repeated"
-	} else if !s.listener.SASL {
+	} else if !s.listener.SASL && !s.login.peerOnly {
 		why = "with a certificate that none of ssl.principal.mapping.rules takes"
 	}
 	return fmt.Errorf("it has sent %s %s", kmsg.NameForKey(key), why)

@@ -135,7 +135,7 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 	switch {
 	case header.Key == peer.Control || header.Key == peer.Replicate || header.Key == peer.Prove:
 		return s.servePeer(t, header, body, now)
-	case known && !s.login.open(now) && a.logIn == nil && a.key != kmsg.ApiVersions:
+	case known && !s.login.open(now) && (s.login.peerOnly || a.logIn == nil && a.key != kmsg.ApiVersions):
 		return s.errNoLogin(header.Key)
 	case known && a.key == kmsg.ApiVersions && header.Version > a.maxVersion:
 		t.Out.Commit(wire.AppendResponse(t.Out.Buffer(), header.CorrelationID, tooNewAPIVersions(a)))

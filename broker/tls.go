@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir-mq/weir/internal/acl"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/peer"
 )
 
 var clientAuths = map[string]tls.ClientAuthType{
@@ -26,15 +27,16 @@ func (b *Broker) serverTLS(l *config.Listener) (*tls.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot set up TLS: %w", err)
 	}
-	if l == b.settings.PeerListener {
-		b.keys.Certificates = func() []tls.Certificate { return source.Current().Certificates }
-	}
-	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+	return &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		m := source.Current()
-		return &tls.Config{
+		c := &tls.Config{
 			Certificates: m.Certificates, ClientCAs: m.Authorities, ClientAuth: clientAuths[l.ClientAuth],
 			MinVersion: l.MinTLSVersion, MaxVersion: l.MaxTLSVersion, SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
-		}, nil
+		}
+		if l == b.settings.PeerListener && slices.Contains(hello.SupportedProtos, peer.Protocol) {
+			c.ClientAuth, c.NextProtos = tls.NoClientCert, []string{peer.Protocol}
+		}
+		return c, nil
 	}}, nil
 }
 

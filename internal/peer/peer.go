@@ -59,15 +59,10 @@ func Dial(ctx context.Context, to Endpoint) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := newConn(conn)
-	c.stop = context.AfterFunc(ctx, func() { _ = conn.Close() })
-	return c, nil
-}
-
-func newConn(conn net.Conn) *Conn {
 	c := &Conn{conn: conn}
 	c.reader = bufio.NewReader(patientReader{c})
-	return c
+	c.stop = context.AfterFunc(ctx, func() { _ = conn.Close() })
+	return c, nil
 }
 
 func (c *Conn) deadline() time.Time {

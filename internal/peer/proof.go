@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"bufio"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -8,6 +9,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"time"
@@ -21,14 +23,15 @@ const (
 	handshakeTimeout = 5 * time.Second
 )
 
+// Protocol is what a broker asks for by ALPN. It is then spared a client's certificate, and gets nothing without a proof.
+const Protocol = "weir-peer"
+
 // ErrImpostor says that the other end does not know the secret.
 var ErrImpostor = errors.New("it has not proved that it is a broker of this cluster")
 
 // Keys are what a broker proves itself with.
 type Keys struct {
 	Secret func() string // empty while the cluster has none
-	// Certificates are for a listener that asks its clients for one. It may be nil.
-	Certificates func() []tls.Certificate
 }
 
 // An Endpoint is where a broker listens for the others, and what it asks of them.
@@ -60,13 +63,14 @@ func (e Endpoint) Connect(ctx context.Context) (net.Conn, error) {
 func (e Endpoint) handshake(conn net.Conn) (net.Conn, error) {
 	var state *tls.ConnectionState
 	if e.TLS {
-		secured := tls.Client(conn, &tls.Config{InsecureSkipVerify: true, GetClientCertificate: e.Keys.certificate}) // the proof stands in for the check
+		secured := tls.Client(conn, &tls.Config{InsecureSkipVerify: true, NextProtos: []string{Protocol}}) // the proof stands in for the check
 		if err := secured.Handshake(); err != nil {
 			return nil, err
 		}
 		conn, state = secured, new(secured.ConnectionState())
 	}
-	c, ours := newConn(conn), newNonce()
+	// A stranger's replies get no more memory than a broker's need.
+	c, ours := &Conn{conn: conn, reader: bufio.NewReader(io.LimitReader(conn, 2*(ReplyHeaderBytes+nonceBytes)))}, newNonce()
 	theirs, err := c.call(Prove, ours)
 	if err != nil {
 		return nil, err
@@ -80,13 +84,6 @@ func (e Endpoint) handshake(conn net.Conn) (net.Conn, error) {
 		err = ErrImpostor
 	}
 	return conn, err
-}
-
-func (k *Keys) certificate(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-	if k.Certificates == nil {
-		return new(tls.Certificate), nil
-	}
-	return &k.Certificates()[0], nil
 }
 
 func (c *Conn) call(key int16, body []byte) ([]byte, error) {
