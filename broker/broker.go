@@ -70,8 +70,7 @@ type Broker struct {
 	turns         turns
 	checkSlots    chan struct{} // bounds the batches that are decompressed off the loops at once
 
-	loginSlots chan struct{} // bounds the passwords that are checked at once
-	meters     quota.Meters
+	meters quota.Meters
 
 	complaints, denials rate.Sometimes // what any client can cause is logged once a second
 
@@ -100,7 +99,6 @@ func Start(cfg Config) (*Broker, error) {
 		turns:         newTurns(),
 		complaints:    rate.Sometimes{Interval: time.Second},
 		denials:       rate.Sometimes{Interval: time.Second},
-		loginSlots:    make(chan struct{}, max(runtime.GOMAXPROCS(0)/4, 1)),
 		failed:        make(chan error, 1),
 	}
 	b.serveImage(new(meta.Image), b.policyOf(new(meta.Image)))

@@ -37,14 +37,17 @@ func (b *Broker) authorizeHTTP(r *http.Request, onCluster acl.Operation) error {
 		return nil
 	}
 	remote, _ := netip.ParseAddrPort(r.RemoteAddr)
-	a.Host = remote.Addr().Unmap()
+	a.Host = remote.Addr().Unmap().WithZone("") // with a zone, no ACL would be about it
 	switch name, password, given := r.BasicAuth(); {
 	case r.TLS == nil && !a.Host.IsLoopback():
 		return httpapi.ErrNeedsTLS
 	case given:
-		b.loginSlots <- struct{}{}
+		hashing, err := b.turns.toHash(r.Context())
+		if err != nil {
+			return err
+		}
 		matches := a.Users[name].Credentials.Match(password)
-		if <-b.loginSlots; !matches {
+		if hashing.end(); !matches {
 			b.delayFailure()
 			return httpapi.ErrLogIn
 		}

@@ -145,9 +145,15 @@ func (s *session) stepLogin(message []byte) ([]byte, error) {
 	if len(message) > loginFrameBytes {
 		return nil, errors.New("the message is too long")
 	}
-	b.loginSlots <- struct{}{}
+	var hashing turn
+	if exchange.Mechanism == scram.Plain { // under SCRAM the client does that work
+		var err error
+		if hashing, err = b.turns.toHash(b.ctx); err != nil {
+			return nil, err
+		}
+	}
 	reply, done, err := exchange.Step(message)
-	<-b.loginSlots
+	hashing.end()
 	principal := acl.UserPrefix + exchange.User
 	if done && s.login.done && principal != s.access.Principal {
 		err = errors.New("a connection cannot change its user")

@@ -30,10 +30,14 @@ type turns struct {
 	// heavy and heavyChanges count weight. Changes wait for the controller, so they queue apart.
 	heavy, heavyChanges *semaphore.Weighted
 	surveys             map[kmsg.Key]*semaphore.Weighted
+	passwords           *semaphore.Weighted
 }
 
 func newTurns() turns {
-	t := turns{semaphore.NewWeighted(maxRequestEntries), semaphore.NewWeighted(maxRequestEntries), map[kmsg.Key]*semaphore.Weighted{}}
+	t := turns{
+		heavy: semaphore.NewWeighted(maxRequestEntries), heavyChanges: semaphore.NewWeighted(maxRequestEntries),
+		surveys: map[kmsg.Key]*semaphore.Weighted{}, passwords: semaphore.NewWeighted(int64(max(runtime.GOMAXPROCS(0)/4, 1))),
+	}
 	for _, a := range apis() {
 		t.surveys[a.key] = semaphore.NewWeighted(int64(2 * runtime.GOMAXPROCS(0)))
 	}
@@ -85,6 +89,9 @@ func (t turns) toAnswer(ctx context.Context, req kmsg.Request) (turn, error) {
 	return await(ctx, t.surveys[kmsg.Key(req.Key())], 1)
 }
 
+// toHash has the check of a password wait, so that strangers get only a quarter of the cores.
+func (t turns) toHash(ctx context.Context) (turn, error) { return await(ctx, t.passwords, 1) }
+
 // isSurvey says that a reply's size depends on what the broker holds, however small the request.
 func isSurvey(req kmsg.Request) bool {
 	switch req := req.(type) {
@@ -98,7 +105,7 @@ func isSurvey(req kmsg.Request) bool {
 		return all
 	case *kmsg.ListGroupsRequest, *kmsg.DescribeGroupsRequest, *kmsg.ConsumerGroupDescribeRequest, *kmsg.ListTransactionsRequest,
 		*kmsg.DescribeTransactionsRequest, *kmsg.DescribeProducersRequest, *kmsg.DescribeLogDirsRequest, *kmsg.DescribeConfigsRequest,
-		*kmsg.ListPartitionReassignmentsRequest:
+		*kmsg.ListPartitionReassignmentsRequest, *kmsg.DescribeACLsRequest, *kmsg.DescribeUserSCRAMCredentialsRequest, *kmsg.DescribeClientQuotasRequest:
 		return true
 	}
 	return false
