@@ -42,7 +42,9 @@ type access struct {
 	*policy
 	broker *Broker
 
-	topics map[string]acl.Operations
+	// What Produce and Fetch have been allowed under this policy.
+	topics          map[string]acl.Operations
+	transactionalID string
 }
 
 // follow takes in the newest policy, and says whether that is news.
@@ -51,7 +53,7 @@ func (a *access) follow() bool {
 	if p == a.policy {
 		return false
 	}
-	a.policy, a.topics = p, nil
+	a.policy, a.topics, a.transactionalID = p, nil, ""
 	return true
 }
 
@@ -118,6 +120,19 @@ func (a *access) remembered(topic string) acl.Operations {
 		a.topics[topic] = allowed
 	}
 	return allowed
+}
+
+// needToProduceAs is needAsProducer for Produce, whose id is nil outside a transaction.
+func (a *access) needToProduceAs(id []byte) error {
+	if a.authorizer == nil || id == nil || len(id) > 0 && string(id) == a.transactionalID {
+		return nil
+	}
+	name := string(id)
+	err := a.needAsProducer(name)
+	if err == nil {
+		a.transactionalID = name
+	}
+	return err
 }
 
 // narrow takes from a reply's set of authorized operations those that the client may not do.

@@ -122,10 +122,7 @@ func (s *session) takeProduce(frame []byte, a *appender, now time.Time) error {
 	req.deadline = now.Add(time.Duration(req.TimeoutMs) * time.Millisecond)
 	req.weight = len(frame) + entryWeight*(len(req.Topics)+len(req.Partitions))
 	req.ThrottleMs = s.charge(meter, int64(len(frame)), now)
-	var denied error
-	if req.TransactionalID != nil && s.access.authorizer != nil {
-		denied = s.access.needAsProducer(string(req.TransactionalID))
-	}
+	denied := s.access.needToProduceAs(req.TransactionalID)
 
 	partitions := req.Partitions
 	for _, t := range req.Topics {

@@ -67,7 +67,7 @@ func (s *session) Serve(t *netpoll.Turn) (int, netpoll.Next) {
 	case errors.Is(err, errBlock):
 		return taken, netpoll.Block
 	case errors.Is(err, errThrottled):
-		s.wakeBy(s.quotas.mutedUntil, now)
+		s.wakeBy(now.Add(min(s.quotas.mutedUntil.Sub(now), quotaRecheck)), now)
 		return taken, netpoll.Waiting
 	case err != nil:
 		s.broker.complaints.Do(func() {
@@ -186,7 +186,10 @@ func (s *session) answer(t *netpoll.Turn, a api, frame []byte, header wire.Heade
 		return s.startCall(t, a.start, header, req, r.amend)
 	case a.onController:
 		if r.amend != nil { // the guard may have taken items out
-			frame = linkFormatter.AppendRequest(nil, req, header.CorrelationID)[4:]
+			if frame = linkFormatter.AppendRequest(nil, req, header.CorrelationID); frame == nil {
+				return fmt.Errorf("%w: a string is too long for %s", wire.ErrMalformed, a.key.Name())
+			}
+			frame = frame[4:]
 		}
 		reply := s.broker.administer(a, frame, header, req)
 		if r.amend == nil {

@@ -7,6 +7,9 @@ import (
 	"github.com/weir-mq/weir/internal/quota"
 )
 
+// quotaRecheck is how soon a connection that has to pause learns that its quota has changed.
+const quotaRecheck = time.Second
+
 // errThrottled says that the connection's next request has to wait.
 var errThrottled = errors.New("the client is over its quota")
 

@@ -80,6 +80,9 @@ func (a *Authorizer) AllowsSome(s Subject, kind Kind, op Operation) bool {
 		return true
 	}
 	for p := range a.table {
+		if p.Match == Prefixed {
+			p.Name += "\x00" // a name that only prefixes cover
+		}
 		if p.Kind == kind && a.Allowed(s, kind, p.Name).Has(op) {
 			return true
 		}
