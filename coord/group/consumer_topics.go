@@ -27,6 +27,8 @@ type resolution struct {
 	shape         int64
 	subscriptions map[unique.Handle[string]]*assign.Subscription
 	topics        map[meta.TopicID]int32 // of all members, with their sizes; nil once a member has changed
+	// sight is a hash of which members may see which topics. One of them can lose a topic that the group keeps.
+	sight int64
 }
 
 // resolve returns the resolution, and works out only the part that has changed.
@@ -38,7 +40,7 @@ func (g *consumerGroup) resolve() *resolution {
 	if old.topics != nil {
 		return &g.resolved
 	}
-	r := resolution{catalog.shape, map[unique.Handle[string]]*assign.Subscription{}, map[meta.TopicID]int32{}}
+	r := resolution{catalog.shape, map[unique.Handle[string]]*assign.Subscription{}, map[meta.TopicID]int32{}, 0}
 	for _, m := range g.members {
 		if r.subscriptions[m.subscription] != nil {
 			continue
@@ -49,6 +51,11 @@ func (g *consumerGroup) resolve() *resolution {
 		}
 		r.subscriptions[m.subscription] = sub
 		maps.Copy(r.topics, sub.Topics)
+		if m.client.Principal != "" {
+			for id := range sub.Topics {
+				r.sight += hashOf([]byte(m.client.Principal+m.client.Host), id)
+			}
+		}
 	}
 	g.resolved = r
 	return &g.resolved
@@ -105,14 +112,19 @@ func regexSize(re *syntax.Regexp) int {
 	return size
 }
 
-// hash changes when a subscribed topic comes, goes or grows. It is 0 for no topics.
-func (r *resolution) hash() (sum int64) {
+// hash changes when a subscribed topic comes, goes or grows, or is shown to or hidden from a member. It is 0 for no topics.
+func (r *resolution) hash() int64 {
+	sum := r.sight
 	for id, partitions := range r.topics {
-		h := fnv.New64a()
-		_, _ = h.Write(slices.Concat(kbin.AppendInt32(nil, partitions), id[:])) // it never fails
-		sum += int64(h.Sum64())
+		sum += hashOf(kbin.AppendInt32(nil, partitions), id)
 	}
 	return sum
+}
+
+func hashOf(fact []byte, topic meta.TopicID) int64 {
+	h := fnv.New64a()
+	_, _ = h.Write(slices.Concat(fact, topic[:])) // it never fails
+	return int64(h.Sum64())
 }
 
 func (g *consumerGroup) subscribesTo(topic string) bool {
