@@ -113,9 +113,9 @@ func cutListener(name string) (listener string, k key, ok bool) {
 // listenerSettings are the broker's, with a listener's own in their place.
 func (b *Broker) listenerSettings(name string) (l Listener) {
 	own := Values{}
-	for given, value := range b.static {
+	for _, given := range sortedNames(b.static) { // of two spellings, Kafka's lower case wins
 		if owner, k, ok := cutListener(given); ok && owner == name {
-			own[k.name] = value
+			own[k.name] = b.static[given]
 		}
 	}
 	for _, s := range table {

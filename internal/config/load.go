@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/magiconair/properties"
@@ -103,6 +104,8 @@ func (l *Loaded) override(values Values, origin func(name string) string) {
 			for _, other := range k.setting.brokerKeys() {
 				delete(l.Values, other.name)
 			}
+		} else if _, _, ok := cutListener(name); ok { // a listener's name may be in either case
+			maps.DeleteFunc(l.Values, func(other, _ string) bool { return strings.EqualFold(other, name) })
 		}
 	}
 	for name, value := range values {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -33,7 +34,7 @@ func newRule(kind kmsg.ConfigType, allows string, parse func(string) (string, bo
 
 // refusing narrows a rule by one canonical value, for the reason given.
 func (r rule) refusing(refused, reason string) rule {
-	return rule{r.kind, r.allows + ", but not " + refused, func(value string) (string, error) {
+	return rule{r.kind, r.allows + ", but not " + cmp.Or(refused, "empty"), func(value string) (string, error) {
 		canonical, err := r.check(value)
 		if err == nil && canonical == refused {
 			return "", errors.New(reason)

@@ -132,9 +132,12 @@ var unimplemented = []struct {
 }{
 	{regexp.MustCompile(`(^|\.)ssl\.(key|keystore|truststore|keymanager|trustmanager)\.`), usePEM},
 	{regexp.MustCompile(`inter\.broker\.protocol$|(^|\.)ssl\.endpoint\.`), "remove it, since brokers prove themselves to each other with a secret in the metadata"},
+	// A listener's name may have SSL or SASL in it, so those two words alone count last.
+	{regexp.MustCompile(`(^|\.)sasl\.(jaas|kerberos|login|server|client|oauthbearer)\.|^delegation\.token\.|^password\.encoder\.`), useSCRAM},
+	{regexp.MustCompile(`(^|\.)principal\.builder\.|^authorizer\.`), useACLs},
 	{regexp.MustCompile(`(^|\.)ssl\.|^security\.providers`), "remove it, since Go's TLS chooses safe ciphers itself, or choose the versions with ssl.enabled.protocols"},
-	{regexp.MustCompile(`(^|\.)sasl\.|^delegation\.token\.|^password\.encoder\.`), useSCRAM},
-	{regexp.MustCompile(`(^|\.)principal\.builder\.|^authorizer\.|^security\.`), useACLs},
+	{regexp.MustCompile(`(^|\.)sasl\.`), useSCRAM},
+	{regexp.MustCompile(`^security\.`), "name each listener after its protocol, as in --listen SASL_SSL://HOST:PORT"},
 }
 
 // errUnimplemented is nil unless a name that is no setting of Weir's is about security.
