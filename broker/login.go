@@ -24,6 +24,8 @@ const (
 	// loginFrameBytes is the longest frame before a login. It fits netpoll's smallest buffer, which
 	// takes nothing from the budget of those who have logged in.
 	loginFrameBytes = 4000
+	// loginRequests is how many a connection may make before its login, which needs five at most.
+	loginRequests = 16
 	// brokerPrincipal is that of another broker. No user has one of its kind.
 	brokerPrincipal = "Broker:peer"
 )
@@ -32,7 +34,8 @@ const (
 type login struct {
 	done bool
 	// until is the time by which it has to be done, or else done again. It is zero for no limit.
-	until time.Time
+	until    time.Time
+	requests int // other than Produce, so far
 
 	mechanism string          // of the last handshake
 	exchange  *scram.Exchange // from a handshake to the end of its exchange
@@ -71,8 +74,12 @@ func (s *session) checkLogin(now time.Time) error {
 			return err
 		}
 	}
-	if !s.login.done && !now.Before(s.login.until) {
+	switch l := &s.login; {
+	case l.done:
+	case !now.Before(l.until):
 		return errors.New("it has not logged in within connection.login.timeout.ms")
+	case l.requests >= loginRequests:
+		return fmt.Errorf("it has not logged in within %d requests", loginRequests)
 	}
 	return nil
 }

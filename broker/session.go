@@ -118,6 +118,7 @@ func (s *session) serve(t *netpoll.Turn, now time.Time) (taken int, err error) {
 			return taken, err
 		}
 		taken++
+		s.login.requests++
 		now = time.Now()
 	}
 }

@@ -112,7 +112,8 @@ func (in *input) space(shared []byte) []byte {
 	tight := in.budget.tight.Load()
 	if !known || !tight && size <= bigFrameBytes && len(in.data) <= copyBackBytes {
 		// After a big frame another is likely, and whatever is read of it here must be copied.
-		if tight || !known && in.lastBytes > bigFrameBytes {
+		// A connection that is held to small frames is to cost the budget nothing, however many it sends.
+		if tight || !known && in.lastBytes > bigFrameBytes || in.maxFrameBytes+prefixBytes <= freeBytes {
 			shared = shared[:freeBytes]
 		}
 		in.data, in.borrowed = shared[:copy(shared, in.data)], true
