@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -96,7 +97,7 @@ func Check(p Pattern, e Entry) error {
 		return fmt.Errorf("an ACL cannot have the operation %v with the permission %v", e.Operation, e.Permission)
 	case p.Name == "" || len(p.Name) > MaxNameBytes || len(e.Principal) > MaxNameBytes:
 		return fmt.Errorf("a resource's name and a principal have from 1 to %d bytes", MaxNameBytes)
-	case strings.ToValidUTF8(p.Name+e.Principal, "") != p.Name+e.Principal:
+	case !utf8.ValidString(p.Name) || !utf8.ValidString(e.Principal):
 		return errors.New("a resource's name and a principal must be UTF-8")
 	case p.Kind == Cluster && p.Name != ClusterName:
 		return errors.New("the cluster's name in an ACL is " + ClusterName)
