@@ -129,7 +129,7 @@ func (sim *simulation) heartbeat(c *consumer, loseReply bool) {
 	for id, indexes := range byTopic(c.reading) {
 		req.Topics = append(req.Topics, kmsg.ConsumerGroupHeartbeatRequestTopic{TopicID: id, Partitions: indexes})
 	}
-	resp := sim.fixture.heartbeat(Client{c.id, "/host"}, req)
+	resp := sim.fixture.heartbeat(Client{ID: c.id, Host: "/host"}, req)
 	switch {
 	case resp.ErrorCode == kerr.GroupIDNotFound.Code && sim.classic != "":
 	case resp.ErrorCode == kerr.FencedMemberEpoch.Code: // it has lost several replies
