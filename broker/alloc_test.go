@@ -51,6 +51,22 @@ func TestWarmProduceDoesNotAllocate(t *testing.T) {
 	}
 }
 
+func TestWarmProduceDoesNotAllocateForACLsOrQuotas(t *testing.T) {
+	b := startSecured(t, "log.journal.bytes=16777216")
+	x := newTransactor(newTopic(b.admin, 1, "fsync=never"))
+	b.admin.putUser("alice")
+	b.admin.grant("alice", "Write Topic topic-*", "Write TransactionalID txn-*")
+	c, req := b.as("alice"), x.produceOf(batchOf("value"))
+	for _, req.TransactionID = range []*string{nil, &x.txnID} {
+		for _, req.Version = range []int16{7, 13} {
+			c.wantAllocations(req, 0)
+		}
+	}
+	b.admin.setQuota("user=alice", "producer_byte_rate", 1e12)
+	c.wantAllocations(req, 0)
+	wantEqual(t, "records", x.offsetAt(-1).Offset, 5*(countedCalls+2))
+}
+
 // A fetch allocates its request and its session, and nothing for each record or batch.
 func TestFetchAllocationsDoNotGrowWithTheRecords(t *testing.T) {
 	c := dial(t, start(t, "log.fsync=never"))

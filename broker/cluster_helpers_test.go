@@ -74,13 +74,13 @@ func (c *cluster) restart(id int32) {
 	if c.running[id] != nil {
 		c.stop(id)
 	}
-	values := map[string]string{"broker.id": strconv.Itoa(int(id)), "log.journal.bytes": "1048576"}
+	values := map[string]string{"listeners": "127.0.0.1:0", "broker.id": strconv.Itoa(int(id)), "log.journal.bytes": "1048576"}
 	for _, setting := range slices.Concat(c.settings, c.own[id]) {
 		key, value, _ := strings.Cut(setting, "=")
 		values[key] = value
 	}
 	b, err := broker.Start(broker.Config{
-		DataDir: c.dir(id), Listen: "127.0.0.1:0", Settings: values, Metadata: c.store,
+		DataDir: c.dir(id), Settings: values, Metadata: c.store,
 		Logger: slog.New(slog.NewTextHandler(c.t.Output(), nil)).With("on", id),
 	})
 	if err != nil {

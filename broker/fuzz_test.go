@@ -126,13 +126,7 @@ func (tg *target) run(t *testing.T, input func(scene)) {
 		c := tg.dial(t)
 		tg.topic, tg.inputs = newTopic(c, 2), 0
 		tg.topic.store(batchOf("a", "b"), batchOf("c"))
-		for kind := range int8(2) {
-			call[*kmsg.FindCoordinatorResponse](c, &kmsg.FindCoordinatorRequest{Version: 1, CoordinatorType: kind})
-		}
-		awaitGroups(t, "the shards to load", func() bool {
-			return call[*kmsg.ListGroupsResponse](c, &kmsg.ListGroupsRequest{}).ErrorCode == 0 &&
-				call[*kmsg.ListTransactionsResponse](c, &kmsg.ListTransactionsRequest{}).ErrorCode == 0
-		})
+		c.awaitCoordinators()
 		tg.shape = tg.shapeNow(c)
 	}
 	defer tg.wantNoAlarm(t)

@@ -23,12 +23,17 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // start runs a broker with the given key=value settings, on a new folder unless they name one.
 func start(t testing.TB, settings ...string) *broker.Broker {
 	t.Helper()
-	values := map[string]string{"log.dirs": t.TempDir(), "log.journal.bytes": "1048576"}
+	return startLogging(t, t.Output(), settings...)
+}
+
+func startLogging(t testing.TB, log io.Writer, settings ...string) *broker.Broker {
+	t.Helper()
+	values := map[string]string{"listeners": "127.0.0.1:0", "log.dirs": t.TempDir(), "log.journal.bytes": "1048576"}
 	for _, setting := range settings {
 		key, value, _ := strings.Cut(setting, "=")
 		values[key] = value
 	}
-	b, err := broker.Start(broker.Config{Listen: "127.0.0.1:0", Settings: values, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
+	b, err := broker.Start(broker.Config{Settings: values, Logger: slog.New(slog.NewTextHandler(log, nil))})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,7 +54,12 @@ type client struct {
 
 func dial(t testing.TB, b *broker.Broker) *client {
 	t.Helper()
-	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", b.Addr())
+	return dialAddr(t, b.Addr())
+}
+
+func dialAddr(t testing.TB, addr string) *client {
+	t.Helper()
+	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", addr)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -91,6 +101,11 @@ func receive[Resp kmsg.Response](c *client, req kmsg.Request) Resp {
 	if err != nil {
 		c.t.Fatalf("no answer to %s: %v", kmsg.NameForKey(req.Key()), err)
 	}
+	return answerIn[Resp](c, req, frame)
+}
+
+func answerIn[Resp kmsg.Response](c *client, req kmsg.Request, frame []byte) Resp {
+	c.t.Helper()
 	id, body := int32(binary.BigEndian.Uint32(frame)), frame[4:]
 	if id <= c.received {
 		c.t.Fatalf("answer %d came after answer %d", id, c.received)

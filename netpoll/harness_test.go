@@ -2,6 +2,7 @@ package netpoll
 
 import (
 	"bytes"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -125,15 +126,24 @@ func start(t testing.TB, cfg Config, open func(*Conn) Session) *testServer {
 	return startWith(t, SocketOptions{}, cfg, open)
 }
 
-func startWith(t testing.TB, options SocketOptions, cfg Config, open func(*Conn) Session) *testServer {
+// startWith serves a listener for each of secure, or else one plain one.
+func startWith(t testing.TB, options SocketOptions, cfg Config, open func(*Conn) Session, secure ...*tls.Config) *testServer {
 	t.Helper()
 	s := &testServer{t: t}
 	cfg.Loops = max(cfg.Loops, 1)
 	cfg.Logger = slog.New(slog.NewTextHandler(s, nil))
 	options.Logger = cfg.Logger
-	l, err := (&net.ListenConfig{Control: options.Control}).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	must(t, err)
-	s.Server, err = Serve(cfg, Listener{Listener: l, Open: open})
+	listeners := make([]Listener, max(len(secure), 1))
+	var err error
+	for i := range listeners {
+		listeners[i].Open = open
+		listeners[i].Listener, err = (&net.ListenConfig{Control: options.Control}).Listen(t.Context(), "tcp", "127.0.0.1:0")
+		must(t, err)
+	}
+	for i, config := range secure {
+		listeners[i].TLS = config
+	}
+	s.Server, err = Serve(cfg, listeners...)
 	must(t, err)
 	t.Cleanup(func() {
 		must(t, s.Close())
@@ -203,7 +213,18 @@ func unwritable(c *Conn) bool { return !c.writable }
 
 type client struct {
 	*net.TCPConn
-	t testing.TB
+	t       testing.TB
+	secured *tls.Conn // if set, it stands between the client and its socket
+}
+
+func (c client) Read(p []byte) (int, error)  { return c.stream().Read(p) }
+func (c client) Write(p []byte) (int, error) { return c.stream().Write(p) }
+
+func (c client) stream() net.Conn {
+	if c.secured != nil {
+		return c.secured
+	}
+	return c.TCPConn
 }
 
 func (s *testServer) dial() client { return dial(s.t, s.listeners[0].Addr().String()) }
@@ -214,7 +235,7 @@ func dial(t testing.TB, addr string) client {
 	must(t, err)
 	t.Cleanup(func() { _ = nc.Close() })
 	must(t, nc.SetDeadline(time.Now().Add(patience)))
-	return client{nc.(*net.TCPConn), t}
+	return client{TCPConn: nc.(*net.TCPConn), t: t}
 }
 
 func (c client) write(p []byte) {
@@ -271,7 +292,7 @@ func (c client) ping() {
 // wantClosed reads to the end, and returns how many bytes came first.
 func (c client) wantClosed() int64 {
 	c.t.Helper()
-	n, err := io.Copy(io.Discard, c)
+	n, err := io.Copy(io.Discard, c.stream())
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		c.t.Fatal("the connection is still open")
 	}

@@ -1,6 +1,7 @@
 package netpoll
 
 import (
+	"crypto/tls"
 	"encoding/binary"
 	"flag"
 	"fmt"
@@ -102,11 +103,12 @@ func TestRandomTraffic(t *testing.T) {
 		seeds = 200
 	}
 	for seed := *firstSeed; seed < *firstSeed+seeds; seed++ {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { randomTraffic(t, seed) })
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { randomTraffic(t, seed, tlsPair{}) })
+		t.Run(fmt.Sprint("TLS,seed=", seed), func(t *testing.T) { randomTraffic(t, seed, newTLSPair(t, tls.VersionTLS12+uint16(seed%2))) })
 	}
 }
 
-func randomTraffic(t *testing.T, seed uint64) {
+func randomTraffic(t *testing.T, seed uint64, pair tlsPair) {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	f := newTestFile(t, 1<<20)
 	var wakers, clients sync.WaitGroup
@@ -117,7 +119,7 @@ func randomTraffic(t *testing.T, seed uint64) {
 		StallTimeout:     time.Hour,
 	}, func(c *Conn) Session {
 		return &randomSession{t: t, conn: c, file: f, rng: rand.New(rand.NewPCG(seed, 1)), wakers: &wakers}
-	})
+	}, pair.server)
 	noise := randomBytes(byte(seed), 1<<20)
 	for range 4 {
 		var stream []byte
@@ -129,7 +131,7 @@ func randomTraffic(t *testing.T, seed uint64) {
 			request[0] %= kinds
 			answers = append(answers, answerTo(request, f))
 		}
-		c, cuts := s.dial(), rand.New(rand.NewPCG(seed, rng.Uint64()))
+		c, cuts := pair.dial(s), rand.New(rand.NewPCG(seed, rng.Uint64()))
 		clients.Go(func() {
 			if err := writeInFragments(c, stream, cuts); err != nil {
 				t.Error(err)

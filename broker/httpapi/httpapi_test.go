@@ -10,10 +10,12 @@ import (
 	"testing"
 
 	"github.com/weir-mq/weir/broker/httpapi"
+	"github.com/weir-mq/weir/internal/acl"
 )
 
-// serve returns a function that gets a path, and wants a status and the start of a body.
-func serve(t *testing.T, o httpapi.Options) func(path string, status int, prefix string) {
+// serve returns a function that gets a path, and wants a status and the start of a body. Its headers
+// are "Name: value", in which PORT stands for the server's.
+func serve(t *testing.T, o httpapi.Options) func(path string, status int, prefix string, headers ...string) {
 	l, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -25,15 +27,24 @@ func serve(t *testing.T, o httpapi.Options) func(path string, status int, prefix
 			t.Error(err)
 		}
 	})
-	return func(path string, status int, prefix string) {
+	return func(path string, status int, prefix string, headers ...string) {
 		t.Helper()
-		resp, err := http.Get("http://" + l.Addr().String() + path)
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+l.Addr().String()+path, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, header := range headers {
+			name, value, _ := strings.Cut(strings.ReplaceAll(header, "PORT", req.URL.Port()), ": ")
+			req.Header.Set(name, value)
+		}
+		req.Host = req.Header.Get("Host")
+		resp, err := http.DefaultClient.Do(req)
 		if err != nil {
 			t.Fatal(err)
 		}
 		body, err := io.ReadAll(resp.Body)
 		if err := errors.Join(err, resp.Body.Close()); err != nil || resp.StatusCode != status || !strings.HasPrefix(string(body), prefix) {
-			t.Errorf("%s: got %s, %.100q and %v, want status %d and %q", path, resp.Status, body, err, status, prefix)
+			t.Errorf("%s %q: got %s, %.100q and %v, want status %d and %q", path, headers, resp.Status, body, err, status, prefix)
 		}
 	}
 }
@@ -47,9 +58,24 @@ func TestAliveButNotReady(t *testing.T) {
 func TestProfilesAreOptIn(t *testing.T) {
 	const gzipped = "\x1f\x8b"
 	serve(t, httpapi.Options{})("/debug/pprof/heap", http.StatusNotFound, "")
-	get := serve(t, httpapi.Options{Profiles: true})
+	get := serve(t, httpapi.Options{Profiles: true, Authorize: func(*http.Request, acl.Operation) error { return nil }})
 	get("/debug/pprof/heap", http.StatusOK, gzipped)
 	get("/debug/pprof/mutex?debug=1", http.StatusOK, "--- mutex:")
 	get("/debug/pprof/profile?seconds=0.01", http.StatusOK, gzipped)
 	get("/debug/pprof/profile?seconds=601", http.StatusBadRequest, "seconds must")
+}
+
+func TestForeignHostsAndOriginsAreRefused(t *testing.T) {
+	get := serve(t, httpapi.Options{})
+	for _, host := range []string{"localhost:PORT", "LOCALHOST", "127.0.0.1:PORT", "[::1]:PORT"} {
+		get("/healthz", http.StatusOK, "ok", "Host: "+host)
+		get("/healthz", http.StatusOK, "ok", "Host: "+host, "Origin: http://"+host)
+	}
+	for _, host := range []string{"other.example:PORT", "localhost.other.example", "127.0.0.1.other.example", "192.0.2.1:PORT"} {
+		get("/healthz", http.StatusForbidden, "this port answers only", "Host: "+host)
+		get("/healthz", http.StatusForbidden, "this port answers only", "Host: "+host, "Origin: http://"+host)
+	}
+	for _, origin := range []string{"http://other.example:PORT", "http://127.0.0.1:1", "null", "::"} {
+		get("/healthz", http.StatusForbidden, "this port does not answer", "Origin: "+origin)
+	}
 }

@@ -30,6 +30,7 @@ func newSource(t *testing.T) meta.Store {
 		d.Brokers[1] = &meta.Broker{ID: 1, Epoch: 2}
 		d.PutTopic(newTopic(0, "two pages", 501))
 		d.PutTopic(newTopic(1, "small", 1))
+		secure(d, "alice", 1)
 	}))
 	commit(t, s, create("/unknown", "a kind of node from a later release"))
 	for i := range 4 {

@@ -105,7 +105,9 @@ func wantSameImage(t *testing.T, got, want *meta.Image) {
 		for topic := range im.Topics() {
 			topics[topic.ID] = []*meta.Topic{topic, im.Topic(topic.Name), im.Lookalike(topic.Name)}
 		}
+		s := im.Security()
 		return []any{
+			s.Secret, s.Count(), maps.Collect(maps.All(s.Users)), maps.Collect(maps.All(s.ACLs)), maps.Collect(maps.All(s.Quotas)),
 			im.Revision, im.ClusterID, im.ControllerID, im.ControllerEpoch, im.NextProducerID,
 			im.Brokers, im.Removals, im.Settings, im.PartitionCount(), topics,
 		}

@@ -27,7 +27,7 @@ func randomChange(rt *rapid.T, d *meta.Draft, id int) {
 		return
 	}
 	next := *t
-	switch rapid.IntRange(0, 7).Draw(rt, "change") {
+	switch rapid.IntRange(0, 9).Draw(rt, "change") {
 	case 0:
 		drop(t.ID)(d)
 		return
@@ -48,6 +48,10 @@ func randomChange(rt *rapid.T, d *meta.Draft, id int) {
 		clear(d.Removals)
 	case 7:
 		d.NextProducerID += 1000
+	case 8:
+		secure(d, name, id)
+	case 9:
+		unsecure(d, name)
 	}
 	d.PutTopic(&next)
 }
@@ -112,6 +116,8 @@ func TestLoadFromBeyondTheHistory(t *testing.T) {
 			d.PutTopic(newTopic(id, name, 1))
 		}
 		d.Brokers[1], d.Settings[1] = &meta.Broker{ID: 1}, config.Values{"a": "b"}
+		secure(d, "gone", 1)
+		secure(d, "changed", 1)
 	}))
 	must(t, update(t, w, drop(topicID(3))))
 	known := load(t, s, nil)
@@ -123,6 +129,8 @@ func TestLoadFromBeyondTheHistory(t *testing.T) {
 		clear(d.Brokers)
 		clear(d.Settings)
 		clear(d.Removals)
+		unsecure(d, "gone")
+		secure(d, "changed", 2)
 	}))
 	for range 40 {
 		must(t, update(t, w, func(d *meta.Draft) { d.NextProducerID++ }))

@@ -32,6 +32,9 @@ func TestZooKeeper(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, site){
 		"root":             testZooKeeperRoot,
 		"Kafka's path":     testKafkasPathIsRefused,
+		"protected":        testProtectedStore,
+		"protected later":  testOpenStoreIsClosedOnTheFirstLogin,
+		"not ours":         testForeignNodesStayOpen,
 		"large topic":      testLargeTopic,
 		"many children":    testManyChildren,
 		"request limit":    testRequestLimit,

@@ -108,8 +108,6 @@ func TestBrokerRefusals(t *testing.T) {
 		"must be a whole number up to":        {"log.retention.hours": maxLong},
 		"one folder":                          {"log.dirs": "/a,/b"},
 		"node.id and broker.id differ":        {"node.id": "1", "broker.id": "2"},
-		"one listener":                        {"listeners": "PLAINTEXT://:9092,CONTROLLER://:9093"},
-		"only PLAINTEXT":                      {"listeners": "SSL://127.0.0.1:9092"},
 		"must be HOST:PORT":                   {"listeners": "127.0.0.1:99999"},
 		"could reach :9092":                   {"listeners": "PLAINTEXT://:9092"},
 		"could reach [::]:1":                  {"listeners": "[::]:1"},

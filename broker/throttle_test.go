@@ -1,0 +1,149 @@
+package broker_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A client with this quota gets a second's worth at once, and then a batch each tenth of a second.
+const quotaRate, quotaBatchBytes, quotaBatches = 100_000, 10_000, 16
+
+// wantHeld runs something that moves quotaBatches. The last is served before it is paid for.
+func wantHeld(t *testing.T, run func()) {
+	t.Helper()
+	began := time.Now()
+	run()
+	if took, least := time.Since(began), (quotaBatches-1)*quotaBatchBytes*time.Second/quotaRate-time.Second-time.Millisecond; took < least {
+		t.Errorf("it took %v, and the quota takes %v", took, least)
+	}
+}
+
+func TestQuotaHoldsAClientThatIgnoresIt(t *testing.T) {
+	b := startSecured(t, "log.fsync=never")
+	for _, key := range []string{"producer_byte_rate", "consumer_byte_rate"} {
+		b.admin.setQuota("user", key, quotaRate)
+		b.admin.setQuota("user=ANONYMOUS", key, 1e12)
+	}
+	batch := batchOf(strings.Repeat("x", quotaBatchBytes))
+	oneBatch := func(tp topic, offset int64) *kmsg.FetchRequest {
+		req := tp.fetchOf(offset)
+		req.MaxBytes = 1
+		return req
+	}
+	for name, run := range map[string]func(tp topic, connect func() *client){
+		"producing in one go": func(tp topic, connect func() *client) {
+			c, req := connect(), tp.produceOf(batch)
+			for range quotaBatches {
+				c.send(req)
+			}
+			for range quotaBatches {
+				receive[kmsg.Response](c, req)
+			}
+		},
+		"producing without acks": func(tp topic, connect func() *client) {
+			c, req := connect(), tp.produceOf(batch)
+			for req.Acks = 0; c.sent < quotaBatches; {
+				c.send(req)
+			}
+			tp.values(2 * quotaBatches)
+		},
+		"producing on new connections": func(tp topic, connect func() *client) {
+			for range quotaBatches {
+				connect().wantDone(tp.produceOf(batch))
+			}
+		},
+		"fetching": func(tp topic, connect func() *client) {
+			c := connect()
+			for offset := range int64(quotaBatches) {
+				c.wantDone(oneBatch(tp, offset))
+			}
+		},
+		"fetching on new connections": func(tp topic, connect func() *client) {
+			for offset := range int64(quotaBatches) {
+				connect().wantDone(oneBatch(tp, offset))
+			}
+		},
+	} {
+		user := "CN=" + name + ",O=Weir"
+		b.admin.grant(user, "All Topic topic-*")
+		config := b.ca.trusting(b.ca.issue(name))
+		t.Run(name, func(t *testing.T) {
+			tp := newTopic(dial(t, b.Broker), 1)
+			for range quotaBatches {
+				tp.store(batch)
+			}
+			wantHeld(t, func() { run(tp, func() *client { return dialTLS(t, b.Addrs()[onSSL], config) }) })
+		})
+	}
+}
+
+type throttled interface {
+	kmsg.Response
+	kmsg.ThrottleResponse
+}
+
+func TestThrottledClientIsToldAndGoesOnWhenItsQuotaIsLifted(t *testing.T) {
+	b := start(t)
+	tp := newTopic(dial(t, b), 1)
+	tp.store(batchOf(strings.Repeat("x", 1000)))
+	for key, req := range map[string]kmsg.Request{"producer_byte_rate": tp.produceOf(batchOf(strings.Repeat("x", 1000))), "consumer_byte_rate": tp.fetchOf(0)} {
+		tp.setQuota("client-id=test", key, 1)
+		c := dial(t, b)
+		if pauseMs, _ := call[throttled](c, req).Throttle(); pauseMs < 999_000 {
+			t.Errorf("%s: told to pause for %d ms", key, pauseMs)
+		}
+		c.send(req)
+
+		other, err := try[throttled](dial(t, b), req) // which has no client id
+		must(t, err)
+		pauseMs, _ := other.Throttle()
+		wantEqual(t, "the pause of another client id", pauseMs, 0)
+
+		tp.setQuota("client-id=test", key, 0)
+		pauseMs, _ = receive[throttled](c, req).Throttle()
+		wantEqual(t, "the pause without a quota", pauseMs, 0)
+	}
+}
+
+// quotas lists those that pass a filter.
+func (c *client) quotas(strict bool, filter ...kmsg.DescribeClientQuotasRequestComponent) string {
+	var words []string
+	for _, e := range call[*kmsg.DescribeClientQuotasResponse](c, &kmsg.DescribeClientQuotasRequest{Version: 1, Strict: strict, Components: filter}).Entries {
+		for _, side := range e.Entity {
+			if side.Name != nil {
+				side.Type += "=" + *side.Name
+			}
+			words = append(words, side.Type)
+		}
+		for _, v := range e.Values {
+			words = append(words, fmt.Sprint(v.Value))
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func TestQuotasAreSetAndDescribed(t *testing.T) {
+	const key = "producer_byte_rate"
+	c := dial(t, start(t))
+	for i, entity := range []string{"user=a", "client-id=c user=a", "user", "client-id"} {
+		c.setQuota(entity, key, float64(i+1))
+	}
+	trial := quotaOf("user=a", key, 9)
+	trial.ValidateOnly = true
+	c.wantDone(trial)
+	for _, bad := range []kmsg.Request{
+		quotaOf("user=a", key, -1), quotaOf("user=a", key, 1.5), quotaOf("user=a", "request_percentage", 1),
+		quotaOf("ip", "connection_creation_rate", 1), quotaOf("user=a user=b", key, 1), quotaOf("", key, 1),
+	} {
+		wantEqual(t, fmt.Sprint(bad), outcomesOf(call[kmsg.Response](c, bad)), "INVALID_REQUEST")
+	}
+	type component = kmsg.DescribeClientQuotasRequestComponent
+	wantEqual(t, "all", c.quotas(false), "client-id 4 user=a 1 user=a client-id=c 2 user 3")
+	wantEqual(t, "one user's", c.quotas(false, component{EntityType: "user", Match: new("a")}), "user=a 1 user=a client-id=c 2")
+	wantEqual(t, "the default user's", c.quotas(false, component{EntityType: "user", MatchType: kmsg.QuotasMatchTypeDefault}), "user 3")
+	wantEqual(t, "those of users alone", c.quotas(true, component{EntityType: "user", MatchType: kmsg.QuotasMatchTypeAny}), "user=a 1 user 3")
+}

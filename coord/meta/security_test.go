@@ -1,0 +1,67 @@
+package meta_test
+
+import (
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/acl"
+	"github.com/weir-mq/weir/internal/quota"
+	"github.com/weir-mq/weir/internal/scram"
+)
+
+// secure puts a user, an ACL and a quota of one name, whose content goes by n.
+func secure(d *meta.Draft, name string, n int) {
+	d.PutUser(name, meta.User{Super: n%2 == 0, Credentials: scram.Credentials{scram.SHA256: {Salt: []byte{0xff, byte(n)}, Iterations: n}}})
+	d.PutACLs(acl.Pattern{Kind: acl.Topic, Name: name, Match: acl.Prefixed},
+		[]acl.Entry{{Principal: acl.Anyone, Host: acl.Wildcard, Operation: acl.All + acl.Operation(n%10), Permission: acl.Deny}})
+	d.PutQuotas(quota.Entity{User: quota.NameOf(&name), ClientID: quota.Default}, map[quota.Key]float64{quota.Produce: float64(n)})
+}
+
+func unsecure(d *meta.Draft, name string) {
+	d.PutUser(name, meta.User{})
+	d.PutACLs(acl.Pattern{Kind: acl.Topic, Name: name, Match: acl.Prefixed}, nil)
+	d.PutQuotas(quota.Entity{User: quota.NameOf(&name), ClientID: quota.Default}, nil)
+}
+
+func TestEveryNameAndKindOfACLIsStored(t *testing.T) {
+	s := newEmbedded(t)()
+	w := claim(t, s, 1)
+	must(t, update(t, w, func(d *meta.Draft) {
+		for n, name := range []string{"a/b", "..", "default", "\x00", "CN=é,O=\"x\""} {
+			secure(d, name, n+1)
+		}
+		for kind := acl.Topic; kind <= kmsg.ACLResourceTypeUser; kind++ {
+			var entries []acl.Entry
+			for op := acl.All; op <= kmsg.ACLOperationDescribeTokens; op++ {
+				entries = append(entries, acl.Entry{Principal: acl.Anyone, Host: "::1", Operation: op, Permission: acl.Allow})
+			}
+			d.PutACLs(acl.Pattern{Kind: kind, Name: acl.Wildcard, Match: acl.Literal}, entries)
+		}
+	}))
+	im := load(t, s, nil)
+	wantSameImage(t, im, w.Image())
+	if got := im.Security().Count(); got != 5*3+6 {
+		t.Errorf("%d records", got)
+	}
+}
+
+// Brokers build their authorizer again, and groups look at their topics again, when the pointer changes.
+func TestSecurityKeepsItsPointerAndItsSecret(t *testing.T) {
+	s := newEmbedded(t)()
+	w := claim(t, s, 1)
+	must(t, update(t, w, func(d *meta.Draft) { secure(d, "a", 1) }))
+	first, written := load(t, s, nil), w.Image().Security()
+	must(t, update(t, w, func(d *meta.Draft) {
+		d.EnsureSecret()
+		d.PutTopic(newTopic(1, "t", 1))
+	}))
+	if load(t, s, first).Security() != first.Security() || w.Image().Security() != written {
+		t.Error("a new topic gave a new Security")
+	}
+	must(t, update(t, w, func(d *meta.Draft) { unsecure(d, "a") }))
+	if was, is := first.Security(), load(t, s, first).Security(); was.Count() != 3 || is.Count() != 0 || was.Secret == "" || is.Secret != was.Secret {
+		t.Errorf("%+v became %+v", was, is)
+	}
+}

@@ -1,0 +1,217 @@
+package netpoll
+
+import (
+	"bytes"
+	"crypto/tls"
+	"net"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir-mq/weir/internal/testca"
+)
+
+// A tlsPair is the settings of both ends. The zero value is for plain connections.
+type tlsPair struct{ server, client *tls.Config }
+
+func newTLSPair(t *testing.T, version uint16) tlsPair {
+	ca, err := testca.New(t.TempDir())
+	must(t, err)
+	files, err := ca.Issue("server")
+	must(t, err)
+	m, err := files.Load()
+	must(t, err)
+	return tlsPair{&tls.Config{Certificates: m.Certificates}, &tls.Config{RootCAs: m.Authorities, ServerName: "localhost", MaxVersion: version}}
+}
+
+func (p tlsPair) start(t *testing.T, cfg Config, open func(*Conn) Session) *testServer {
+	return startWith(t, SocketOptions{}, cfg, open, p.server)
+}
+
+func (p tlsPair) dial(s *testServer) client {
+	c := s.dial()
+	if p.client != nil {
+		c.secured = tls.Client(c.TCPConn, p.client)
+	}
+	return c
+}
+
+// corked keeps what is written once it is on, so that the server gets it in one piece.
+type corked struct {
+	net.Conn
+	on   bool
+	held bytes.Buffer
+}
+
+func (c *corked) Write(p []byte) (int, error) {
+	if c.on {
+		return c.held.Write(p)
+	}
+	return c.Conn.Write(p)
+}
+
+// dialCorked is past the handshake.
+func (p tlsPair) dialCorked(s *testServer) (client, *corked) {
+	c := s.dial()
+	cork := &corked{Conn: c.TCPConn}
+	c.secured = tls.Client(cork, p.client)
+	c.ping()
+	cork.on = true
+	return c, cork
+}
+
+func (c *corked) flush(t *testing.T) {
+	_, err := c.held.WriteTo(c.Conn)
+	must(t, err)
+}
+
+func TestTLSUnderBackPressure(t *testing.T) {
+	f, pair := newTestFile(t, 4<<20), newTLSPair(t, tls.VersionTLS13)
+	s := startWith(t, SocketOptions{SendBufferBytes: 128 << 10}, Config{}, always(echoOr(func(t *Turn) (int, Next) {
+		if len(t.Frames) == 0 {
+			return 0, Idle
+		}
+		if way := string(t.Frames[0]); way == "bytes" {
+			reply(t, f.content[1:])
+		} else {
+			replyRange(t, f.slice(1, len(f.content)-1, way == "cold"))
+		}
+		return 1, Idle
+	})), pair.server)
+	c, other := pair.dial(s), pair.dial(s)
+	must(t, c.SetReadBuffer(128<<10))
+	for _, way := range []string{"bytes", "hot", "cold"} {
+		c.send(way, way)
+		s.waitForConn("the socket is full", func(c *Conn) bool { return !c.writable && c.transport.heldBytes() > 0 })
+		other.ping()
+		must(t, c.check(f.content[1:]))
+		must(t, c.check(f.content[1:]))
+	}
+	waitFor(t, "no buffer is held", func() bool { return !s.anyConn(func(c *Conn) bool { return c.transport.heldBytes() > 0 }) })
+
+	c.send("hot", "hot")
+	s.waitForConn("the socket is full", unwritable)
+	c.reset()
+	s.waitForConnections(1)
+}
+
+func TestTLSRangePastTheEndOfItsFileClosesTheConnection(t *testing.T) {
+	f, pair := newTestFile(t, 100), newTLSPair(t, tls.VersionTLS13)
+	s := pair.start(t, Config{}, always(func(t *Turn) (int, Next) {
+		replyRange(t, f.slice(50, 100, false))
+		return len(t.Frames), Idle
+	}))
+	c := pair.dial(s)
+	c.send("read")
+	if n := c.wantClosed(); n != prefixBytes+50 {
+		t.Errorf("got %d bytes, want only those that the file has", n)
+	}
+	s.wantLogged("file ends")
+}
+
+func TestTLSEndThatComesWithDataIsNoticed(t *testing.T) {
+	pair := newTLSPair(t, tls.VersionTLS13)
+	s := pair.start(t, Config{}, always(echo))
+
+	c, cork := pair.dialCorked(s)
+	c.send("last")
+	must(t, c.secured.CloseWrite())
+	must(t, c.SetDeadline(time.Now().Add(patience))) // CloseWrite has ended it
+	cork.flush(t)
+	c.want("last")
+	c.wantClosed()
+
+	c, cork = pair.dialCorked(s)
+	c.send("good", "and more")
+	c.send("spoilt")
+	cork.held.Bytes()[cork.held.Len()-1] ^= 1
+	cork.flush(t)
+	c.wantClosed()
+	s.waitForConnections(0)
+}
+
+func TestTLSTinyRecordsAreAllRead(t *testing.T) {
+	pair := newTLSPair(t, tls.VersionTLS13)
+	c, cork := pair.dialCorked(pair.start(t, Config{}, always(echo)))
+	body := strings.Repeat("x", 5*recordsPerRead)
+	for _, b := range appendFrame(nil, []byte(body)) {
+		c.write([]byte{b})
+	}
+	cork.flush(t)
+	c.want(body)
+}
+
+func TestTLSHandshakeIsBoundedAndHoldsUpNobody(t *testing.T) {
+	pair := newTLSPair(t, tls.VersionTLS13)
+	hasty := pair.start(t, Config{HandshakeTimeout: time.Millisecond}, always(echo))
+	hasty.dial().wantClosed()
+	hasty.waitForConnections(0)
+
+	s := pair.start(t, Config{HandshakeTimeout: time.Hour}, always(echo))
+	silent, plain := s.dial(), s.dial()
+	plain.send("this is not TLS")
+	plain.wantClosed()
+	s.wantLogged("does not look like a TLS handshake")
+	pair.dial(s).ping()
+	must(t, s.Close())
+	silent.wantClosed()
+}
+
+func TestListenersShareTheLimitOfAnAddress(t *testing.T) {
+	pair := newTLSPair(t, tls.VersionTLS13)
+	limits := map[netip.Addr]int{netip.MustParseAddr("127.0.0.1"): 2}
+	s := startWith(t, SocketOptions{}, Config{MaxConnectionsFrom: func(a netip.Addr) int { return limits[a] }}, always(echo), pair.server, nil)
+	plainAddr := s.listeners[1].Addr().String()
+	shaking, plain := s.dial(), dial(t, plainAddr)
+	plain.ping()
+	s.waitForConnections(2)
+	dial(t, plainAddr).wantClosed()
+	s.dial().wantClosed()
+	s.wantLogged("2 connections from its address")
+
+	must(t, shaking.CloseWrite())
+	shaking.wantClosed()
+	pair.dial(s).ping()
+	must(t, plain.CloseWrite())
+	plain.wantClosed()
+	dial(t, plainAddr).ping()
+	must(t, s.Close())
+	if len(s.addresses.open) != 0 {
+		t.Errorf("after Close these are still counted: %v", s.addresses.open)
+	}
+}
+
+func TestSessionLimitsItsFrames(t *testing.T) {
+	s := start(t, Config{MaxFrameBytes: 20}, func(c *Conn) Session {
+		c.LimitFrames(4)
+		return serveFunc(func(t *Turn) (int, Next) {
+			if len(t.Frames) > 0 && string(t.Frames[0]) == "open" {
+				c.LimitFrames(1000)
+			}
+			return echo(t)
+		})
+	})
+	c := s.dial()
+	c.send("longer")
+	if n := c.wantClosed(); n != 0 {
+		t.Errorf("got %d bytes for a frame past the limit", n)
+	}
+	c = s.dial()
+	c.send("open", "longer")
+	c.want("open", "longer")
+	c.send("past the limit of the server")
+	c.wantClosed()
+}
+
+func TestSmallFramesThatWaitTakeNothingFromTheBudget(t *testing.T) {
+	s := start(t, Config{}, func(c *Conn) Session {
+		c.LimitFrames(freeBytes - prefixBytes)
+		return serveFunc(func(*Turn) (int, Next) { return 0, Waiting })
+	})
+	s.dial().write(bytes.Repeat(appendFrame(nil, []byte("small")), 4000))
+	s.waitForConn("frames wait", func(c *Conn) bool { return c.parked })
+	if n := s.buffered(); n != 0 {
+		t.Errorf("they take %d bytes", n)
+	}
+}
