@@ -29,6 +29,12 @@ type SteadyLoad struct {
 	Partitions  int
 	RecordBytes int
 	Rate        int // records a second, dealt to the partitions in turn
+
+	Options []kgo.Opt // of each client, such as TLS and a login
+}
+
+func (l SteadyLoad) connect(opts ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(slices.Concat(l.Options, opts)...)
 }
 
 // A Steady is an idempotent franz-go producer at acks=all that keeps writing while brokers fail.
@@ -48,7 +54,7 @@ type Steady struct {
 
 // StartSteady starts to write. The caller must Close it.
 func StartSteady(load SteadyLoad) (*Steady, error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(load.Brokers...),
+	client, err := load.connect(kgo.SeedBrokers(load.Brokers...),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerLinger(0),
 		kgo.RetryBackoffFn(func(int) time.Duration { return eagerness }), kgo.MetadataMinAge(eagerness), kgo.MetadataMaxAge(eagerness),
 		kgo.RequestTimeoutOverhead(silenceTimeout), kgo.MaxBufferedRecords(1<<20),
@@ -149,7 +155,7 @@ func (s *Steady) Verify(ctx context.Context, brokers []string) error {
 	if err := s.Finish(ctx); err != nil {
 		return err
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.ConsumeTopics(s.load.Topic), kgo.MetadataMinAge(eagerness))
+	client, err := s.load.connect(kgo.SeedBrokers(brokers...), kgo.ConsumeTopics(s.load.Topic), kgo.MetadataMinAge(eagerness))
 	if err != nil {
 		return err
 	}

@@ -38,6 +38,8 @@ type Broker struct {
 	Addr    string // where clients connect
 	DataDir string
 	Argv    []string // the command line, which may be changed before any Start
+	// Options are what a client needs to be served at Addr, such as TLS and a login.
+	Options []kgo.Opt
 
 	name       string
 	outputPath string
@@ -165,7 +167,7 @@ func (b *Broker) awaitServing(ctx context.Context) error {
 
 // Request sends one request to this very broker, over a new connection, and does not repeat it.
 func (b *Broker) Request(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr), kgo.RequestTimeoutOverhead(stopTimeout))
+	client, err := kgo.NewClient(append(slices.Clip(b.Options), kgo.SeedBrokers(b.Addr), kgo.RequestTimeoutOverhead(stopTimeout))...)
 	if err != nil {
 		return nil, err
 	}
