@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,15 +20,18 @@ const (
 
 // clientFlags are the flags that the client commands share.
 type clientFlags struct {
-	brokers []string
-	timeout time.Duration
-	json    bool
+	brokers     []string
+	timeout     time.Duration
+	json        bool
+	credentials credentials  // set by settle
+	settle      func() error // nil without registerSecurity
 }
 
 func (f *clientFlags) register(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
 	flags.StringSliceVarP(&f.brokers, "brokers", "b", []string{defaultBroker}, "The broker's `HOST:PORT`, or several with commas")
 	flags.DurationVar(&f.timeout, "timeout", 30*time.Second, "How long to wait for a broker's answer")
+	f.registerSecurity(cmd)
 }
 
 func (f *clientFlags) registerJSON(cmd *cobra.Command) {
@@ -43,7 +44,14 @@ func (f *clientFlags) connect(ctx context.Context, opts ...kgo.Opt) (*kgo.Client
 	if f.timeout < time.Second {
 		return nil, errors.New("--timeout must be at least 1s")
 	}
-	client, err := kgo.NewClient(append(opts,
+	tlsConfig, login, err := f.security()
+	if err != nil {
+		return nil, err
+	}
+	if login != nil {
+		opts = append(opts, kgo.SASL(login))
+	}
+	client, err := kgo.NewClient(append(opts, kgo.DialTLSConfig(tlsConfig),
 		kgo.SeedBrokers(f.brokers...), kgo.ClientID("weir"), kgo.DisableClientMetrics(),
 		kgo.DialTimeout(connectTimeout), kgo.RetryTimeout(f.timeout), kgo.MetadataMinAge(250*time.Millisecond))...)
 	if err != nil {
@@ -52,12 +60,8 @@ func (f *clientFlags) connect(ctx context.Context, opts ...kgo.Opt) (*kgo.Client
 	ctx, cancel := context.WithTimeout(ctx, min(f.timeout, connectTimeout))
 	defer cancel()
 	if err := client.Ping(ctx); err != nil {
-		client.Close()
-		if dial, ok := errors.AsType[*net.OpError](err); ok {
-			err = dial.Err
-		}
-		return nil, fmt.Errorf("no broker answers at %s (%w): start one with weir serve, or name another with -b HOST:PORT",
-			strings.Join(f.brokers, ","), err)
+		defer client.Close()
+		return nil, f.whyUnreachable(ctx, client, err)
 	}
 	return client, nil
 }

@@ -160,8 +160,9 @@ func clusterAdoptCommand() *cobra.Command {
 
 // brokerError prefers the broker's own words for an error code, which may be 0.
 func brokerError(code int16, message *string) error {
-	if code != 0 && message != nil && *message != "" {
+	err := kerr.ErrorForCode(code)
+	if err != nil && denied[err] == "" && message != nil && *message != "" {
 		return errors.New(*message)
 	}
-	return kerr.ErrorForCode(code)
+	return err
 }

@@ -40,7 +40,7 @@ func clusterDevCommand() *cobra.Command {
 	flags := cmd.Flags()
 	count := flags.Int("brokers", 3, "The number of brokers")
 	dir := flags.String("data-dir", "./weir-dev", "The `folder` for the metadata and for each broker's data")
-	listen := flags.String("listen", defaultBroker, "The first broker's `HOST:PORT`; the others take the next ports, or with port 0 free ones")
+	listen := flags.String("listen", defaultBroker, "The first broker's `[PROTOCOL://]HOST:PORT`; the others take the next ports, or with port 0 free ones")
 	pairs := flags.StringArray("set", nil, "Give every broker a setting as `key=value`; may be repeated")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *count < 1 || *count > maxDevBrokers {
@@ -65,21 +65,27 @@ func clusterDevCommand() *cobra.Command {
 // A devCluster is brokers in this process that share an embedded store.
 type devCluster struct {
 	dir, host string
-	port      int // the first broker's, or 0 for free ones
+	protocol  string // with its ://, or empty
+	port      int    // the first broker's, or 0 for free ones
 	settings  config.Values
+	parsed    *config.Broker // the first broker's
 	log       *slog.Logger
 	store     *meta.Embedded
 	brokers   []*broker.Broker // by id, from 1
 }
 
 func startDevCluster(dir, listen string, count int, set config.Values, log *slog.Logger) (*devCluster, error) {
-	host, portText, err := net.SplitHostPort(listen)
+	hostStart := strings.LastIndex(listen, "/") + 1
+	host, portText, err := net.SplitHostPort(listen[hostStart:])
 	port, portErr := strconv.Atoi(portText)
 	if err != nil || portErr != nil || port < 0 || port+count-1 > math.MaxUint16 {
 		return nil, fmt.Errorf("--listen %q must be HOST:PORT, with room for %d ports from there", listen, count)
 	}
-	c := &devCluster{dir: dir, host: host, port: port, log: log}
-	if c.settings, err = devSettings(count, set); err != nil {
+	c := &devCluster{dir: dir, host: host, protocol: listen[:hostStart], port: port, log: log}
+	if c.parsed, err = parseDevSettings(listen, set); err != nil {
+		return nil, err
+	}
+	if c.settings, err = devSettings(count, c.parsed, set); err != nil {
 		return nil, err
 	}
 	if c.store, err = openDevStore(dir); err != nil {
@@ -119,18 +125,23 @@ func (c *devCluster) startAll(count int) error {
 	return err
 }
 
-// devSettings gives each broker its share of what the process may have open, where the user has
-// not chosen. Of the descriptors, half go to files and a quarter to clients.
-func devSettings(count int, set config.Values) (config.Values, error) {
-	for _, name := range []string{"broker.id", "node.id", "log.dir", "log.dirs", "listeners", "advertised.listeners", "http.listener", "zookeeper.connect"} {
+func parseDevSettings(listen string, set config.Values) (*config.Broker, error) {
+	if _, given := set["superuser"]; given {
+		return nil, errors.New("any user of this host can read a command line: give --set superuser.file=FILE")
+	}
+	for _, name := range []string{"broker.id", "node.id", "log.dir", "log.dirs", "listeners", "advertised.listeners", "http.listener", "zookeeper.connect", "zookeeper.digest"} {
 		if _, given := set[name]; given {
 			return nil, fmt.Errorf("--set %s cannot apply to a cluster in one process: use weir serve for each broker", name)
 		}
 	}
-	given, err := config.ParseBroker(set)
-	if err != nil {
-		return nil, err
-	}
+	values := config.Values{"listeners": listen}
+	maps.Copy(values, set)
+	return config.ParseBroker(values)
+}
+
+// devSettings gives each broker its share of what the process may have open, where the user has
+// not chosen. Of the descriptors, half go to files and a quarter to clients.
+func devSettings(count int, given *config.Broker, set config.Values) (config.Values, error) {
 	var rlimit syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &rlimit); err != nil {
 		return nil, fmt.Errorf("cannot read the descriptor limit: %w", err)
@@ -149,7 +160,7 @@ func devSettings(count int, set config.Values) (config.Values, error) {
 
 // openDevStore refuses a folder that holds anything but such a cluster.
 func openDevStore(dir string) (*meta.Embedded, error) {
-	if err := os.MkdirAll(dir, 0o750); err != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	entries, err := os.ReadDir(dir)
@@ -180,7 +191,7 @@ func (c *devCluster) start(index int) (*broker.Broker, error) {
 	settings := maps.Clone(c.settings)
 	settings["broker.id"] = id
 	b, err := broker.Start(broker.Config{
-		DataDir: filepath.Join(c.dir, "broker-"+id), Listen: address(c.host, int32(port)),
+		DataDir: filepath.Join(c.dir, "broker-"+id), Listen: c.protocol + address(c.host, int32(port)),
 		Settings: settings, Logger: c.log.With("on", id), Metadata: c.store,
 	})
 	if err != nil {
@@ -202,6 +213,6 @@ func (c *devCluster) startMessage() string {
 		addrs = append(addrs, b.Addr())
 	}
 	clusterID, _, _ := c.brokers[0].Membership()
-	return listeningMessage(strings.Join(addrs, ",")) +
-		fmt.Sprintf("These are brokers 1 to %d of cluster %s, in one process\n", len(addrs), clusterID) + firstStepsMessage(addrs[0])
+	return listeningMessage(strings.Join(addrs, ","), &c.parsed.Listeners[0]) +
+		fmt.Sprintf("These are brokers 1 to %d of cluster %s, in one process\n", len(addrs), clusterID) + firstStepsMessage(addrs[0], c.parsed)
 }

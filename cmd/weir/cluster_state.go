@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -101,6 +103,9 @@ func (s *clusterState) readPartitions(ctx context.Context, from kmsg.Requestor) 
 	if err = cmp.Or(err, brokerError(moves.ErrorCode, moves.ErrorMessage)); err != nil {
 		return err
 	}
+	if err := checkSeesAllTopics(ctx, from); err != nil {
+		return err
+	}
 	moving := map[partitionName]kmsg.ListPartitionReassignmentsResponseTopicPartition{}
 	for _, t := range moves.Topics {
 		for _, p := range t.Partitions {
@@ -130,6 +135,16 @@ func (s *clusterState) readPartitions(ctx context.Context, from kmsg.Requestor) 
 		b.Replicas, b.Leaders, b.Decommissioned = replicas[b.ID], leaders[b.ID], slices.Contains(decommissioned, b.ID)
 	}
 	return nil
+}
+
+// checkSeesAllTopics asks about a topic that no ACL can name but *. A listing silently leaves out what the
+// user may not describe, and a cluster would then seem healthy, or a broker empty.
+func checkSeesAllTopics(ctx context.Context, from kmsg.Requestor) error {
+	resp, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: new("." + rand.Text())}}}).RequestWith(ctx, from)
+	if err == nil && len(resp.Topics) > 0 && resp.Topics[0].ErrorCode == kerr.TopicAuthorizationFailed.Code {
+		return errors.New("the ACLs may hide topics from this user: allow it --operation describe --topic '*' with weir acl create")
+	}
+	return err
 }
 
 // where returns the partitions that pass a test, never as nil.

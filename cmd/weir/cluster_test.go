@@ -224,5 +224,5 @@ func TestTheStartMessageNamesTheCluster(t *testing.T) {
 	r := newClusterRig(t, 2)
 	var s clusterState
 	r.check(json.Unmarshal([]byte(r.run("", "cluster", "info", "--json")), &s))
-	r.wantIn(startMessage(r.brokers[1]), "This is broker 2 of cluster "+s.ID+"\n")
+	r.wantIn(startMessage(r.brokers[1], r.parsed), "This is broker 2 of cluster "+s.ID+"\n")
 }

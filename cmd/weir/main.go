@@ -14,7 +14,7 @@ import (
 
 func main() {
 	if err := rootCommand().Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, "weir:", printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
+		fmt.Fprintln(os.Stderr, "weir:", printable(strings.ReplaceAll(errorText(err), "\n", "; ")))
 		os.Exit(1)
 	}
 }
@@ -32,6 +32,8 @@ func rootCommand() *cobra.Command {
 		topicCommand(),
 		groupCommand(),
 		clusterCommand(),
+		userCommand(),
+		aclCommand(),
 		dumpCommand(),
 		repairCommand(),
 		benchCommand(),

@@ -50,23 +50,22 @@ func printResult(w io.Writer, asJSON bool, value any, rows [][]string) error {
 	return printTable(w, rows)
 }
 
-// printStatuses prints the outcome for each topic or group, and fails if any of them did.
+// printStatuses prints the outcome for each topic, group or user, and fails if any of them did.
 func printStatuses(w io.Writer, asJSON bool, kind, success string, names []string, outcome func(string) error) error {
 	type status struct {
 		Topic  *string `json:"topic,omitempty"`
 		Group  *string `json:"group,omitempty"`
+		User   *string `json:"user,omitempty"`
 		Status string  `json:"status"`
 		Error  string  `json:"error,omitempty"`
 	}
 	var statuses []status
 	rows, failed := [][]string{{strings.ToUpper(kind), "STATUS"}}, 0
 	for _, name := range names {
-		s, text := status{Topic: &name, Status: success}, success
-		if kind == "group" {
-			s.Topic, s.Group = nil, &name
-		}
+		s, text := map[string]status{"topic": {Topic: &name}, "group": {Group: &name}, "user": {User: &name}}[kind], success
+		s.Status = success
 		if err := outcome(name); err != nil {
-			s.Status, s.Error, text = "failed", err.Error(), "failed: "+err.Error()
+			s.Status, s.Error, text = "failed", errorText(err), "failed: "+errorText(err)
 			failed++
 		}
 		statuses, rows = append(statuses, s), append(rows, []string{name, text})

@@ -28,6 +28,8 @@ const (
 	batchOverhead = 80
 	// minBatchBytes is the lowest batch limit that kgo accepts.
 	minBatchBytes = 512
+	// defaultBatchBytes is a broker's default for max.message.bytes.
+	defaultBatchBytes = 1<<20 + 12
 	// spareSlack keeps short lines from holding on to the buffers of long ones.
 	spareSlack = 256
 )
@@ -218,7 +220,9 @@ func ensureTopic(ctx context.Context, client *kgo.Client, topic string) error {
 // batchLimit returns the size of the largest batch to send to the topic.
 func batchLimit(ctx context.Context, admin *kadm.Client, topic string) (int, error) {
 	settings, err := topicSettings(ctx, admin, topic)
-	if err != nil {
+	if errors.Is(err, kerr.TopicAuthorizationFailed) { // the right to write does not include that to see settings
+		return defaultBatchBytes, nil
+	} else if err != nil {
 		return 0, err
 	}
 	limit := maxLineBytes

@@ -2,25 +2,31 @@ package main
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/weir-mq/weir/internal/testca"
 )
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"weir": main})
 }
 
-// TestScripts runs testdata/script, with three commands beyond testscript's own:
+// TestScripts runs testdata/script, with these commands beyond testscript's own:
 //
-//	serve [FLAG...]     starts weir serve on ./data and a free port, prints its start message and sets $ADDR
+//	certify DIR NAME... makes an authority in DIR/ca.pem, and a certificate with its key in each DIR/NAME.pem
+//	serve [FLAG...]     starts weir serve on ./data and a free port, prints its start message and sets $ADDR,
+//	                    or for more listeners $ADDR2 and so on
 //	dev [FLAG...]       does the same with weir cluster dev
 //	halt [SIGNAL]       sends TERM, INT or KILL, waits for its end, prints its log, and expects status 0 unless negated
 func TestScripts(t *testing.T) { testscript.Run(t, scriptsIn("script")) }
@@ -39,7 +45,18 @@ func scriptsIn(folder string) testscript.Params {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"serve": starterOf("serve"), "dev": starterOf("cluster", "dev", "--listen", "127.0.0.1:0"), "halt": stopServer,
+			"certify": certify,
 		},
+	}
+}
+
+func certify(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(os.Mkdir(ts.MkAbs(args[0]), 0o700))
+	authority, err := testca.New(ts.MkAbs(args[0]))
+	ts.Check(err)
+	for _, name := range args[1:] {
+		_, err := authority.Issue(name)
+		ts.Check(err)
 	}
 }
 
@@ -53,7 +70,7 @@ func starterOf(command ...string) func(*testscript.TestScript, bool, []string) {
 
 func startServer(ts *testscript.TestScript, args []string) {
 	process := exec.Command("weir", args...)
-	for _, name := range []string{"WEIR_LISTEN", "WEIR_HTTP", "WEIR_LOG_JOURNAL_BYTES", "GORACE", "GOCOVERDIR"} {
+	for _, name := range []string{"WEIR_LISTEN", "WEIR_HTTP", "WEIR_LOG_JOURNAL_BYTES", "WEIR_SUPERUSER", "GORACE", "GOCOVERDIR"} {
 		process.Env = append(process.Env, name+"="+ts.Getenv(name))
 	}
 	log, err := os.Create(ts.MkAbs("serve.log"))
@@ -78,8 +95,9 @@ func startServer(ts *testscript.TestScript, args []string) {
 		}
 		message += line
 	}
-	first, _, _ := strings.Cut(message, "\n")
-	ts.Setenv("ADDR", first[strings.LastIndex(first, " ")+1:])
+	for i, found := range regexp.MustCompile(`Kafka clients on (\S+)`).FindAllStringSubmatch(message, -1) {
+		ts.Setenv(strings.TrimSuffix(fmt.Sprint("ADDR", i+1), "1"), found[1])
+	}
 	_, err = io.WriteString(ts.Stdout(), message)
 	ts.Check(err)
 }

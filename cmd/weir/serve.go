@@ -43,6 +43,10 @@ func serveCommand() *cobra.Command {
 		if printConfig {
 			return printSettings(cmd.OutOrStdout(), asJSON, settings.Effective())
 		}
+		parsed, err := config.ParseBroker(settings.Values)
+		if err != nil {
+			return err
+		}
 		ctx, stop := untilSignal(cmd.Context())
 		defer stop()
 		defer runtime.KeepAlive(make([]byte, ballastBytes))
@@ -50,7 +54,7 @@ func serveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return runUntilStopped(ctx, cmd.OutOrStdout(), log, startMessage(b), []*broker.Broker{b}, b.Close)
+		return runUntilStopped(ctx, cmd.OutOrStdout(), log, startMessage(b, parsed), []*broker.Broker{b}, b.Close)
 	}
 	return cmd
 }
@@ -157,29 +161,4 @@ func runUntilStopped(ctx context.Context, out io.Writer, log *slog.Logger, messa
 	}
 	log.Info("stopped")
 	return nil
-}
-
-func startMessage(b *broker.Broker) string {
-	message := listeningMessage(b.Addr())
-	if clusterID, brokerID, clustered := b.Membership(); clustered {
-		message += fmt.Sprintf("This is broker %d of cluster %s\n", brokerID, clusterID)
-	}
-	if b.HTTPAddr() != "" {
-		message += "HTTP is on http://" + b.HTTPAddr() + "\n"
-	}
-	return message + firstStepsMessage(b.Addr())
-}
-
-func listeningMessage(addr string) string {
-	return "Weir is listening for Kafka clients on " + addr + "\n"
-}
-
-func firstStepsMessage(addr string) string {
-	target := "greetings"
-	if addr != defaultBroker {
-		target += " -b " + addr
-	}
-	// The name that ran this process also works when weir is not on the PATH.
-	return fmt.Sprintf("Send a first record, and read it back:\n  echo hello | %[1]s produce %[2]s\n  %[1]s consume %[2]s -e\n",
-		os.Args[0], target)
 }

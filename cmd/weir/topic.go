@@ -157,7 +157,7 @@ func refused(topic string, err error, message string) error {
 	switch {
 	case err == nil:
 		return nil
-	case message != "" && !errors.Is(err, kerr.UnknownTopicOrPartition):
+	case message != "" && !errors.Is(err, kerr.UnknownTopicOrPartition) && !errors.Is(err, kerr.TopicAuthorizationFailed):
 		return errors.New(message)
 	}
 	return topicError(topic, err)

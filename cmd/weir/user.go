@@ -1,0 +1,138 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir-mq/weir/internal/textfile"
+)
+
+func userCommand() *cobra.Command {
+	flags := new(clientFlags)
+	cmd := group("user", "Create, list, change and delete the users who log in with a password")
+	flags.register(cmd)
+	flags.registerJSON(cmd)
+	cmd.AddCommand(userPasswordCommand(flags, "create", "Create a user, who may do nothing until an ACL allows it"),
+		userPasswordCommand(flags, "update", "Give a user a new password"), userListCommand(flags), userDeleteCommand(flags))
+	return cmd
+}
+
+// userPasswordCommand sets the credentials of both mechanisms at once, so that no old password is left working.
+func userPasswordCommand(flags *clientFlags, verb, short string) *cobra.Command {
+	cmd := &cobra.Command{Use: verb + " USER", Short: short, Args: withUsage(cobra.ExactArgs(1))}
+	const fileFlag = "new-password-file"
+	path := cmd.Flags().String(fileFlag, "", "A `file` that holds the user's password, or - for standard input. Without it, a random one is printed")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		result := struct {
+			User     string `json:"user"`
+			Status   string `json:"status"`
+			Password string `json:"password,omitempty"`
+		}{args[0], verb + "d", rand.Text()}
+		password, rows := result.Password, [][]string{{"USER", "STATUS", "PASSWORD"}, {result.User, result.Status, result.Password}}
+		if cmd.Flags().Changed(fileFlag) {
+			if *path == "-" {
+				*path = "/dev/stdin"
+			}
+			if password, err = textfile.ReadLine(*path); err != nil {
+				return fmt.Errorf("cannot read the new password: %w", err)
+			}
+			result.Password, rows = "", [][]string{rows[0][:2], rows[1][:2]}
+		}
+		return flags.withUsers(cmd.Context(), func(ctx context.Context, admin *kadm.Client, users kadm.DescribedUserSCRAMs) error {
+			if _, exists := users[result.User]; exists && verb == "create" {
+				return fmt.Errorf("user %q exists: weir user update gives it a new password", result.User)
+			} else if !exists && verb == "update" {
+				return errNoUser(result.User)
+			}
+			err := alterUser(ctx, admin, result.User, nil, []kadm.UpsertSCRAM{
+				{User: result.User, Mechanism: kadm.ScramSha256, Password: password},
+				{User: result.User, Mechanism: kadm.ScramSha512, Password: password},
+			})
+			if err != nil {
+				return err
+			}
+			return printResult(cmd.OutOrStdout(), flags.json, result, rows)
+		})
+	}
+	return cmd
+}
+
+func userListCommand(flags *clientFlags) *cobra.Command {
+	type entry struct {
+		User       string   `json:"user"`
+		Mechanisms []string `json:"mechanisms"`
+	}
+	return &cobra.Command{
+		Use:   "list",
+		Short: "List users",
+		Args:  withUsage(cobra.NoArgs),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return flags.withUsers(cmd.Context(), func(_ context.Context, _ *kadm.Client, users kadm.DescribedUserSCRAMs) error {
+				entries, rows := []entry{}, [][]string{{"USER", "MECHANISMS"}}
+				for _, u := range users.Sorted() {
+					e := entry{User: u.User}
+					for _, c := range u.CredInfos {
+						e.Mechanisms = append(e.Mechanisms, c.Mechanism.String())
+					}
+					entries, rows = append(entries, e), append(rows, []string{e.User, strings.Join(e.Mechanisms, ",")})
+				}
+				return printResult(cmd.OutOrStdout(), flags.json, entries, rows)
+			})
+		},
+	}
+}
+
+func userDeleteCommand(flags *clientFlags) *cobra.Command {
+	return &cobra.Command{
+		Use:   "delete USER...",
+		Short: "Delete users and end their connections; their ACLs stay",
+		Args:  withUsage(cobra.MinimumNArgs(1)),
+		RunE: func(cmd *cobra.Command, names []string) error {
+			return flags.withUsers(cmd.Context(), func(ctx context.Context, admin *kadm.Client, users kadm.DescribedUserSCRAMs) error {
+				return printStatuses(cmd.OutOrStdout(), flags.json, "user", "deleted", distinct(names), func(name string) error {
+					var doomed []kadm.DeleteSCRAM
+					for _, c := range users[name].CredInfos {
+						doomed = append(doomed, kadm.DeleteSCRAM{User: name, Mechanism: c.Mechanism})
+					}
+					if doomed == nil {
+						return errNoUser(name)
+					} else if name == flags.credentials.user {
+						return errors.New("that could lock the last administrator out: log in as another to delete this one")
+					}
+					return alterUser(ctx, admin, name, doomed, nil)
+				})
+			})
+		},
+	}
+}
+
+// withUsers is admin, for work that starts from the users that there are.
+func (f *clientFlags) withUsers(ctx context.Context, work func(context.Context, *kadm.Client, kadm.DescribedUserSCRAMs) error) error {
+	return f.admin(ctx, func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
+		users, err := admin.DescribeUserSCRAMs(ctx)
+		if err = cmp.Or(err, users.Error()); err != nil {
+			return err
+		}
+		return work(ctx, admin, users)
+	})
+}
+
+func alterUser(ctx context.Context, admin *kadm.Client, name string, remove []kadm.DeleteSCRAM, set []kadm.UpsertSCRAM) error {
+	results, err := admin.AlterUserSCRAMs(ctx, remove, set)
+	if r := results[name]; r.Err != nil && r.ErrMessage != "" {
+		return errors.New(r.ErrMessage)
+	}
+	return cmp.Or(err, results.Error())
+}
+
+func errNoUser(name string) error {
+	return fmt.Errorf("user %q does not exist: weir user list shows those that do", name)
+}
