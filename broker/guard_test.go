@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
+	"math/rand/v2"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -251,6 +253,32 @@ func TestEveryAPITakesJustTheRightsThatKafkaDocuments(t *testing.T) {
 			}
 		}
 	}
+}
+
+// The user may do all to other names, so that guards have to take requests apart.
+func TestRandomRequestsGetRoundNoGuard(t *testing.T) {
+	rounds := 10
+	if os.Getenv("WEIR_TEST_FULL") != "" {
+		rounds = 1000
+	}
+	w, noise := newWalk(t), rand.NewChaCha8([32]byte{})
+	w.admin.grant("alice", "All Topic new", "All Topic x*", "All TransactionalID x*", "Describe Group x*", "Delete Group x*")
+	before, alice := w.state(), w.as("alice")
+	for rights, requests := range w.steps() {
+		for i := 0; i < rounds && rights != nil; i++ {
+			s, input := w.scene, make(dice, 64)
+			_, _ = noise.Read(input) // It cannot fail.
+			s.dice = &input
+			req := s.request(kmsg.Key(requests[0].Key()), requests[i%len(requests)].GetVersion())
+			if produce, ok := req.(*kmsg.ProduceRequest); ok {
+				produce.Acks = 1
+			}
+			if req.AppendTo([]byte{0}) != nil { // or else a string is too long for its version
+				call[kmsg.Response](alice, req)
+			}
+		}
+	}
+	wantEqual(t, "nothing has changed", bytes.Equal(w.state(), before), true)
 }
 
 func TestStringTooLongToPassOnEndsItsConnection(t *testing.T) {
