@@ -25,7 +25,7 @@ func (b *Broker) listenForClients() (listeners []netpoll.Listener, presence meta
 		if err != nil {
 			return nil, presence, err
 		}
-		here := meta.Presence{TLS: settings.TLS, Proof: settings.TLS || b.settings.Security.On}
+		here := meta.Presence{TLS: settings.TLS, Proof: b.wantsProof()}
 		if here.Host, here.Port = settings.Advertised(l.Addr().(*net.TCPAddr).Port); settings == b.settings.PeerListener {
 			presence = here
 		}

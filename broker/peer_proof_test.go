@@ -105,6 +105,14 @@ func TestClientCannotPoseAsABroker(t *testing.T) {
 	tp.wantLog("0/0")
 }
 
+func TestTLSBetweenBrokersTakesAProofWithoutACLsToo(t *testing.T) {
+	c := startCluster(t, 2, "listeners=127.0.0.1:0,SSL://127.0.0.1:0", "inter.broker.listener.name=SSL", "ssl.keystore.location="+newAuthority(t).issue("broker"))
+	topic{c.dial(1), "t", c.createAssigned("t", [][]int32{{1, 2}}, "min.insync.replicas=2")}.store(batchOf("a"))
+	if reply, err := c.dial(1).exchange(peerFrame(peer.Control, []byte("{}"))); err == nil {
+		t.Errorf("a client got %q", reply)
+	}
+}
+
 func TestFetchUnderAFollowersIDMovesNothing(t *testing.T) {
 	c := startCluster(t, 2, newAuthority(t).settings("controlled.shutdown.enable=false", "min.insync.replicas=2")...)
 	tp := topic{c.dial(1), "t", c.createAssigned("t", [][]int32{{1, 2}})}

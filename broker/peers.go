@@ -32,7 +32,7 @@ func (s *session) servePeer(t *netpoll.Turn, header wire.Header, body []byte, no
 		return nil
 	case header.Key == peer.Prove:
 		return s.serveProof(t, header, body)
-	case s.broker.settings.Security.On && s.access.Principal != brokerPrincipal:
+	case s.broker.wantsProof() && s.access.Principal != brokerPrincipal:
 		return peer.ErrImpostor
 	case len(body) > 2*maxRequestBytes: // a forwarded request grows by a third
 		return fmt.Errorf("a broker's request may have %d bytes, not %d", 2*maxRequestBytes, len(body))
@@ -50,6 +50,9 @@ func (s *session) servePeer(t *netpoll.Turn, header wire.Header, body []byte, no
 	}
 	return err
 }
+
+// wantsProof says that other brokers have to prove themselves to this one.
+func (b *Broker) wantsProof() bool { return b.settings.Security.On || b.settings.PeerListener.TLS }
 
 // serveFeed sends a follower what there is to send, and says whether it is still owed a reply.
 func (s *session) serveFeed(t *netpoll.Turn, now time.Time) (owed bool, err error) {
