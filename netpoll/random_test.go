@@ -98,13 +98,15 @@ func (s *randomSession) pay(out *Output) {
 
 // The seed fixes the traffic and the settings; the schedule differs from run to run.
 func TestRandomTraffic(t *testing.T) {
-	seeds := uint64(3)
+	seeds, tlsEvery := uint64(3), uint64(3)
 	if os.Getenv("WEIR_TEST_FULL") != "" {
-		seeds = 200
+		seeds, tlsEvery = 200, 1
 	}
 	for seed := *firstSeed; seed < *firstSeed+seeds; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { randomTraffic(t, seed, tlsPair{}) })
-		t.Run(fmt.Sprint("TLS,seed=", seed), func(t *testing.T) { randomTraffic(t, seed, newTLSPair(t, tls.VersionTLS12+uint16(seed%2))) })
+		if (seed-*firstSeed)%tlsEvery == 0 {
+			t.Run(fmt.Sprint("TLS,seed=", seed), func(t *testing.T) { randomTraffic(t, seed, newTLSPair(t, tls.VersionTLS12+uint16(seed%2))) })
+		}
 	}
 }
 
