@@ -18,10 +18,12 @@ type runFunc func(context.Context, bench.Load) (bench.Result, error)
 // smallLoad starts a broker and returns a load for it.
 func smallLoad(t *testing.T) bench.Load {
 	t.Helper()
-	b, err := broker.Start(broker.Config{
-		DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler),
-		Settings: map[string]string{"group.initial.rebalance.delay.ms": "0", "log.cleaner.backoff.ms": "10"},
-	})
+	return loadFor(t, "127.0.0.1:0", map[string]string{"group.initial.rebalance.delay.ms": "0", "log.cleaner.backoff.ms": "10"})
+}
+
+func loadFor(t *testing.T, listen string, settings map[string]string) bench.Load {
+	t.Helper()
+	b, err := broker.Start(broker.Config{DataDir: t.TempDir(), Listen: listen, Logger: slog.New(slog.DiscardHandler), Settings: settings})
 	if err != nil {
 		t.Fatal(err)
 	}

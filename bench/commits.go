@@ -28,7 +28,7 @@ func Commits(ctx context.Context, load Load) (Result, error) {
 			if err != nil {
 				return Result{}, err
 			}
-			if c.conn, err = dial(ctx, addr); err != nil {
+			if c.conn, err = t.load.dial(ctx, addr); err != nil {
 				return Result{}, err
 			}
 			committers[i] = c

@@ -33,6 +33,7 @@ var formatter = kmsg.NewRequestFormatter(kmsg.FormatterClientID("weir-bench"))
 // conn pipelines requests. Its writing and its reading side may each have a goroutine.
 type conn struct {
 	socket net.Conn
+	sealer *sealer // nil without TLS
 
 	sent    int32
 	heads   [inFlight][headBytes]byte
@@ -44,7 +45,7 @@ type conn struct {
 	frame    []byte
 }
 
-// dial opens a connection that closes when ctx ends.
+// dial opens a plaintext connection that closes when ctx ends.
 func dial(ctx context.Context, addr string) (*conn, error) {
 	socket, err := (&net.Dialer{Timeout: answerTimeout}).DialContext(ctx, "tcp", addr)
 	if err != nil {
@@ -68,6 +69,9 @@ func (c *conn) queue(r request) {
 func (c *conn) flush() error {
 	if err := c.socket.SetWriteDeadline(time.Now().Add(answerTimeout)); err != nil {
 		return err
+	}
+	if c.sealer != nil {
+		return c.sealer.send(&c.queued)
 	}
 	_, err := c.queued.WriteTo(c.socket)
 	return err
@@ -106,4 +110,6 @@ func (c *conn) read(n int) error {
 }
 
 // answerWaiting says whether the next answer has begun to arrive.
-func (c *conn) answerWaiting() bool { return c.reader.Buffered() > 0 }
+func (c *conn) answerWaiting() bool {
+	return c.reader.Buffered() > 0 || c.sealer != nil && c.sealer.under.in.Buffered() > 0
+}

@@ -48,7 +48,7 @@ func FranzConsume(ctx context.Context, load Load) (Result, error) {
 }
 
 func (t *topic) writeNumbered(ctx context.Context) (Result, error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(t.load.Brokers...), kgo.DefaultProduceTopic(t.name))
+	client, err := t.load.newClient(kgo.DefaultProduceTopic(t.name))
 	if err != nil {
 		return Result{}, err
 	}

@@ -9,10 +9,13 @@
 package bench
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/sasl"
 
 	"github.com/weir-mq/weir/wire/record"
 )
@@ -29,6 +32,10 @@ const (
 type Load struct {
 	Brokers []string // addresses to find the cluster by
 	PIDs    []int    // local broker processes whose CPU time and memory are measured
+
+	// How the generator connects; nil does without. The floor and outside programs use neither.
+	TLS  *tls.Config
+	SASL sasl.Mechanism
 
 	Topic    string            // must not exist; empty picks a name
 	Keep     bool              // leave the topic behind

@@ -40,21 +40,30 @@ func (t *topic) fill(ctx context.Context) (Result, map[int32]int64, error) {
 
 // flood returns how fast the topic takes records, and how many each partition has acknowledged.
 func (t *topic) flood(ctx context.Context) (Result, map[int32]int64, error) {
-	producers, err := t.producers(ctx, t.load.Connections, t.load.PartitionsPerRequest)
-	if err == nil && t.primed {
-		err = inParallel(producers, (*producer).prime)
-	}
+	producers, err := t.readyProducers(ctx)
 	if err != nil {
 		return Result{}, nil, err
 	}
 	untimed := total(acknowledged(producers))
-	result, err := t.measure(func(m *meter) error {
-		return inParallel(producers, func(p *producer) error { return p.flood(m) })
-	})
+	result, err := t.floodWith(producers)
 	if result.UntimedRecords = untimed; err != nil {
 		return Result{}, nil, err
 	}
 	return result, acknowledged(producers), nil
+}
+
+func (t *topic) readyProducers(ctx context.Context) ([]*producer, error) {
+	producers, err := t.producers(ctx, t.load.Connections, t.load.PartitionsPerRequest)
+	if err == nil && t.primed {
+		err = inParallel(producers, (*producer).prime)
+	}
+	return producers, err
+}
+
+func (t *topic) floodWith(producers []*producer) (Result, error) {
+	return t.measure(func(m *meter) error {
+		return inParallel(producers, func(p *producer) error { return p.flood(m) })
+	})
 }
 
 func acknowledged(producers []*producer) map[int32]int64 {

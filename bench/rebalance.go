@@ -58,7 +58,7 @@ func (t *topic) formGroup(ctx context.Context) (*group, error) {
 	g := &group{topic: t}
 	for len(g.members) < t.load.Connections {
 		m := new(member)
-		if m.conn, err = dial(ctx, addr); err != nil {
+		if m.conn, err = t.load.dial(ctx, addr); err != nil {
 			return nil, err
 		}
 		resp, err := call[*kmsg.JoinGroupResponse](m.conn, g.joinRequest(m, g.subscription()))

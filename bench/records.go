@@ -40,7 +40,7 @@ func (t *topic) readRecords(ctx context.Context, from, ends map[int32]int64, che
 			unread[index] = kgo.NewOffset().At(from[index])
 		}
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(t.load.Brokers...), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{t.name: unread}))
+	client, err := t.load.newClient(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{t.name: unread}))
 	if err != nil {
 		return err
 	}

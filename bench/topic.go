@@ -39,7 +39,7 @@ func withTopic(ctx context.Context, load Load, run func(context.Context, *topic)
 	if err := load.check(); err != nil {
 		return Result{}, err
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(load.Brokers...), kgo.MetadataMinAge(10*time.Millisecond), kgo.RetryTimeout(5*time.Second))
+	client, err := load.newClient(kgo.MetadataMinAge(10*time.Millisecond), kgo.RetryTimeout(5*time.Second))
 	if err != nil {
 		return Result{}, err
 	}
@@ -169,7 +169,7 @@ func (t *topic) connect(ctx context.Context, n int) ([]lane, error) {
 	var lanes []lane
 	for addr, partitions := range t.leaders {
 		for _, share := range deal(partitions, n) {
-			c, err := dial(ctx, addr)
+			c, err := t.load.dial(ctx, addr)
 			if err != nil {
 				return nil, err
 			}

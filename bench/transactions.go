@@ -26,7 +26,7 @@ func PausedTransactions(ctx context.Context, load Load, least time.Duration) (Re
 		defer cancel()
 		producers := make([]*transactor, load.Connections)
 		for i := range producers {
-			client, err := kgo.NewClient(kgo.SeedBrokers(load.Brokers...), kgo.TransactionalID(fmt.Sprint(t.name, "-", i)),
+			client, err := load.newClient(kgo.TransactionalID(fmt.Sprint(t.name, "-", i)),
 				kgo.DefaultProduceTopic(t.name), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 				kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()))
 			if err != nil {
@@ -88,7 +88,7 @@ func (x *transactor) transact(ctx context.Context) error {
 
 // readCommitted checks that the topic shows each transaction's record once, and in order.
 func (t *topic) readCommitted(ctx context.Context, producers []*transactor) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(t.load.Brokers...), kgo.ConsumeTopics(t.name),
+	client, err := t.load.newClient(kgo.ConsumeTopics(t.name),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond))
 	if err != nil {
 		return err

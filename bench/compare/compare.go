@@ -155,9 +155,10 @@ func (r *runner) dropKafka() error {
 	return kafka.discard()
 }
 
-// warmKafka returns the Kafka that the row shares with others.
-func (r *runner) warmKafka(ctx context.Context, nodes int) (_ *side, err error) {
-	if r.kafka != nil && len(r.kafka.cluster.Brokers) == nodes {
+// warmKafka returns the Kafka that the row shares with others. The TLS rows have their own, since the
+// JVM compiles for the kind of connection that it has seen.
+func (r *runner) warmKafka(ctx context.Context, nodes int, tls bool) (_ *side, err error) {
+	if r.kafka != nil && len(r.kafka.cluster.Brokers) == nodes && (r.kafka.tls != nil) == tls {
 		return r.kafka, nil
 	}
 	if err := r.dropKafka(); err != nil {
@@ -165,6 +166,7 @@ func (r *runner) warmKafka(ctx context.Context, nodes int) (_ *side, err error) 
 	}
 	fmt.Fprintf(r.Progress, "Starting Kafka %s, nodes: %d\n", r.Jars.Version, nodes)
 	small := smallRequests
+	small.tls = tls
 	small.nodes, small.load.Replicas, small.warmUp = nodes, nodes, warmUp{least: float64(nodes), most: float64(nodes + 2)}
 	if r.kafka, err = r.newSide(ctx, kafkaSide, small); err != nil {
 		return nil, err
@@ -175,7 +177,7 @@ func (r *runner) warmKafka(ctx context.Context, nodes int) (_ *side, err error) 
 func (r *runner) runRow(ctx context.Context, row row) (outcome Outcome, err error) {
 	var sides []*side
 	if nodes := row.sharedNodes(); nodes > 0 {
-		kafka, err := r.warmKafka(ctx, nodes)
+		kafka, err := r.warmKafka(ctx, nodes, row.tls)
 		if err != nil {
 			return Outcome{}, err
 		}

@@ -152,3 +152,16 @@ func TestChosenRowsReplaceOnlyThemselvesAndAreMarked(t *testing.T) {
 		t.Errorf("a full run (%v) left:\n%s", err, read("page.md"))
 	}
 }
+
+func TestRowsThatTheFullRunLacksJoinItsResults(t *testing.T) {
+	page, read, err := newPage(t, beginMark+endMark)
+	dir, cost := t.TempDir(), func(percent float64) sample { return sample{Figures: map[string]float64{"time": percent}} }
+	if err := errors.Join(err, page.Update(dir, fullRun()), page.Update(dir, &Run{Chosen: true, Rounds: 3, Machine: "a machine", Rows: map[string]Outcome{
+		"tls-small": outcome(rounds(100), rounds(250), nil),
+		"acls":      outcome(nil, []sample{cost(3.5), cost(-0.5), cost(1)}, nil),
+	}})); err != nil {
+		t.Fatal(err)
+	}
+	wantAll(t, read("page.md"), "| `small` |", "### TLS and ACLs", "(docs/bench-security.svg)", "| `tls-small`<sup>1</sup> |", "| 2x | met |",
+		"| `acls`<sup>1</sup> |", "| 1 (-0.5–3.5) |", "| at most 3 | met |")
+}

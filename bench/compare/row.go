@@ -19,6 +19,7 @@ type section struct {
 var sections = []section{
 	{name: "core", title: "Producing and fetching", rows: coreRows},
 	{name: "wide", title: "Real clients and other work", rows: wideRows},
+	{name: "security", title: "TLS and ACLs", rows: securityRows},
 	{name: "size", title: "Start-up, memory and size", rows: sizeRows},
 	{
 		name: "failover", title: "Failover", rows: failoverRows,
@@ -41,6 +42,7 @@ type row struct {
 	weirFlags  []string
 	nodes      int  // brokers on each side; 0 is one
 	weirOnly   bool // Kafka takes no part
+	tls        bool // the load goes to a TLS listener of the one node
 	// fresh gives each round brokers of its own, with empty folders and not yet started: see
 	// [side.start]. They get no warm-up, and are killed afterwards. Without it, a row has running
 	// brokers, shares Kafka with other rows, and must delete its topics.

@@ -3,6 +3,7 @@ package compare
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -44,6 +45,9 @@ type side struct {
 	cluster *launch.Cluster
 	warming bool             // the round is not measured
 	written map[string]int64 // the runner's
+
+	tls     *tls.Config // nil unless the broker has a TLS listener
+	tlsAddr string
 }
 
 // broker is the side's first or only broker.
@@ -71,6 +75,9 @@ func (r *runner) newSide(ctx context.Context, p product, row row) (*side, error)
 	case weirSide:
 		s.cluster.Flags = slices.Concat([]string{"--set", retentionCheck, "--set", noJoinDelay}, row.durability.weirFlags, row.weirFlags)
 		err = r.addWeirs(s.cluster, nodes)
+	}
+	if err == nil && row.tls {
+		err = s.addTLS()
 	}
 	if err != nil || row.fresh {
 		return s, err
@@ -182,6 +189,9 @@ func (s *side) touchBytes(r row) int64 {
 func (s *side) aim(r row) bench.Load {
 	load := r.load
 	load.Brokers, load.PIDs = s.cluster.Addrs(), s.cluster.PIDs()
+	if r.tls {
+		load.Brokers, load.TLS = []string{s.tlsAddr}, s.tls
+	}
 	load.Duration, load.MaxBytes = s.RoundTime, s.RoundBytes/int64(max(load.Replicas, 1))
 	if r.load.MaxBytes > 0 {
 		load.MaxBytes = min(load.MaxBytes, r.load.MaxBytes)

@@ -76,7 +76,9 @@ func KafkaCluster(ctx context.Context, jars Jars, dir, heap string, nodes int, s
 		if err != nil {
 			return nil, err
 		}
-		b.ID = int32(id)
+		if b.ID, b.isKafka = int32(id), true; id == 1 {
+			b.listeners += ",CONTROLLER://" + controller
+		}
 		b.cleanExit = 128 + 15 // the JVM reports the signal even after its shutdown hooks have run
 		c.Brokers = append(c.Brokers, b)
 	}
@@ -90,14 +92,14 @@ func KafkaCluster(ctx context.Context, jars Jars, dir, heap string, nodes int, s
 }
 
 func nodeSettings(b *Broker, controller string) []string {
-	roles, listeners := "broker", "PLAINTEXT://"+b.Addr
+	roles := "broker"
 	if b.ID == 1 {
-		roles, listeners = roles+",controller", listeners+",CONTROLLER://"+controller
+		roles += ",controller"
 	}
 	return []string{
 		"process.roles=" + roles,
 		fmt.Sprint("node.id=", b.ID),
-		"listeners=" + listeners,
+		"listeners=" + b.listeners,
 		"controller.listener.names=CONTROLLER",
 		"controller.quorum.voters=1@" + controller,
 		"log.dirs=" + b.DataDir,

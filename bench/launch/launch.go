@@ -42,6 +42,8 @@ type Broker struct {
 	Options []kgo.Opt
 
 	name       string
+	isKafka    bool
+	listeners  string // in Kafka's notation
 	outputPath string
 	cleanExit  int // the exit code after SIGTERM
 
@@ -58,7 +60,9 @@ func newBroker(name, dir string) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Broker{Addr: addr, DataDir: filepath.Join(dir, "data"), name: name, outputPath: filepath.Join(dir, "output")}, nil
+	return &Broker{
+		Addr: addr, DataDir: filepath.Join(dir, "data"), name: name, listeners: "PLAINTEXT://" + addr, outputPath: filepath.Join(dir, "output"),
+	}, nil
 }
 
 // Weir prepares "weir serve" in dir, on default settings but for flags.

@@ -1,0 +1,60 @@
+package bench_test
+
+import (
+	"crypto/tls"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/weir-mq/weir/bench"
+	"github.com/weir-mq/weir/internal/testca"
+)
+
+func TestRunsOverTLSWithEachKindOfLogin(t *testing.T) {
+	authority, err := testca.New(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	files, issueErr := authority.Issue("broker")
+	material, loadErr := files.Load()
+	if err := errors.Join(issueErr, loadErr); err != nil {
+		t.Fatal(err)
+	}
+	load := loadFor(t, "SASL_SSL://127.0.0.1:0", map[string]string{"ssl.keystore.location": files.Certificate, "superuser": "admin:secret"})
+	load.TLS, load.BatchBytes = &tls.Config{RootCAs: material.Authorities}, 40_000 // several records of TLS
+	load.Rate = 50
+	for _, load.SASL = range []sasl.Mechanism{
+		scram.Auth{User: "admin", Pass: "secret"}.AsSha256Mechanism(), plain.Auth{User: "admin", Pass: "secret"}.AsMechanism(),
+	} {
+		for _, run := range []runFunc{bench.Produce, bench.Consume, bench.Latency} {
+			if r := mustRun(t, run, load); r.Records == 0 {
+				t.Errorf("with %s:\n%v", load.SASL.Name(), r)
+			}
+		}
+	}
+	load.SASL = plain.Auth{User: "admin", Pass: "wrong"}.AsMechanism()
+	if _, err := bench.Produce(t.Context(), load); !errors.Is(err, kerr.SaslAuthenticationFailed) {
+		t.Errorf("with a wrong password, got %v", err)
+	}
+}
+
+func TestAlternateKeepsEachLoadsResultsOnItsSide(t *testing.T) {
+	small := smallLoad(t)
+	small.Topic, small.Duration, small.MaxBytes = "", time.Minute, 10_000
+	large := small
+	large.RecordBytes = 500
+	pairs, err := bench.Alternate(t.Context(), small, large, 3)
+	if err != nil || len(pairs) != 3 {
+		t.Fatalf("got %d pairs and %v", len(pairs), err)
+	}
+	for _, pair := range pairs {
+		if pair[0].WrittenBytes/pair[0].Records > 200 || pair[1].WrittenBytes/pair[1].Records < 500 {
+			t.Errorf("got:\n%v\nand:\n%v", pair[0], pair[1])
+		}
+	}
+}
