@@ -61,12 +61,15 @@ func checkQuotaFilter(components []kmsg.DescribeClientQuotasRequestComponent) er
 	seen := map[string]bool{}
 	for _, c := range components {
 		switch {
+		case c.EntityType != "" && c.EntityType != ipEntity && sideOf(new(quota.Entity), c.EntityType) == nil:
+			return refusal.New(kerr.UnsupportedVersion, "there is no entity type %.100q", c.EntityType)
 		case c.EntityType == "" || seen[c.EntityType], c.MatchType < 0 || c.MatchType > kmsg.QuotasMatchTypeAny, (c.MatchType == kmsg.QuotasMatchTypeExact) != (c.Match != nil):
 			return refusal.New(kerr.InvalidRequest, "a filter names each type of entity once, with a name only for an exact match")
-		case c.EntityType != ipEntity && sideOf(new(quota.Entity), c.EntityType) == nil:
-			return refusal.New(kerr.UnsupportedVersion, "there is no entity type %.100q", c.EntityType)
 		}
 		seen[c.EntityType] = true
+	}
+	if seen[ipEntity] && len(seen) > 1 {
+		return refusal.New(kerr.InvalidRequest, "a filter cannot name an address beside a user or a client-id")
 	}
 	return nil
 }

@@ -92,7 +92,7 @@ var (
 	absent  = []string{"Offset", "Timestamp", "LowWatermark", "EndOffset", "LeaderEpoch", "ProducerID", "ProducerEpoch"}
 	answers = map[string][]string{
 		"Topics": {"Topics"}, "Partitions": {"Partitions"}, "Markers": {"Markers"}, "Entries": {"Entries"}, "Entity": {"Entity"},
-		"Results": {"Creations", "Filters"},
+		"Results": {"Creations", "Filters", "Users"},
 	}
 )
 
@@ -117,8 +117,10 @@ func mirror(out, in reflect.Value, err error, copied []string) {
 	set("ErrorCode", reflect.ValueOf(errorCode(err)))
 	set("ErrorMessage", reflect.ValueOf(errorMessage(err)))
 	set("Metadata", reflect.ValueOf(new("")))
+	set("Configs", reflect.ValueOf([]kmsg.CreateTopicsResponseTopicConfig{}))
+	_, keepsZeros := out.Interface().(kmsg.DescribeTransactionsResponseTransactionState)
 	for _, name := range absent {
-		if field := out.FieldByName(name); field.IsValid() {
+		if field := out.FieldByName(name); field.IsValid() && !keepsZeros {
 			field.SetInt(-1)
 		}
 	}

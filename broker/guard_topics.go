@@ -108,8 +108,11 @@ func (a *access) deleteTopics(req *kmsg.DeleteTopicsRequest) ruling {
 		return ruling{}
 	}
 	byName := func(name string) error {
+		if err := a.need(acl.Describe, acl.Topic, name); err != nil {
+			return err
+		}
 		err := a.need(acl.Delete, acl.Topic, name)
-		if err != nil && a.may(acl.Describe, acl.Topic, name) && a.broker.image().Topic(name) == nil {
+		if err != nil && a.broker.image().Topic(name) == nil {
 			return kerr.UnknownTopicOrPartition
 		}
 		return err
@@ -125,6 +128,9 @@ func (a *access) deleteTopics(req *kmsg.DeleteTopicsRequest) ruling {
 	req.Topics = slices.DeleteFunc(req.Topics, func(t kmsg.DeleteTopicsRequestTopic) bool {
 		if t.Topic != nil {
 			return refuse(t, byName(*t.Topic)) // the handler refuses one that also has an id
+		}
+		if found := a.broker.image().TopicByID(t.TopicID); found != nil && a.may(acl.Describe, acl.Topic, found.Name) {
+			t.Topic = &found.Name
 		}
 		return refuse(t, a.needOnTopic(acl.Delete, "", t.TopicID, true))
 	})

@@ -35,6 +35,14 @@ func (a *access) addPartitionsToTxn(req *kmsg.AddPartitionsToTxnRequest) ruling 
 		return r
 	}
 	rest := refuseIf(kerr.OperationNotAttempted, req)
+	for _, t := range rest.refusal.(*kmsg.AddPartitionsToTxnResponse).Topics {
+		topic := a.broker.image().Topic(t.Topic)
+		for i := range t.Partitions {
+			if p := &t.Partitions[i]; topic == nil || p.Partition < 0 || int(p.Partition) >= len(topic.Partitions) {
+				p.ErrorCode = kerr.UnknownTopicOrPartition.Code
+			}
+		}
+	}
 	r.amend(rest.refusal)
 	return rest
 }
