@@ -28,9 +28,22 @@ var kafkaSettings = []string{
 	"controller.quorum.append.linger.ms=0", "group.coordinator.append.linger.ms=0", "log.cleaner.dedupe.buffer.size=2097152",
 }
 
+// securedSettings leave the plaintext listener to a super user, for what sequences prepare and wait for.
+var securedSettings = []string{
+	"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users=User:ANONYMOUS",
+	"sasl.enabled.mechanisms=SCRAM-SHA-256,SCRAM-SHA-512,PLAIN", "connections.max.reauth.ms=3600000", "connection.failed.authentication.delay.ms=0",
+}
+
+var kafkaLogins = []string{
+	"listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;",
+	"listener.name.sasl_plaintext.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;",
+	"listener.name.sasl_plaintext.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_" + plainUser + "=" + password + ";",
+}
+
 // A bench is a Weir, and the Kafka that judges it.
 type bench struct {
 	kafkaAddr, weirAddr string
+	kafkaSASL, weirSASL string            // empty unless they are secured
 	old                 bool              // the judge is Kafka 3.9
 	versions            map[int16][]int16 // of each API, those to send
 	tally               *tally
@@ -48,29 +61,34 @@ func buildWeir(t *testing.T) string {
 	return binary
 }
 
-func startWeir(t *testing.T, binary string, settings ...string) (addr string) {
-	var flags []string
-	for _, setting := range slices.Concat(sharedSettings, settings) {
-		flags = append(flags, "--set", setting)
-	}
-	weir, err := launch.Weir(binary, t.TempDir(), flags...)
+func newWeir(t *testing.T, binary string, settings ...string) *launch.Broker {
+	weir, err := launch.Weir(binary, t.TempDir())
 	check(t, err)
-	check(t, weir.Start(t.Context()))
+	weir.Set(slices.Concat(sharedSettings, settings)...)
 	t.Cleanup(func() { check(t, weir.Stop()) })
-	awaitCoordinators(t, weir.Addr)
-	return weir.Addr
+	return weir
 }
 
-func startKafka(t *testing.T, libs string) (addr string) {
+func newKafka(t *testing.T, libs string, settings ...string) *launch.Broker {
 	jars, err := launch.FindJars(libs)
 	check(t, err)
-	kafka, err := launch.Kafka(t.Context(), jars, t.TempDir(), "512m", slices.Concat(sharedSettings, kafkaSettings)...)
+	kafka, err := launch.Kafka(t.Context(), jars, t.TempDir(), "512m", slices.Concat(sharedSettings, kafkaSettings, settings)...)
 	check(t, err)
 	kafka.Argv = slices.Insert(kafka.Argv, 1, "-XX:TieredStopAtLevel=1") // it does not live long enough to repay the optimiser
-	check(t, kafka.Start(t.Context()))
 	t.Cleanup(kafka.Kill)
-	awaitCoordinators(t, kafka.Addr)
-	return kafka.Addr
+	return kafka
+}
+
+func serve(t *testing.T, b *launch.Broker) (addr string) {
+	check(t, b.Start(t.Context()))
+	awaitCoordinators(t, b.Addr)
+	return b.Addr
+}
+
+func serveSecured(t *testing.T, b *launch.Broker) (addr, saslAddr string) {
+	saslAddr, err := b.AddListener("SASL_PLAINTEXT", securedSettings...)
+	check(t, err)
+	return serve(t, b), saslAddr
 }
 
 // awaitCoordinators has a broker create and load its internal topics, and fetch producer ids.

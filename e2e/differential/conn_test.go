@@ -43,17 +43,21 @@ func (c *conn) close() {
 }
 
 func (c *conn) write(req kmsg.Request) {
-	var err error
-	if c.socket == nil {
-		c.socket, err = net.Dial("tcp", c.addr)
-		check(c.t, err)
-	}
 	c.sent++
 	frame := formatter.AppendRequest(nil, req, c.sent)
 	if unanswered(req) { // the next answer shows whether the connection outlived it
 		frame = append(frame, formatter.AppendRequest(nil, &kmsg.ApiVersionsRequest{}, c.sent)...)
 	}
-	_, err = c.socket.Write(frame)
+	c.writeFrames(frame)
+}
+
+func (c *conn) writeFrames(frames []byte) {
+	var err error
+	if c.socket == nil {
+		c.socket, err = net.Dial("tcp", c.addr)
+		check(c.t, err)
+	}
+	_, err = c.socket.Write(frames)
 	check(c.t, err)
 }
 
@@ -64,16 +68,9 @@ func unanswered(req kmsg.Request) bool {
 
 // read returns the answer to the request last written, or nil if the broker closed the connection.
 func (c *conn) read(req kmsg.Request) kmsg.Response {
-	check(c.t, c.socket.SetReadDeadline(time.Now().Add(patience)))
-	var size uint32
-	err := binary.Read(c.socket, binary.BigEndian, &size)
-	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
-		c.close()
+	frame, err := c.readFrame()
+	if frame == nil {
 		return nil
-	}
-	frame := make([]byte, size)
-	if err == nil {
-		_, err = io.ReadFull(c.socket, frame)
 	}
 	resp := req.ResponseKind()
 	if err == nil && !unanswered(req) {
@@ -83,6 +80,30 @@ func (c *conn) read(req kmsg.Request) kmsg.Response {
 		c.t.Fatalf("%s, answering %s: %v", c.addr, show(req), err)
 	}
 	return resp
+}
+
+// readFrame returns nil if the broker closed the connection.
+func (c *conn) readFrame() ([]byte, error) {
+	check(c.t, c.socket.SetReadDeadline(time.Now().Add(patience)))
+	var size uint32
+	err := binary.Read(c.socket, binary.BigEndian, &size)
+	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
+		c.close()
+		return nil, nil
+	}
+	frame := make([]byte, size)
+	if err == nil {
+		_, err = io.ReadFull(c.socket, frame)
+	}
+	return frame, err
+}
+
+// exchangeBare sends a message of SASL with no header, as after SaslHandshake v0.
+func (c *conn) exchangeBare(message []byte) []byte {
+	c.writeFrames(append(binary.BigEndian.AppendUint32(nil, uint32(len(message))), message...))
+	reply, err := c.readFrame()
+	check(c.t, err)
+	return reply
 }
 
 func (c *conn) decode(resp kmsg.Response, frame []byte) error {

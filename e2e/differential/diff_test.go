@@ -39,7 +39,7 @@ var (
 	// identifying are the fields that tell the entries of a set apart. The first that is set counts.
 	identifying = []string{
 		"Topic", "TopicID", "Partition", "Group", "TransactionalID", "MemberID", "InstanceID", "FirstOffset", "ProducerID",
-		"ResourceName", "Name", "Key", "ApiKey", "NodeID",
+		"ResourceName", "Name", "Key", "ApiKey", "NodeID", "User", "Mechanism",
 	}
 )
 
@@ -53,10 +53,10 @@ func isClockReading(v any) bool {
 
 // A comparer finds the differences between one sequence's answers.
 type comparer struct {
-	prefix              string // of the sequence's names
-	ids                 idMap
-	kafkaPort, weirPort int32
-	found               []difference
+	prefix string // of the sequence's names
+	ids    idMap
+	ports  map[any]any // Weir's, by Kafka's
+	found  []difference
 }
 
 func (c *comparer) compare(key int16, kafka, weir kmsg.Response) []difference {
@@ -106,8 +106,8 @@ func (c *comparer) values(at difference, kafka, weir reflect.Value) {
 		c.lists(at, true, reflect.ValueOf(kafkas), reflect.ValueOf(weirs))
 	case isID(field, kafka):
 		same = c.ids.pair(at.kafka, at.weir)
-	case field == "Port" && at.kafka == c.kafkaPort:
-		same = at.weir == c.weirPort
+	case field == "Port" && c.ports[at.kafka] != nil:
+		same = at.weir == c.ports[at.kafka]
 	case slices.Contains(places, field):
 		same = kafka.IsZero() == weir.IsZero() && (at.kafka == int64(-1)) == (at.weir == int64(-1))
 	case isClockReading(at.kafka):
@@ -168,6 +168,19 @@ func (c *comparer) entries(list reflect.Value, inOrder bool, known func(id) id) 
 func keyOf(entry reflect.Value, known func(id) id) string {
 	if entry.Kind() != reflect.Struct {
 		return fmt.Sprint(entry)
+	}
+	switch e := entry.Interface().(type) { // these take several fields to tell apart
+	case kmsg.DescribeACLsResponseResource:
+		return fmt.Sprint(e.ResourceType, e.ResourcePatternType, e.ResourceName)
+	case kmsg.DescribeACLsResponseResourceACL:
+		return show(e)
+	case kmsg.DeleteACLsResponseResultMatchingACL:
+		e.ErrorMessage = nil
+		return show(e)
+	case kmsg.DescribeClientQuotasResponseEntry:
+		return show(slices.SortedFunc(slices.Values(e.Entity), func(a, b kmsg.DescribeClientQuotasResponseEntryEntity) int { return strings.Compare(a.Type, b.Type) }))
+	case kmsg.DescribeClientQuotasResponseEntryEntity, kmsg.AlterClientQuotasResponseEntryEntity:
+		return show(e)
 	}
 	for _, field := range identifying {
 		switch v := reflect.Indirect(entry.FieldByName(field)); {

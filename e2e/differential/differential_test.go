@@ -17,11 +17,12 @@ import (
 )
 
 type scenario struct {
-	name  string
-	play  func(*sequence)
-	seeds uint64 // in the short form
-	old   bool   // it sends versions that Kafka 4 dropped
-	alone bool   // it and other sequences would change each other's answers
+	name    string
+	play    func(*sequence)
+	seeds   uint64 // in the short form
+	old     bool   // it sends versions that Kafka 4 dropped
+	alone   bool   // it and other sequences would change each other's answers
+	secured bool   // it needs brokers with SASL and ACLs
 }
 
 var scenarios = []scenario{
@@ -40,6 +41,14 @@ var scenarios = []scenario{
 	{name: "transactions", play: playTransactions, seeds: 5, alone: true},
 	{name: "markers", play: playMarkers, seeds: 2, old: true},
 	{name: "commits", play: playCommits, seeds: 1},
+	{name: "unsecured", play: playUnsecured, seeds: 1},
+
+	{name: "acls", play: playACLs, seeds: 1, secured: true, alone: true},
+	{name: "quotas", play: playQuotas, seeds: 1, secured: true, alone: true},
+	{name: "logins", play: playLogins, seeds: 1, secured: true, alone: true},
+	{name: "users", play: playUsers, seeds: 1, secured: true},
+	{name: "stranger", play: playStranger, seeds: 1, secured: true},
+	{name: "rights", play: playRights, seeds: uint64(len(grants)), secured: true, alone: true},
 }
 
 // fullFactor is how many times more seeds WEIR_TEST_FULL=1 plays.
@@ -55,7 +64,7 @@ var uncompared = map[kmsg.Key][]int16{
 
 func TestAnswersMatchKafka(t *testing.T) {
 	binary, tally := buildWeir(t), &tally{compared: map[apiVersion]exchange{}, allowed: map[string]int{}}
-	kafka, weir := startKafka(t, "../../.cache/kafka"), startWeir(t, binary)
+	kafka, weir := serve(t, newKafka(t, "../../.cache/kafka")), serve(t, newWeir(t, binary))
 	weirs, kafkas := advertised(t, weir), advertised(t, kafka)
 	current := &bench{kafkaAddr: kafka, weirAddr: weir, tally: tally, versions: filter(weirs, func(key, v int16) bool {
 		return slices.Contains(kafkas[key], v) && (key != kmsg.Produce.Int16() || v >= 3)
@@ -64,8 +73,15 @@ func TestAnswersMatchKafka(t *testing.T) {
 	t.Run("the page lists the defaults that differ", current.checkDefaults)
 	t.Run("4.4", current.play)
 
+	t.Run("secured", func(t *testing.T) {
+		secured := *current
+		secured.kafkaAddr, secured.kafkaSASL = serveSecured(t, newKafka(t, "../../.cache/kafka", kafkaLogins...))
+		secured.weirAddr, secured.weirSASL = serveSecured(t, newWeir(t, binary))
+		secured.play(t)
+	})
+
 	t.Run("3.9", func(t *testing.T) {
-		old := &bench{kafkaAddr: startKafka(t, "../../.cache/kafka-3.9"), weirAddr: startWeir(t, binary), old: true, tally: tally}
+		old := &bench{kafkaAddr: serve(t, newKafka(t, "../../.cache/kafka-3.9")), weirAddr: serve(t, newWeir(t, binary)), old: true, tally: tally}
 		olds := advertised(t, old.kafkaAddr)
 		old.versions = filter(weirs, func(key, v int16) bool { return slices.Contains(olds[key], v) && !slices.Contains(kafkas[key], v) })
 		for key, dropped := range old.versions {
@@ -78,7 +94,7 @@ func TestAnswersMatchKafka(t *testing.T) {
 
 	t.Run("a broker that behaves differently is caught", func(t *testing.T) {
 		changed := *current
-		changed.weirAddr = startWeir(t, binary, "num.partitions=2")
+		changed.weirAddr = serve(t, newWeir(t, binary, "num.partitions=2"))
 		s, caught := newSequence(t, &changed, "changed", 0), ""
 		s.differ = func(_ kmsg.Request, found []difference) { caught += lines(found) }
 		s.createTopic(-1)
@@ -114,7 +130,7 @@ func TestAnswersMatchKafka(t *testing.T) {
 // play runs the sequences. Those that must be alone have ended before the parallel ones begin.
 func (b *bench) play(t *testing.T) {
 	for _, sc := range scenarios {
-		if b.old && !sc.old {
+		if b.old && !sc.old || sc.secured != (b.kafkaSASL != "") {
 			continue
 		}
 		if os.Getenv("WEIR_TEST_FULL") == "1" {
@@ -204,6 +220,8 @@ func change(v reflect.Value) {
 		change(v.Index(0))
 	case reflect.Uint8:
 		v.SetUint(v.Uint() ^ 1)
+	case reflect.Float64:
+		v.SetFloat(v.Float() + 1)
 	default:
 		v.SetInt(^v.Int())
 	}

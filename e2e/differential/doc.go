@@ -5,7 +5,8 @@
 // answers field by field, and chooses what to send next from its seed and Kafka's answers. Sequences
 // run side by side on the same brokers, each under names of its own.
 //
-// Kafka 4.4 judges every version that it serves, and Kafka 3.9 the older ones.
+// Kafka 4.4 judges every version that it serves, and Kafka 3.9 the older ones. A second Kafka 4.4 and Weir
+// have SASL and ACLs. On those, strangers and users with few rights send every version of every API.
 //
 // No comparison is ever repeated. Where a broker acts after it has answered, the sequence waits for
 // that effect with requests that are not compared, and then goes on.

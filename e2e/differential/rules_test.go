@@ -31,7 +31,7 @@ func (r rule) allows(x exchange, d difference) bool {
 	return false
 }
 
-var rules = slices.Concat(logRules, adminRules, coordinatorRules, oldVersionRules)
+var rules = slices.Concat(logRules, adminRules, coordinatorRules, securityRules, oldVersionRules)
 
 var logRules = []rule{
 	{"refused-log-start", "Produce.Topics.Partitions.LogStartOffset", func(_ exchange, d difference) bool {
@@ -136,6 +136,35 @@ var coordinatorRules = []rule{
 	}},
 	{"quick-heartbeats", "ConsumerGroupHeartbeat.HeartbeatIntervalMillis", func(_ exchange, d difference) bool {
 		return d.weir == int32(250) && d.kafka.(int32) > 250
+	}},
+}
+
+var securityRules = []rule{
+	{"login-out-of-turn", "SASLAuthenticate", func(x exchange, d difference) bool {
+		return d.kafka == nil && codeOf(d.weir) == kerr.IllegalSaslState.Code
+	}},
+	{"request-amid-login", "Heartbeat", func(_ exchange, d difference) bool {
+		return d.weir == nil && codeOf(d.kafka) == kerr.IllegalSaslState.Code
+	}},
+	{"unknown-user", "SASLAuthenticate SASLAuthenticate.ErrorCode SASLAuthenticate.SASLAuthBytes", func(x exchange, _ difference) bool {
+		weir, answered := x.weir.(*kmsg.SASLAuthenticateResponse)
+		return answered && !succeeded(x.kafka) && strings.HasPrefix(string(weir.SASLAuthBytes), "r=,s=") // only a challenge
+	}},
+	{"named-host", "CreateACLs.Results.ErrorCode", func(x exchange, d difference) bool {
+		return d.codes(nil, kerr.InvalidRequest) && x.req.(*kmsg.CreateACLsRequest).Creations[strings.Count(d.keys[0], "again")].Host == "localhost"
+	}},
+	{"deleted-once", "DeleteACLs.Results.MatchingACLs", func(x exchange, d difference) bool {
+		first := x.weir.(*kmsg.DeleteACLsResponse).Results[0].MatchingACLs
+		return d.weir == nil && slices.ContainsFunc(first, func(m kmsg.DeleteACLsResponseResultMatchingACL) bool {
+			return keyOf(reflect.ValueOf(m), nil) == d.keys[1]
+		})
+	}},
+	{"both-mechanisms", "AlterUserSCRAMCredentials.Results.ErrorCode", func(x exchange, d difference) bool {
+		return d.codes(kerr.DuplicateResource, nil) && d.keys[0] == x.s.name("both")
+	}},
+	{"byte-rates-only", "AlterClientQuotas.Entries.ErrorCode", func(x exchange, d difference) bool {
+		ops := x.req.(*kmsg.AlterClientQuotasRequest).Entries[0].Ops
+		return d.codes(nil, kerr.InvalidRequest) && len(ops) == 1 && !strings.HasSuffix(ops[0].Key, "_byte_rate")
 	}},
 }
 

@@ -20,6 +20,7 @@ const sequenceMark = "seq-"
 // A sequence is one run of a scenario. It is used by one goroutine.
 type sequence struct {
 	*rand.Rand
+	seed        uint64
 	t           *testing.T
 	bench       *bench
 	kafka, weir *conn
@@ -34,12 +35,14 @@ type sequence struct {
 }
 
 func newSequence(t *testing.T, b *bench, name string, seed uint64) *sequence {
-	port := func(addr string) int32 { return int32(netip.MustParseAddrPort(addr).Port()) }
+	port := func(addr string) any { return int32(netip.MustParseAddrPort(addr).Port()) }
+	ports := map[any]any{port(b.kafkaAddr): port(b.weirAddr)}
+	if b.kafkaSASL != "" {
+		ports[port(b.kafkaSASL)] = port(b.weirSASL)
+	}
 	return &sequence{
-		Rand: rand.New(rand.NewPCG(seed, 0)), t: t, bench: b, kafka: newConn(t, b.kafkaAddr), weir: newConn(t, b.weirAddr),
-		comparer: comparer{
-			prefix: fmt.Sprintf("%s%s-%d-", sequenceMark, name, seed), ids: newIDMap(), kafkaPort: port(b.kafkaAddr), weirPort: port(b.weirAddr),
-		},
+		Rand: rand.New(rand.NewPCG(seed, 0)), seed: seed, t: t, bench: b, kafka: newConn(t, b.kafkaAddr), weir: newConn(t, b.weirAddr),
+		comparer: comparer{prefix: fmt.Sprintf("%s%s-%d-", sequenceMark, name, seed), ids: newIDMap(), ports: ports},
 		differ: func(req kmsg.Request, found []difference) { // the brokers' states may have parted, so the rest would be noise
 			t.Fatalf("the answers to %s differ:\n%s", show(req), lines(found))
 		},
@@ -128,16 +131,22 @@ func (s *sequence) begin(req kmsg.Request, kafka, weir *conn) (finish func() kms
 	weir.write(forWeir)
 	return func() kmsg.Response {
 		x := exchange{s, req, afterAbort(kafka, req, kafka.read(req)), afterAbort(weir, forWeir, weir.read(req))}
-		s.t.Logf("%.600s\n=> %.600s", show(req), show(x.kafka))
-		found := s.comparer.compare(req.Key(), x.kafka, x.weir)
-		if found = s.bench.tally.judge(x, found); len(found) > 0 {
-			s.differ(req, found)
+		s.judge(x)
+		if x.kafka != nil { // or it has done nothing that needs a wait
+			s.settle(req)
 		}
-		s.settle(req)
 		if x.kafka == nil {
 			return req.ResponseKind()
 		}
 		return x.kafka
+	}
+}
+
+func (s *sequence) judge(x exchange) {
+	s.t.Logf("%.600s\n=> %.600s", show(x.req), show(x.kafka))
+	found := s.comparer.compare(x.req.Key(), x.kafka, x.weir)
+	if found = s.bench.tally.judge(x, found); len(found) > 0 {
+		s.differ(x.req, found)
 	}
 }
 

@@ -13,7 +13,8 @@ import (
 func (s *sequence) settle(req kmsg.Request) {
 	switch req := req.(type) {
 	case *kmsg.CreateTopicsRequest, *kmsg.DeleteTopicsRequest, *kmsg.CreatePartitionsRequest,
-		*kmsg.AlterConfigsRequest, *kmsg.IncrementalAlterConfigsRequest, *kmsg.AlterPartitionAssignmentsRequest:
+		*kmsg.AlterConfigsRequest, *kmsg.IncrementalAlterConfigsRequest, *kmsg.AlterPartitionAssignmentsRequest,
+		*kmsg.CreateACLsRequest, *kmsg.DeleteACLsRequest, *kmsg.AlterUserSCRAMCredentialsRequest, *kmsg.AlterClientQuotasRequest:
 		s.awaitMetadata()
 	case *kmsg.EndTxnRequest:
 		s.awaitMarkers(req.TransactionalID)

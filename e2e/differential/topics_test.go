@@ -174,8 +174,12 @@ func (s *sequence) autoCreate() {
 	req := deal[kmsg.MetadataRequest](s)
 	req.AllowAutoTopicCreation, req.Topics = true, []kmsg.MetadataRequestTopic{{Topic: &name}}
 	s.probe(req)
+	s.awaitCreated(name)
+}
+
+func (s *sequence) awaitCreated(name string) {
 	s.awaitBoth("the topic exists", func(c *conn) bool {
-		resp := ask[*kmsg.MetadataResponse](c, &kmsg.MetadataRequest{Version: 4, Topics: req.Topics})
+		resp := ask[*kmsg.MetadataResponse](c, &kmsg.MetadataRequest{Version: 4, Topics: []kmsg.MetadataRequestTopic{{Topic: &name}}})
 		return resp.Topics[0].ErrorCode != kerr.UnknownTopicOrPartition.Code
 	})
 	s.awaitMetadata()
