@@ -49,6 +49,7 @@ func loadCommand(name, short string, run measurement, load *bench.Load, ofBroker
 		codec    string
 		settings []string
 		asJSON   bool
+		client   = clientFlags{timeout: connectTimeout}
 	)
 	load.PartitionsPerRequest = 1
 	cmd := &cobra.Command{
@@ -69,11 +70,9 @@ func loadCommand(name, short string, run measurement, load *bench.Load, ofBroker
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
 			if ofBroker {
-				probe, err := (&clientFlags{brokers: load.Brokers, timeout: connectTimeout}).connect(ctx)
-				if err != nil {
+				if err := aimLoad(ctx, load, &client); err != nil {
 					return err
 				}
-				probe.Close()
 			}
 			result, err := run(ctx, *load)
 			if err != nil {
@@ -84,7 +83,8 @@ func loadCommand(name, short string, run measurement, load *bench.Load, ofBroker
 	}
 	f := cmd.Flags()
 	if ofBroker {
-		f.StringSliceVarP(&load.Brokers, "brokers", "b", []string{defaultBroker}, "The broker's `HOST:PORT`, or several with commas")
+		client.registerSecurity(cmd)
+		f.StringSliceVarP(&client.brokers, "brokers", "b", []string{defaultBroker}, "The broker's `HOST:PORT`, or several with commas")
 		f.IntSliceVar(&load.PIDs, "pid", nil, "Local broker processes whose CPU time and memory to report")
 		f.StringVar(&load.Topic, "topic", "", "Name for the topic, which must not exist (default: a random one)")
 		f.BoolVar(&load.Keep, "keep", false, "Do not delete the topic afterwards")
@@ -100,6 +100,18 @@ func loadCommand(name, short string, run measurement, load *bench.Load, ofBroker
 	f.Int64Var(&load.MaxBytes, "max-bytes", load.MaxBytes, "Stop writing after this many bytes; 0 for no limit")
 	f.BoolVar(&asJSON, "json", false, "Print JSON")
 	return cmd
+}
+
+// aimLoad has a load connect as the client does, once that has been seen to work.
+func aimLoad(ctx context.Context, load *bench.Load, client *clientFlags) error {
+	probe, err := client.connect(ctx)
+	if err != nil {
+		return err
+	}
+	probe.Close()
+	load.Brokers = client.brokers
+	load.TLS, load.SASL, err = client.security()
+	return err
 }
 
 func compareCommand() *cobra.Command {
