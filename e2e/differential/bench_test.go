@@ -24,6 +24,7 @@ var sharedSettings = []string{
 // kafkaSettings take Kafka's timers out of its answers, and its pauses out of the test.
 var kafkaSettings = []string{
 	"log.initial.task.delay.ms=86400000", // no retention
+	"broker.session.timeout.ms=600000",   // or on a busy machine its controller fences its broker
 	"group.consumer.max.session.timeout.ms=600000", "group.consumer.assignment.interval.ms=0", "group.consumer.assignor.offload.enable=false",
 	"controller.quorum.append.linger.ms=0", "group.coordinator.append.linger.ms=0", "log.cleaner.dedupe.buffer.size=2097152",
 }
