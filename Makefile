@@ -21,7 +21,7 @@ test: TIMEOUT := 20m
 test-all: TIMEOUT := 80m
 test-all: export WEIR_TEST_FULL := 1
 test test-all: $(KAFKA) $(OLD_KAFKA) zookeeper clients
-	tools/need.sh cc ip jdk kcat mkfs.ext4 strace
+	tools/need.sh cc ip jdk kcat mkfs.ext4 openssl strace
 	go test -race -tags e2e -count=1 -timeout $(TIMEOUT) ./...
 	go test -count=1 -run Alloc ./broker ./engine ./replication # the race detector allocates by itself
 

@@ -25,7 +25,11 @@ func preferredLeads(p launch.Partition) bool { return launch.InSync(p) && p.Lead
 
 func TestClusterKillEachBrokerInTurn(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, session(longSession), rebalanceSoon)
+	killEachBrokerInTurn(t, startCluster(t, session(longSession), rebalanceSoon))
+}
+
+// killEachBrokerInTurn needs a cluster with longSession and rebalanceSoon.
+func killEachBrokerInTurn(t *testing.T, c *cluster) {
 	l := c.loadBothModes(c.Brokers)
 	for range sized(1, 8) {
 		for _, b := range slices.Concat([]*launch.Broker{c.controller()}, c.Brokers) {

@@ -170,6 +170,7 @@ func (c *cluster) load(topics ...string) load {
 	for _, topic := range topics {
 		producer, err := bench.StartSteady(bench.SteadyLoad{
 			Brokers: c.Addrs(), Topic: topic, Partitions: len(c.describe(topic)), RecordBytes: 1000, Rate: sized(300, 2000),
+			Options: c.Brokers[0].Options,
 		})
 		check(c.t, err)
 		c.t.Cleanup(producer.Close)

@@ -6,6 +6,9 @@ import (
 	"regexp"
 	"strconv"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
 )
 
 const bulkRecords = 32 << 10 // of 1 KiB
@@ -15,6 +18,21 @@ func TestLargeFetchLeavesBySendfile(t *testing.T) {
 	b := newWeir(t, released)
 	stop := startTraced(t, b, "--trace=sendfile")
 	fillTopic(t, b, topic, bulkRecords)
+	checkFilled(t, b, topic, bulkRecords)
+	wantSendfile(t, stop(), bulkRecords<<10)
+}
+
+func TestPlaintextKeepsSendfileUnderACLs(t *testing.T) {
+	t.Parallel()
+	const topic = "app.large"
+	s := newSecrets(t)
+	b := newWeir(t, released, s.brokerFlags()...)
+	s.listen(b, "SASL_PLAINTEXT")
+	stop := startTraced(t, b, "--trace=sendfile")
+	s.admit(b, appUser)
+	createTopic(t, b, topic, 1)
+	b.Options = []kgo.Opt{kgo.SASL(scram.Auth{User: appUser, Pass: s.password}.AsSha256Mechanism())}
+	writeFilling(t, b, topic, bulkRecords)
 	checkFilled(t, b, topic, bulkRecords)
 	wantSendfile(t, stop(), bulkRecords<<10)
 }

@@ -1,11 +1,12 @@
 #!/bin/sh
 # Installs whichever of the named tools are missing, with apt-get or Homebrew.
-# Usage: tools/need.sh [cc] [ip] [jdk] [kcat] [mkfs.ext4] [mvn] [npm] [python] [strace]
+# Usage: tools/need.sh [cc] [ip] [jdk] [kcat] [mkfs.ext4] [mvn] [npm] [openssl] [python] [strace]
 set -eu
 
 have() {
 	case $1 in
 	jdk) javac --release 17 -version >/dev/null 2>&1 ;; # Kafka 4 needs Java 17
+	openssl) openssl version 2>/dev/null | grep -q '^OpenSSL [3-9]' ;;
 	python) python3 -c 'import ensurepip, venv' 2>/dev/null ;;
 	strace) [ "$(uname)" != Linux ] || command -v strace >/dev/null ;; # only Linux tests use it
 	ip | mkfs.ext4) [ "$(uname):$(id -u)" != Linux:0 ] || command -v "$1" >/dev/null ;; # for faults that need root

@@ -75,7 +75,7 @@ func freeAddrs(host string, count int) (addrs []*net.TCPAddr, err error) {
 }
 
 func configure(dir string, addr *net.TCPAddr, settings string, jvmFlags ...string) (*Server, error) {
-	classPath, err := findJars()
+	classPath, err := ClassPath()
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,8 @@ func configure(dir string, addr *net.TCPAddr, settings string, jvmFlags ...strin
 	return s, errors.Join(os.MkdirAll(s.DataDir(), 0o700), os.WriteFile(filepath.Join(dir, "zoo.cfg"), config, 0o600))
 }
 
-func findJars() (classPath string, err error) {
+// ClassPath returns where Java finds the server.
+func ClassPath() (string, error) {
 	if _, err := os.Stat(debianJar); err == nil {
 		return debianJar + ":" + debianLogger, nil
 	}
