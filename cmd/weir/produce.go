@@ -18,6 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/internal/acl"
 )
 
 const (
@@ -52,9 +54,11 @@ func produceCommand() *cobra.Command {
 }
 
 func produce(ctx context.Context, flags *clientFlags, topic string, in io.Reader) error {
-	var limit int
-	err := flags.admin(ctx, func(ctx context.Context, client *kgo.Client, admin *kadm.Client) (err error) {
-		if err = ensureTopic(ctx, client, topic); err == nil {
+	limit := defaultBatchBytes
+	err := flags.admin(ctx, func(ctx context.Context, client *kgo.Client, admin *kadm.Client) error {
+		// The right to write does not include that to see settings.
+		allowed, err := ensureTopic(ctx, client, topic)
+		if err == nil && allowed.Has(acl.DescribeConfigs) {
 			limit, err = batchLimit(ctx, admin, topic)
 		}
 		return err
@@ -193,25 +197,26 @@ func eachLine(in io.Reader, send func(number int64, line []byte) bool) error {
 }
 
 // ensureTopic has the broker create the topic if it is missing and the broker allows that.
-func ensureTopic(ctx context.Context, client *kgo.Client, topic string) error {
+// It returns what the user may do to the topic.
+func ensureTopic(ctx context.Context, client *kgo.Client, topic string) (allowed acl.Operations, _ error) {
 	req := kmsg.NewPtrMetadataRequest()
 	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
-	req.AllowAutoTopicCreation = true
+	req.AllowAutoTopicCreation, req.IncludeTopicAuthorizedOperations = true, true
 	// Kafka creates in the background, and says "unknown" both meanwhile and when it will not.
 	const attempts, pause = 10, 100 * time.Millisecond
 	for attempt := 1; ; attempt++ {
 		resp, err := req.RequestWith(ctx, client)
 		if err != nil {
-			return err
+			return 0, err
 		}
 		for _, t := range resp.Topics {
-			err = kerr.ErrorForCode(t.ErrorCode)
+			allowed, err = acl.Operations(t.AuthorizedOperations), kerr.ErrorForCode(t.ErrorCode)
 		}
 		if err == nil {
-			return nil
+			return allowed, nil
 		}
 		if !kerr.IsRetriable(err) || attempt == attempts {
-			return topicError(topic, err)
+			return 0, topicError(topic, err)
 		}
 		time.Sleep(pause)
 	}
@@ -220,9 +225,7 @@ func ensureTopic(ctx context.Context, client *kgo.Client, topic string) error {
 // batchLimit returns the size of the largest batch to send to the topic.
 func batchLimit(ctx context.Context, admin *kadm.Client, topic string) (int, error) {
 	settings, err := topicSettings(ctx, admin, topic)
-	if errors.Is(err, kerr.TopicAuthorizationFailed) { // the right to write does not include that to see settings
-		return defaultBatchBytes, nil
-	} else if err != nil {
+	if err != nil {
 		return 0, err
 	}
 	limit := maxLineBytes
