@@ -17,7 +17,8 @@ import (
 	"github.com/weir-mq/weir/internal/zktest"
 )
 
-// TestTheSecurityPageWorks runs the sh and console blocks of docs/security.md in one shell. Only the ports differ.
+// TestTheSecurityPageWorks runs the sh and console blocks of docs/security.md in one shell. Only the ports differ,
+// and two timeouts, which a busy machine could pass.
 func TestTheSecurityPageWorks(t *testing.T) {
 	t.Parallel()
 	page, err := os.ReadFile("../docs/security.md")
@@ -40,7 +41,8 @@ func TestTheSecurityPageWorks(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 3*patience) // it has many steps
 	defer cancel()
 	shell := exec.CommandContext(ctx, "bash", "-e", "-o", "pipefail", "-c", script)
-	shell.Env = append(launch.Environ(), "PATH="+pageTools(t)+":"+os.Getenv("PATH"))
+	shell.Env = append(launch.Environ(), "PATH="+pageTools(t)+":"+os.Getenv("PATH"),
+		fmt.Sprint("WEIR_ZOOKEEPER_SESSION_TIMEOUT_MS=", longSession.Milliseconds()), fmt.Sprint("WEIR_CONNECTION_LOGIN_TIMEOUT_MS=", patience.Milliseconds()))
 	shell.Dir, shell.Stdout, shell.Stderr, shell.SysProcAttr = dir, output, output, &syscall.SysProcAttr{Setpgid: true}
 	check(t, shell.Start())
 	outcome := shell.Wait()
