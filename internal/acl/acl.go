@@ -25,9 +25,10 @@ const (
 	MaxNameBytes = 1024
 )
 
-// Kafka's vocabulary, in short.
 type (
-	Kind      = kmsg.ACLResourceType
+	// Kind is a type of resource.
+	Kind = kmsg.ACLResourceType
+	// Operation is what is done to one.
 	Operation = kmsg.ACLOperation
 )
 

@@ -24,8 +24,10 @@ const (
 
 // Kafka's bounds on a credential's iterations, and ours on its salt and a user's name.
 const (
-	MinIterations, MaxIterations = 4096, 16384
-	maxSaltBytes, MaxNameBytes   = 256, 255
+	MinIterations = 4096
+	MaxIterations = 16384
+	maxSaltBytes  = 256
+	MaxNameBytes  = 255
 )
 
 var hashes = map[string]func() hash.Hash{SHA256: sha256.New, SHA512: sha512.New}
