@@ -266,9 +266,9 @@ func TestRandomRequestsGetRoundNoGuard(t *testing.T) {
 	before, alice := w.state(), w.as("alice")
 	for rights, requests := range w.steps() {
 		for i := 0; i < rounds && rights != nil; i++ {
-			s, input := w.scene, make(dice, 64)
+			s, input := w.scene, make([]byte, 64)
 			_, _ = noise.Read(input) // It cannot fail.
-			s.dice = &input
+			s.dice = &dice{input: input}
 			req := s.request(kmsg.Key(requests[0].Key()), requests[i%len(requests)].GetVersion())
 			if produce, ok := req.(*kmsg.ProduceRequest); ok {
 				produce.Acks = 1
