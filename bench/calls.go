@@ -39,7 +39,7 @@ type caller interface {
 // as one batch. A goroutine for each caller would cost more than the broker does, so there is one
 // for every two cores, and it goes round its callers.
 func callInTurn[C caller](m *meter, callers []C) error {
-	goroutines := max(runtime.GOMAXPROCS(0)/2, 1)
+	goroutines := halfTheCores()
 	return inParallel(slices.Collect(slices.Chunk(callers, (len(callers)+goroutines-1)/goroutines)), func(ring []C) error {
 		for asked, more := false, true; asked || more; asked, more = more, more && !m.timeUp() && !m.full() {
 			for _, c := range ring {
@@ -59,6 +59,8 @@ func callInTurn[C caller](m *meter, callers []C) error {
 		return nil
 	})
 }
+
+func halfTheCores() int { return max(runtime.GOMAXPROCS(0)/2, 1) }
 
 // repeat has every worker repeat an operation until the time is up.
 func repeat[W any](m *meter, workers []W, operation func(W) error) error {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/weir-mq/weir/bench/floor"
+	"github.com/weir-mq/weir/wire/record"
 )
 
 // FloorWork is the load that a floor is for.
@@ -21,6 +22,7 @@ const (
 	FloorProduce FloorWork = iota
 	FloorConsume
 	FloorLatency
+	FloorIdempotent
 )
 
 // FloorOptions say how to measure a floor.
@@ -78,6 +80,9 @@ func (o *FloorOptions) measure(ctx context.Context, load Load, way floor.Syncing
 	}()
 	var addr string
 	options := floor.Options{Dir: dir, Partitions: load.Partitions, Replicas: load.Replicas, Syncing: way, Tail: o.Work == FloorLatency}
+	if o.Work == FloorIdempotent { // more loops would only sleep more often, and the generator pays to wake them
+		options.Loops = halfTheCores()
+	}
 	if err := errors.Join(json.NewEncoder(orders).Encode(options), json.NewDecoder(answers).Decode(&addr)); err != nil {
 		return Result{}, err
 	}
@@ -91,6 +96,9 @@ func (o *FloorOptions) measure(ctx context.Context, load Load, way floor.Syncing
 	defer cancel()
 	if o.Work == FloorLatency {
 		return t.pace(ctx)
+	}
+	if o.Work == FloorIdempotent {
+		return t.sequence(ctx, func(context.Context) (record.Producer, error) { return record.Producer{}, nil })
 	}
 	writer, writing := *t, load
 	if o.Work == FloorConsume { // batches would overlap in a partition that connections share

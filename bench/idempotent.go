@@ -15,19 +15,7 @@ import (
 func Idempotent(ctx context.Context, load Load) (Result, error) {
 	load.Connections = max(load.Connections, load.Partitions)
 	return withTopic(ctx, load, func(ctx context.Context, t *topic) (Result, error) {
-		producers, err := t.producers(ctx, load.Connections, 1)
-		if err != nil {
-			return Result{}, err
-		}
-		var callers []*sequencer
-		for _, p := range producers {
-			s := &sequencer{producer: p}
-			if s.id, err = t.newProducerID(ctx); err != nil {
-				return Result{}, err
-			}
-			callers = append(callers, s)
-		}
-		result, err := t.measure(func(m *meter) error { return callInTurn(m, callers) })
+		result, err := t.sequence(ctx, t.newProducerID)
 		if err != nil {
 			return Result{}, err
 		}
@@ -37,6 +25,22 @@ func Idempotent(ctx context.Context, load Load) (Result, error) {
 		}
 		return result, t.readBack(ctx, ends)
 	})
+}
+
+func (t *topic) sequence(ctx context.Context, newID func(context.Context) (record.Producer, error)) (Result, error) {
+	producers, err := t.producers(ctx, t.load.Connections, 1)
+	if err != nil {
+		return Result{}, err
+	}
+	var callers []*sequencer
+	for _, p := range producers {
+		s := &sequencer{producer: p}
+		if s.id, err = newID(ctx); err != nil {
+			return Result{}, err
+		}
+		callers = append(callers, s)
+	}
+	return t.measure(func(m *meter) error { return callInTurn(m, callers) })
 }
 
 func (t *topic) newProducerID(ctx context.Context) (id record.Producer, err error) {

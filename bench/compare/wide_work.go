@@ -25,7 +25,8 @@ var (
 var workRows = []row{
 	{
 		name: "producers", title: "1,000 idempotent producers, 2 KiB batches of 300 B records, 50 partitions",
-		durability: neitherSyncs, drive: generator(bench.Idempotent), load: shape(1000, 50, 300, 2*kib), warmUp: brief, metric: records, goal: twice,
+		durability: neitherSyncs, drive: generator(bench.Idempotent), floor: floorOf(bench.FloorIdempotent, false), load: shape(1000, 50, 300, 2*kib),
+		warmUp: brief, metric: records, goal: twice,
 	},
 	{
 		name: "fan-out", title: "200 consumers catch up on one partition",

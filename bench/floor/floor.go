@@ -27,5 +27,6 @@ type Options struct {
 	Replicas   int // copies of each batch, each through a socket of its own; the first is the server's
 	Syncing    Syncing
 	// Tail has each fetch wait for the next batch, which is sent from memory.
-	Tail bool
+	Tail  bool
+	Loops int // one a core if zero
 }

@@ -1,6 +1,7 @@
 package floor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -97,7 +98,7 @@ func (s *server) listen() error {
 	}
 	s.addr = bound.(*unix.SockaddrInet4)
 
-	loops := make([]*loop, runtime.NumCPU())
+	loops := make([]*loop, cmp.Or(s.Loops, runtime.NumCPU()))
 	if s.Tail {
 		loops = loops[:1] // a record then wakes one thread, and not two
 	}
