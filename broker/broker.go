@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -95,7 +94,7 @@ func Start(cfg Config) (*Broker, error) {
 		ctx:           ctx,
 		unfinished:    make(chan struct{}, 1),
 		fetchSessions: fetchSessions{slots: settings.FetchSessionSlots, byID: map[int32]*fetchSession{}},
-		checkSlots:    make(chan struct{}, runtime.GOMAXPROCS(0)),
+		checkSlots:    make(chan struct{}, config.Cores()),
 		turns:         newTurns(),
 		complaints:    rate.Sometimes{Interval: time.Second},
 		denials:       rate.Sometimes{Interval: time.Second},

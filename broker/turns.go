@@ -3,11 +3,11 @@ package broker
 import (
 	"context"
 	"fmt"
-	"runtime"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/weir-mq/weir/internal/config"
 	"github.com/weir-mq/weir/wire"
 )
 
@@ -36,10 +36,10 @@ type turns struct {
 func newTurns() turns {
 	t := turns{
 		heavy: semaphore.NewWeighted(maxRequestEntries), heavyChanges: semaphore.NewWeighted(maxRequestEntries),
-		surveys: map[kmsg.Key]*semaphore.Weighted{}, passwords: semaphore.NewWeighted(int64(max(runtime.GOMAXPROCS(0)/4, 1))),
+		surveys: map[kmsg.Key]*semaphore.Weighted{}, passwords: semaphore.NewWeighted(int64(max(config.Cores()/4, 1))),
 	}
 	for _, a := range apis() {
-		t.surveys[a.key] = semaphore.NewWeighted(int64(2 * runtime.GOMAXPROCS(0)))
+		t.surveys[a.key] = semaphore.NewWeighted(int64(2 * config.Cores()))
 	}
 	return t
 }

@@ -54,6 +54,16 @@ func TestTuningFlagsChangeTheSystemCalls(t *testing.T) {
 	}
 }
 
+func TestServeKeepsAProcessorSpare(t *testing.T) {
+	t.Parallel()
+	for flag, want := range map[string]string{"--fsync=always": "gomaxprocs=4 ", "--loops=9": "gomaxprocs=10 "} {
+		b := newWeir(t, released, flag)
+		b.Argv = append([]string{"env", "GOMAXPROCS=3", "GODEBUG=schedtrace=100"}, b.Argv...)
+		check(t, b.Start(bounded(t)))
+		eventually(t, "the scheduler's trace has "+want, func() bool { return strings.Contains(b.Output(), want) })
+	}
+}
+
 func TestSyncWindowFlagSpacesTheSyncs(t *testing.T) {
 	t.Parallel()
 	const window = 100 * time.Millisecond

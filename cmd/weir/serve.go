@@ -50,6 +50,9 @@ func serveCommand() *cobra.Command {
 		ctx, stop := untilSignal(cmd.Context())
 		defer stop()
 		defer runtime.KeepAlive(make([]byte, ballastBytes))
+		// A loop that waits in the kernel holds one of Go's processors. Unless another is idle, the runtime
+		// takes it away within microseconds, and the loop has to win one back before it can answer.
+		runtime.GOMAXPROCS(max(config.Cores(), parsed.NetworkThreads) + 1)
 		b, err := broker.Start(broker.Config{Settings: settings.Values, Logger: log})
 		if err != nil {
 			return err

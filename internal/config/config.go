@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"runtime"
 	"time"
 
 	"github.com/weir-mq/weir/internal/certs"
@@ -174,7 +173,7 @@ func ParseBroker(static Values) (*Broker, error) {
 		}
 	}
 	if b.NetworkThreads == 0 {
-		b.NetworkThreads = runtime.GOMAXPROCS(0)
+		b.NetworkThreads = Cores()
 	}
 	if b.QueuedMaxRequestBytes <= 0 {
 		b.QueuedMaxRequestBytes = math.MaxInt64
