@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"syscall"
+	"time"
 
 	"github.com/weir-mq/weir/engine/disk"
 )
@@ -64,6 +65,11 @@ func (g *guardedFile) WriteAt(position int64, pieces ...[]byte) error {
 }
 func (g *guardedFile) Truncate(size int64) error { return g.written(g.File.Truncate(size)) }
 func (g *guardedFile) Allocate(size int64) error { return g.written(g.File.Allocate(size)) }
+
+func (g *guardedFile) Sync() error {
+	defer g.store.syncs.AddSince(time.Now())
+	return g.File.Sync()
+}
 
 // checkFolder fails the store if its folder has been moved, emptied or deleted. The open files would
 // go on taking writes that no start can find.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weir-mq/weir/engine/disk"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/latency"
 )
 
 // sweepInterval is how long an unused file or map stays open, to within a factor of two.
@@ -54,6 +55,7 @@ type Store struct {
 	suspects   chan suspect
 	reserve    reserve
 	revision   atomic.Int64
+	syncs      latency.Histogram
 
 	cleanMu sync.Mutex // lets one compaction run at a time
 
@@ -210,6 +212,12 @@ func (s *Store) Logs() []*Log {
 
 // Dir returns the data folder's absolute path.
 func (s *Store) Dir() string { return s.dir }
+
+// Syncs returns how long the syncs of files and of the volume have taken.
+func (s *Store) Syncs() (all latency.Tally) {
+	all.Include(&s.syncs)
+	return all
+}
 
 // Space returns the size of the data folder's volume, and how much of it is free.
 func (s *Store) Space() (totalBytes, freeBytes int64, err error) { return s.fs.Space(s.dir) }

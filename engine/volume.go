@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 const (
@@ -51,13 +52,18 @@ func (s *Store) flushTogether(logs []*Log) (rest []*Log, err error) {
 		})
 	}
 	if err == nil && slices.ContainsFunc(held, func(l *Log) bool { return flushes[l].newEntries }) {
-		err = s.check(s.volume.Sync())
+		err = s.syncVolume()
 	}
 	for _, l := range held {
 		err = cmp.Or(err, flushes[l].finish(err))
 		l.maintainMu.Unlock()
 	}
 	return rest, err
+}
+
+func (s *Store) syncVolume() error {
+	defer s.syncs.AddSince(time.Now())
+	return s.check(s.volume.Sync())
 }
 
 // syncTogether syncs the whole volume, and notes that in the logs, which nothing may maintain meanwhile.
@@ -69,7 +75,7 @@ func (s *Store) syncTogether(logs []*Log) error {
 			still = append(still, at)
 		}
 	}
-	if err := s.check(s.volume.Sync()); err != nil {
+	if err := s.syncVolume(); err != nil {
 		s.dropUnwritten(logs)
 		return err
 	}

@@ -20,6 +20,7 @@ const stepsPerVisit = 2
 // empty, so that a connection that requeued itself there would keep the loop from polling.
 type loop struct {
 	server   *Server
+	index    int
 	poller   *gnetpoll.Poller
 	load     atomic.Int32 // connections given to the loop and not yet closed
 	sweepDue atomic.Bool  // a sweep is submitted and has not run
@@ -38,6 +39,7 @@ type loop struct {
 	turn     Turn
 	stopping bool
 	err      error
+	moved    moved // also counted in by those that it lends connections to
 }
 
 func newLoop(s *Server) (*loop, error) {
@@ -49,7 +51,7 @@ func newLoop(s *Server) (*loop, error) {
 	if err != nil {
 		return nil, errors.Join(err, poller.Close())
 	}
-	l := &loop{server: s, poller: poller, bell: b, conns: map[int]*Conn{}, shared: make([]byte, sharedBytes)}
+	l := &loop{server: s, index: len(s.loops), poller: poller, bell: b, conns: map[int]*Conn{}, shared: make([]byte, sharedBytes)}
 	if err := poller.AddRead(&gnetpoll.PollAttachment{FD: b.fd}, true); err != nil {
 		return nil, errors.Join(err, l.close())
 	}

@@ -100,11 +100,14 @@ func (q *outputQueue) nextRange() *queuedRange {
 	return &q.ranges[q.sentRanges]
 }
 
-// coldIsNext reports whether sendNext could wait for the disk. The output must not be empty.
-func (o *Output) coldIsNext() bool {
+// rangeIsNext reports whether sendNext would send from a file. The output must not be empty.
+func (o *Output) rangeIsNext() bool {
 	r := o.q.nextRange()
-	return r != nil && r.Cold && r.at == o.q.sent
+	return r != nil && r.at == o.q.sent
 }
+
+// coldIsNext reports whether it could also wait for the disk.
+func (o *Output) coldIsNext() bool { return o.rangeIsNext() && o.q.nextRange().Cold }
 
 // sendNext makes one call to t, for the bytes up to the next range or for that range. Only a
 // range is cut to limit, since bytes are bounded by Full. The output must not be empty.

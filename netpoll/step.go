@@ -83,6 +83,7 @@ func (c *Conn) read(shared []byte) {
 	switch {
 	case err == nil:
 		c.in.received(n)
+		c.loop.moved.received.Add(uint64(n))
 		c.movedBytes += n
 		c.active = c.active || c.out.empty() // Sending is no excuse for not reading.
 		// A short read emptied the socket, and the next bytes will raise an event.
@@ -125,9 +126,11 @@ func (c *Conn) serve(t *Turn) {
 func (c *Conn) send(limit int, mayBlock bool) {
 	progressed := false
 	for limit > 0 && !c.deaf && c.canSend() && (mayBlock || !c.out.coldIsNext()) {
+		counter := c.sendCounter()
 		n, err := c.out.sendNext(c.transport, limit)
 		switch {
 		case err == nil:
+			counter.Add(uint64(n))
 			limit -= n
 			c.movedBytes += n
 			c.active, progressed = true, true
