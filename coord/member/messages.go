@@ -127,22 +127,12 @@ func (m *Member) askOnce(ctx context.Context, msg message) (answer, error) {
 // delivered, and REQUEST_TIMED_OUT if that is not known.
 func (m *Member) call(ctx context.Context, to meta.Presence, msg message) (a answer, err error) {
 	msg.ClusterID = m.Image().ClusterID
-	body, err := json.Marshal(msg)
-	if err != nil {
-		return a, err
-	}
 	conn, err := peer.Dial(ctx, to.Endpoint(m.cfg.Keys))
 	if err != nil {
 		return a, fmt.Errorf("%w (%w)", errNotController, err)
 	}
 	defer func() { _ = conn.Close() }()
-	if err = conn.Send(peer.Control, body); err == nil {
-		body, err = conn.Receive()
-	}
-	if err == nil {
-		err = json.Unmarshal(body, &a)
-	}
-	if err != nil {
+	if err := conn.Exchange(peer.Control, msg, &a); err != nil {
 		return a, refusal.New(kerr.RequestTimedOut, "the broker at %s did not answer: %v", to.Addr(), err)
 	}
 	return a, a.Refusal.err()

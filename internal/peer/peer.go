@@ -10,6 +10,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -26,6 +27,8 @@ const (
 	Replicate int16 = 10001
 	// Prove comes first on a connection to a broker that has security on.
 	Prove int16 = 10002
+	// Monitor asks how a broker is doing, in JSON.
+	Monitor int16 = 10003
 )
 
 // Version is the newest version of these APIs, and the one that is sent.
@@ -63,6 +66,21 @@ func Dial(ctx context.Context, to Endpoint) (*Conn, error) {
 	c.reader = bufio.NewReader(patientReader{c})
 	c.stop = context.AfterFunc(ctx, func() { _ = conn.Close() })
 	return c, nil
+}
+
+// Exchange sends a request in JSON, and decodes the reply into answer.
+func (c *Conn) Exchange(key int16, question, answer any) error {
+	body, err := json.Marshal(question)
+	if err == nil {
+		err = c.Send(key, body)
+	}
+	if err == nil {
+		body, err = c.Receive()
+	}
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, answer)
 }
 
 func (c *Conn) deadline() time.Time {
