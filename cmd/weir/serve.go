@@ -102,7 +102,7 @@ func (s *settingsFlags) load() (*config.Loaded, *slog.Logger, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	log := slog.New(slog.NewTextHandler(s.cmd.ErrOrStderr(), nil))
+	log := newLogger(s.cmd.ErrOrStderr(), settings.Broker)
 	for _, warning := range settings.Warnings {
 		log.Warn(warning)
 	}

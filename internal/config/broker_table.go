@@ -33,6 +33,18 @@ var brokerTable = []*setting{
 		doc:    "Serve Go's profiles on the HTTP port, under /debug/pprof/.",
 		broker: func(b *Broker) any { return &b.Pprof },
 	}, {
+		name: "metrics.max.names", rule: intBetween(0, 10_000), def: "100",
+		doc:    "How many topics and how many groups get series of their own in a broker's /metrics: the largest, and those furthest behind.",
+		broker: func(b *Broker) any { return &b.MetricsMaxNames },
+	}, {
+		name: "logging.format", flag: "log-format", rule: oneOf("text", "json"), def: "text",
+		doc:    "How weir serve writes its own log to standard error. Text is key=value pairs, and JSON is an object on each line.",
+		broker: func(b *Broker) any { return &b.LogFormat },
+	}, {
+		name: "logging.level", rule: oneOf("debug", "info", "warn", "error"), def: "info",
+		doc:    "The least severe lines that weir serve logs.",
+		broker: func(b *Broker) any { return &b.LogLevel },
+	}, {
 		name: "insecure", flag: "insecure", rule: boolean, def: "false",
 		doc:    "Allow listeners that other hosts can reach with no authentication.",
 		broker: func(b *Broker) any { return &b.Insecure },

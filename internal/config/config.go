@@ -76,6 +76,9 @@ type Broker struct {
 	Pprof        bool
 	Insecure     bool
 
+	MetricsMaxNames     int
+	LogFormat, LogLevel string // of what weir serve says, not of partitions
+
 	AutoCreateTopics         bool
 	DeleteTopicEnable        bool
 	DeleteInternalTopics     bool

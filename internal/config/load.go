@@ -50,6 +50,7 @@ type Sources struct {
 // Loaded holds the valid settings that some Sources add up to.
 type Loaded struct {
 	Values   Values
+	Broker   *Broker  // the values, parsed
 	Warnings []string // about variables that look like misspelt settings
 
 	origins map[string]string // by the names in Values
@@ -90,9 +91,11 @@ func Load(from Sources) (*Loaded, error) {
 			return nil, fmt.Errorf("%s: %w", l.origins[name], err)
 		}
 	}
-	if _, err := ParseBroker(l.Values); err != nil {
+	parsed, err := ParseBroker(l.Values)
+	if err != nil {
 		return nil, err
 	}
+	l.Broker = parsed
 	return l, nil
 }
 
