@@ -6,6 +6,8 @@ KAFKA            := .cache/kafka/.fetched
 OLD_KAFKA        := .cache/kafka-3.9/.fetched
 ZOOKEEPER        := .cache/zookeeper/.fetched
 STREAMS          := .cache/streams/.fetched
+CONSOLE_TOOLS    := .cache/console/.fetched
+PROMTOOL         := .cache/bin/promtool
 
 .PHONY: build run test test-all fuzz lint bench chaos linter zookeeper clients
 
@@ -20,8 +22,8 @@ run: build
 test: TIMEOUT := 20m
 test-all: TIMEOUT := 80m
 test-all: export WEIR_TEST_FULL := 1
-test test-all: $(KAFKA) $(OLD_KAFKA) zookeeper clients
-	tools/need.sh cc ip jdk kcat mkfs.ext4 openssl strace
+test test-all: $(KAFKA) $(OLD_KAFKA) zookeeper clients $(CONSOLE_TOOLS) $(PROMTOOL)
+	tools/need.sh cc chromium ip jdk kcat mkfs.ext4 openssl strace
 	go test -race -tags e2e -count=1 -timeout $(TIMEOUT) ./...
 	go test -count=1 -run Alloc ./broker ./engine ./replication # the race detector allocates by itself
 
@@ -34,8 +36,9 @@ fuzz:
 			go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(ARGS) "$$(dirname "$$file")" || exit; \
 		done
 
-lint: linter
+lint: linter $(CONSOLE_TOOLS)
 	$(GOLANGCI) run ./...
+	.cache/console/node_modules/.bin/tsc -p tools/console
 	go vet -tags e2e ./...
 	CGO_ENABLED=0 GOOS=linux go build ./...
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
@@ -80,11 +83,16 @@ clients: $(STREAMS) .cache/python/.fetched .cache/node/.fetched .cache/bin/kgo.t
 	touch $@
 
 .cache/node/.fetched: tools/clients/package.json
+$(CONSOLE_TOOLS): tools/console/package.json
+.cache/node/.fetched $(CONSOLE_TOOLS):
 	tools/need.sh npm
 	mkdir -p $(@D)
 	cp $< $(@D)
 	cd $(@D) && npm install --silent --ignore-scripts --no-package-lock
 	touch $@
+
+$(PROMTOOL):
+	tools/promtool.sh $@
 
 .cache/bin/kgo.test: tools/clients/go.mod
 	go test -C tools/clients -vet=off -c -o '$(CURDIR)/$@' github.com/twmb/franz-go/pkg/kgo

@@ -3,6 +3,7 @@ package broker
 import (
 	"math"
 	"strings"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -17,6 +18,8 @@ const maxRemembered = 1024
 type policy struct {
 	*meta.Security
 	authorizer *acl.Authorizer // nil while security is off
+	// sealedPasswords has, by user, a cheap hash of the password that the HTTP port last found right.
+	sealedPasswords sync.Map
 }
 
 func (b *Broker) policyOf(im *meta.Image) *policy {

@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/weir-mq/weir/broker/monitor"
 	"github.com/weir-mq/weir/coord/member"
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/engine"
@@ -69,7 +70,8 @@ type Broker struct {
 	turns         turns
 	checkSlots    chan struct{} // bounds the batches that are decompressed off the loops at once
 
-	meters quota.Meters
+	meters  quota.Meters
+	monitor *monitor.Monitor
 
 	complaints, denials rate.Sometimes // what any client can cause is logged once a second
 
@@ -158,6 +160,10 @@ func (b *Broker) start(shared *meta.Embedded) error {
 		return err
 	}
 
+	b.monitor = monitor.New(b.ctx, monitor.Parts{
+		Settings: b.settings, Image: b.image, Ready: b.ready, Controller: func() bool { return b.member.Controller() != nil },
+		Store: b.store, Replicas: b.replicas, Groups: b.groups.Coordinator, Keys: &b.keys,
+	})
 	server, err := netpoll.Serve(netpoll.Config{
 		Loops:              b.settings.NetworkThreads,
 		MaxFrameBytes:      b.settings.MaxRequestBytes,
@@ -173,6 +179,7 @@ func (b *Broker) start(shared *meta.Embedded) error {
 		return err
 	}
 	b.onClose(server.Close)
+	b.monitor.Watch(server)
 	serveHTTP()
 	b.serving.Store(true)
 	if b.clustered {

@@ -99,6 +99,7 @@ func (s *session) tryFetch(f *fetch, t *netpoll.Turn, now time.Time) (answered b
 	}
 	g.resp.ThrottleMs = s.charge(f.meter, g.bytes, now)
 	g.send(t.Out)
+	s.traffic.FetchedBytes.Add(uint64(g.bytes))
 	f.session.listen(nil)
 	return true, nil
 }

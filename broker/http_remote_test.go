@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"log/slog"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/weir-mq/weir/broker/httpapi"
 	"github.com/weir-mq/weir/coord/meta"
@@ -43,8 +45,33 @@ func TestHTTPLoginsFromOtherHosts(t *testing.T) {
 		r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
 		r.RemoteAddr, r.TLS = c.from, c.state
 		r.SetBasicAuth("alice", "password")
-		if err := b.authorizeHTTP(r, acl.Alter); !errors.Is(err, c.want) {
+		user, err := b.logInHTTP(r)
+		if err == nil {
+			err = user.Need(acl.Alter, acl.Cluster, acl.ClusterName)
+		}
+		if !errors.Is(err, c.want) {
 			t.Errorf("from %s: got %v, want %v", c.from, err, c.want)
 		}
 	}
+
+	// With no turn to hash to be had, only the password that was found right gets in, and only until the users change.
+	b.turns.passwords = semaphore.NewWeighted(0)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	wantLogIn := func(name, password string, want error) {
+		t.Helper()
+		r := httptest.NewRequestWithContext(ended, http.MethodGet, "https://localhost/", nil)
+		r.SetBasicAuth(name, password)
+		if _, err := b.logInHTTP(r); !errors.Is(err, want) {
+			t.Errorf("%s with %q: got %v, want %v", name, password, err, want)
+		}
+	}
+	wantLogIn("alice", "password", nil)
+	wantLogIn("alice", "passwort", context.Canceled)
+	wantLogIn("bob", "password", context.Canceled)
+	d = im.Draft()
+	d.PutUser("alice", meta.User{})
+	im = d.Finish()
+	b.serveImage(im, b.policyOf(im))
+	wantLogIn("alice", "password", context.Canceled)
 }

@@ -36,7 +36,7 @@ func (s *session) servePeer(t *netpoll.Turn, header wire.Header, body []byte, no
 		return peer.ErrImpostor
 	case len(body) > 2*maxRequestBytes: // a forwarded request grows by a third
 		return fmt.Errorf("a broker's request may have %d bytes, not %d", 2*maxRequestBytes, len(body))
-	case !t.MayBlock && (header.Key == peer.Control || len(body) > loopRequestBytes):
+	case !t.MayBlock && (header.Key != peer.Replicate || len(body) > loopRequestBytes):
 		return errBlock
 	case header.Key == peer.Replicate:
 		if s.feed == nil {
@@ -44,7 +44,11 @@ func (s *session) servePeer(t *netpoll.Turn, header wire.Header, body []byte, no
 		}
 		return s.feed.Receive(header.CorrelationID, body, now)
 	}
-	reply, err := s.broker.member.Serve(s.broker.ctx, body)
+	serve := s.broker.member.Serve
+	if header.Key == peer.Monitor {
+		serve = s.broker.monitor.Serve
+	}
+	reply, err := serve(s.broker.ctx, body)
 	if err == nil {
 		t.Out.Commit(append(peer.AppendReplyHeader(t.Out.Buffer(), header.CorrelationID, 0, len(reply)), reply...))
 	}

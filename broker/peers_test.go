@@ -28,7 +28,7 @@ func TestFollowersReportsDoNotWaitForItsRequest(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = b.Close() })
-	s := &session{broker: b, wake: func() {}, access: access{broker: b}, login: login{done: true}}
+	s := &session{broker: b, wake: func() {}, access: access{broker: b}, login: login{done: true}, traffic: b.monitor.Traffic(0)}
 	defer s.Close()
 
 	// The rest of the header, the follower's id and its epoch are zero. The last byte asks for records.

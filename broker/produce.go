@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir-mq/weir/broker/monitor"
 	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/internal/acl"
 	"github.com/weir-mq/weir/internal/quota"
@@ -57,6 +58,7 @@ type produceRequest struct {
 	wire.ProduceRequest
 	correlationID int32
 	version       int16
+	arrived       time.Time
 	deadline      time.Time
 	weight        int // roughly the bytes that it holds while it waits
 	commits       []pendingCommit
@@ -94,7 +96,7 @@ func (s *session) produce(t *netpoll.Turn, frames [][]byte, now time.Time) (take
 			}
 		}
 		// What came before a bad frame is stored all the same: it is met again afterwards.
-		if p.deferred = a.run(); len(p.deferred) > 0 {
+		if p.deferred = a.run(s.traffic); len(p.deferred) > 0 {
 			return taken, errBlock
 		}
 	}
@@ -119,7 +121,7 @@ func (s *session) takeProduce(frame []byte, a *appender, now time.Time) error {
 		return err
 	}
 	req.correlationID, req.version, req.bombed = header.CorrelationID, header.Version, false
-	req.deadline = now.Add(time.Duration(req.TimeoutMs) * time.Millisecond)
+	req.arrived, req.deadline = now, now.Add(time.Duration(req.TimeoutMs)*time.Millisecond)
 	req.weight = len(frame) + entryWeight*(len(req.Topics)+len(req.Partitions))
 	req.ThrottleMs = s.charge(meter, int64(len(frame)), now)
 	denied := s.access.needToProduceAs(req.TransactionalID)
@@ -166,7 +168,8 @@ func (req *produceRequest) refuse(result *wire.ProduceResult, err error) {
 
 // answerProduces answers the requests at the head of the queue whose commits are settled.
 func (s *session) answerProduces(out *netpoll.Output, now time.Time) error {
-	p := &s.producing
+	p, answered := &s.producing, monitor.Requests{Key: kmsg.Produce}
+	defer s.traffic.Answered(&answered)
 	for ; p.head < len(p.queue); p.head++ {
 		req := p.queue[p.head]
 		if !req.settle(now, &p.watch) {
@@ -175,9 +178,19 @@ func (s *session) answerProduces(out *netpoll.Output, now time.Time) error {
 			}
 			break
 		}
+		if !req.arrived.Equal(answered.Arrived) {
+			s.traffic.Answered(&answered)
+			answered.Arrived = req.arrived
+		}
+		answered.Count++
+		var endpoints []wire.Endpoint
+		i := slices.IndexFunc(req.Partitions, refused)
+		if i >= 0 {
+			endpoints = s.noteRefusals(req)
+		}
 		if req.Acks != 0 {
-			out.Commit(req.AppendResponse(out.Buffer(), req.correlationID, req.version, s.hintLeaders(req)))
-		} else if i := slices.IndexFunc(req.Partitions, refused); i >= 0 {
+			out.Commit(req.AppendResponse(out.Buffer(), req.correlationID, req.version, endpoints))
+		} else if i >= 0 {
 			// With no reply to carry it, closing is how Kafka tells the client of an error.
 			return fmt.Errorf("a Produce with acks=0 failed: %s", req.Partitions[i].Result.Message)
 		}
@@ -191,15 +204,15 @@ func (s *session) answerProduces(out *netpoll.Output, now time.Time) error {
 	return nil
 }
 
-// hintLeaders tells the client where the partitions are that this broker does not lead.
-func (s *session) hintLeaders(req *produceRequest) (endpoints []wire.Endpoint) {
-	if !slices.ContainsFunc(req.Partitions, refused) {
-		return nil
-	}
+// noteRefusals counts them, and tells the client where the partitions are that this broker does not lead.
+func (s *session) noteRefusals(req *produceRequest) (endpoints []wire.Endpoint) {
 	partitions := req.Partitions
 	for _, t := range req.Topics {
 		ref := s.broker.findTopic(string(t.Name), t.ID, req.version >= 13)
 		for i := range partitions[:t.Partitions] {
+			if refused(partitions[i]) {
+				s.traffic.ProduceErrors.Add(1)
+			}
 			result := &partitions[i].Result
 			result.LeaderID, result.LeaderEpoch = s.leaderHint(result.ErrorCode, ref, partitions[i].Index, &endpoints)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weir-mq/weir/broker/monitor"
 	"github.com/weir-mq/weir/coord/txn"
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/config"
@@ -51,6 +52,8 @@ type appender struct {
 	entries     []engine.Entry
 	sources     []*incoming // of entries
 	deferred    []incoming
+
+	storedRecords, storedBytes int64
 }
 
 var appenders = sync.Pool{New: func() any { return &appender{last: map[*replication.Partition]int{}} }}
@@ -58,13 +61,13 @@ var appenders = sync.Pool{New: func() any { return &appender{last: map[*replicat
 func newAppender(b *Broker, mayBlock bool, now time.Time) *appender {
 	a := appenders.Get().(*appender)
 	a.broker, a.mayBlock, a.now = b, mayBlock, now
-	a.codecBudget = loopCodecBytes
+	a.codecBudget, a.storedRecords, a.storedBytes = loopCodecBytes, 0, 0
 	return a
 }
 
 // run stores the batches, and returns copies of those that need a turn that may block. The
 // appender cannot be used afterwards.
-func (a *appender) run() (deferred []incoming) {
+func (a *appender) run(traffic *monitor.Traffic) (deferred []incoming) {
 	for i := range a.batches {
 		partition := a.batches[i].partition
 		if last, seen := a.last[partition]; seen {
@@ -80,6 +83,8 @@ func (a *appender) run() (deferred []incoming) {
 		}
 		delete(a.last, a.batches[first].partition)
 	}
+	traffic.ProducedRecords.Add(uint64(a.storedRecords))
+	traffic.ProducedBytes.Add(uint64(a.storedBytes))
 
 	deferred = a.deferred
 	if len(a.batches) <= maxPooledEntries {
@@ -128,6 +133,7 @@ func (a *appender) appendRun(in *incoming) *incoming {
 				source.opening = &opening{name: txn.Partition{Topic: partition.Name().Topic, Index: partition.Name().Partition}, partition: partition}
 				a.postpone(source)
 			case i < receipt.Settled:
+				a.count(&a.entries[i])
 				source.settle(&a.entries[i], receipt, settings)
 			case errors.Is(err, engine.ErrWouldBlock):
 				a.postpone(source)
@@ -143,6 +149,13 @@ func (a *appender) appendRun(in *incoming) *incoming {
 		a.postpone(in)
 	}
 	return in
+}
+
+func (a *appender) count(entry *engine.Entry) {
+	if entry.Err == nil {
+		a.storedRecords += entry.End - entry.Base
+		a.storedBytes += int64(len(entry.Batch))
+	}
 }
 
 func (a *appender) postpone(in *incoming) {

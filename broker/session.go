@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir-mq/weir/broker/monitor"
 	"github.com/weir-mq/weir/internal/config"
 	"github.com/weir-mq/weir/internal/peer"
 	"github.com/weir-mq/weir/internal/stack"
@@ -39,13 +40,16 @@ type session struct {
 	call      call
 	feed      *replication.Feed // set if the client is a follower
 
+	traffic *monitor.Traffic
+	current monitor.Requests // the one other than Produce that is being served, if any
+
 	timer   *time.Timer
 	timerAt time.Time
 }
 
 func (b *Broker) openSession(conn *netpoll.Conn, listener *config.Listener) netpoll.Session {
 	s := &session{broker: b, conn: conn, wake: conn.Wake, listener: listener, access: access{broker: b}}
-	s.producing.watch.Notify = s.wake
+	s.producing.watch.Notify, s.traffic = s.wake, b.monitor.Traffic(conn.Loop())
 	s.greet()
 	return s
 }
@@ -97,6 +101,7 @@ func (s *session) serve(t *netpoll.Turn, now time.Time) (taken int, err error) {
 				return taken, err
 			}
 		}
+		s.traffic.Answered(&s.current)
 		frames, open := t.Frames[taken:], s.login.open(now)
 		if !open {
 			frames = nil
@@ -114,9 +119,11 @@ func (s *session) serve(t *netpoll.Turn, now time.Time) (taken int, err error) {
 		if !t.MayBlock && now.Sub(began) > loopTurnTime {
 			return taken, nil // The rest are offered again, after other connections' turns.
 		}
+		s.current = monitor.Requests{Key: -1, Arrived: now}
 		if err := s.dispatch(t, t.Frames[taken], now); err != nil {
 			return taken, err
 		}
+		s.current.Count = 1
 		taken++
 		s.login.requests++
 		now = time.Now()
@@ -133,8 +140,9 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 		return err
 	}
 	a, known := apiByKey[header.Key]
+	s.current.Key = kmsg.Key(header.Key)
 	switch {
-	case header.Key == peer.Control || header.Key == peer.Replicate || header.Key == peer.Prove:
+	case header.Key == peer.Control || header.Key == peer.Replicate || header.Key == peer.Prove || header.Key == peer.Monitor:
 		return s.servePeer(t, header, body, now)
 	case known && !s.login.open(now) && (s.login.peerOnly || a.logIn == nil && a.key != kmsg.ApiVersions):
 		return s.errNoLogin(header.Key)

@@ -1,10 +1,11 @@
 #!/bin/sh
 # Installs whichever of the named tools are missing, with apt-get or Homebrew.
-# Usage: tools/need.sh [cc] [ip] [jdk] [kcat] [mkfs.ext4] [mvn] [npm] [openssl] [python] [strace]
+# Usage: tools/need.sh [cc] [chromium] [ip] [jdk] [kcat] [mkfs.ext4] [mvn] [npm] [openssl] [python] [strace]
 set -eu
 
 have() {
 	case $1 in
+	chromium) command -v "${WEIR_TEST_CHROMIUM:-chromium}" >/dev/null ;;
 	jdk) javac --release 17 -version >/dev/null 2>&1 ;; # Kafka 4 needs Java 17
 	openssl) openssl version 2>/dev/null | grep -q '^OpenSSL [3-9]' ;;
 	python) python3 -c 'import ensurepip, venv' 2>/dev/null ;;

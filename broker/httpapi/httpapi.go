@@ -8,10 +8,12 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"golang.org/x/net/netutil"
 
+	"github.com/weir-mq/weir/broker/monitor"
 	"github.com/weir-mq/weir/internal/acl"
 	"github.com/weir-mq/weir/internal/config"
 )
@@ -22,7 +24,7 @@ const (
 	clientTimeout  = 10 * time.Second
 )
 
-// A Server answers health probes.
+// A Server answers health probes, scrapers and the console.
 type Server struct {
 	http.Server
 	done chan struct{}
@@ -30,12 +32,12 @@ type Server struct {
 
 // Options say what a server has to tell.
 type Options struct {
-	Ready func() error // nil if the broker can serve clients
-	// Authorize says whether a request's sender may do an operation to the cluster.
-	Authorize func(*http.Request, acl.Operation) error
-	Profiles  bool        // serve Go's under /debug/pprof/
-	TLS       *tls.Config // nil for plain HTTP
-	Logger    *slog.Logger
+	Ready    func() error // nil if the broker can serve clients
+	LogIn    func(*http.Request) (User, error)
+	Monitor  *monitor.Monitor
+	Profiles bool        // serve Go's under /debug/pprof/
+	TLS      *tls.Config // nil for plain HTTP
+	Logger   *slog.Logger
 }
 
 // Serve answers on l until Close. /healthz says that the process is alive, and /readyz what Ready does.
@@ -43,6 +45,9 @@ func Serve(l net.Listener, o Options) *Server {
 	mux, log := http.NewServeMux(), o.Logger
 	mux.Handle("GET /healthz", probe(func() error { return nil }))
 	mux.Handle("GET /readyz", probe(o.Ready))
+	metrics := sync.OnceValue(o.Monitor.Metrics) // a broker that is not scraped keeps no registry
+	mux.Handle("GET /metrics", o.restricted(acl.Describe, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { metrics().ServeHTTP(w, r) })))
+	o.addConsole(mux)
 	if o.Profiles {
 		mux.Handle("/debug/pprof/", o.restricted(acl.Alter, profiles()))
 	}

@@ -49,6 +49,24 @@ func serve(t *testing.T, o httpapi.Options) func(path string, status int, prefix
 	}
 }
 
+type superuser struct{}
+
+func (superuser) May(acl.Operation, acl.Kind, string) bool   { return true }
+func (superuser) Need(acl.Operation, acl.Kind, string) error { return nil }
+
+func anyone(*http.Request) (httpapi.User, error) { return superuser{}, nil }
+
+func TestOtherSitesMayOnlyLinkToTheConsole(t *testing.T) {
+	get := serve(t, httpapi.Options{LogIn: anyone})
+	for _, site := range []string{"Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site"} {
+		get("/", http.StatusOK, "<!doctype html>", site, "Sec-Fetch-Dest: document")
+		get("/", http.StatusForbidden, "this port", site, "Sec-Fetch-Dest: iframe")
+		get("/api/topics", http.StatusForbidden, "this port", site, "Sec-Fetch-Dest: document")
+		get("/console/main.js", http.StatusForbidden, "this port", site, "Sec-Fetch-Dest: script")
+	}
+	get("/console/main.js", http.StatusOK, "", "Sec-Fetch-Site: same-origin", "Sec-Fetch-Dest: script")
+}
+
 func TestAliveButNotReady(t *testing.T) {
 	get := serve(t, httpapi.Options{Ready: func() error { return errors.New("storage has failed") }})
 	get("/healthz", http.StatusOK, "ok")
@@ -58,7 +76,7 @@ func TestAliveButNotReady(t *testing.T) {
 func TestProfilesAreOptIn(t *testing.T) {
 	const gzipped = "\x1f\x8b"
 	serve(t, httpapi.Options{})("/debug/pprof/heap", http.StatusNotFound, "")
-	get := serve(t, httpapi.Options{Profiles: true, Authorize: func(*http.Request, acl.Operation) error { return nil }})
+	get := serve(t, httpapi.Options{Profiles: true, LogIn: anyone})
 	get("/debug/pprof/heap", http.StatusOK, gzipped)
 	get("/debug/pprof/mutex?debug=1", http.StatusOK, "--- mutex:")
 	get("/debug/pprof/profile?seconds=0.01", http.StatusOK, gzipped)
