@@ -39,6 +39,13 @@ func TestMetadataShowsOnlyWhatMayBeDescribed(t *testing.T) {
 	wantEqual(t, "operations on the cluster", resp.AuthorizedOperations, 0)
 }
 
+func TestTopicDeletedAfterItsGuardIsNotMadeAgainWithoutTheRight(t *testing.T) {
+	b, _, mine, _ := withAlice(t, "Read Topic mine")
+	resp := b.ServeWithAGap("alice", metadataFor(1, mine.name), func() { b.admin.wantDone(&kmsg.DeleteTopicsRequest{TopicNames: []string{mine.name}}) })
+	wantListed(t, resp.(*kmsg.MetadataResponse), "mine:TOPIC_AUTHORIZATION_FAILED")
+	wantListed(t, call[*kmsg.MetadataResponse](b.admin, metadataFor(12)), "hidden:1")
+}
+
 func TestGroupsAndTransactionsShowOnlyWhatMayBeDescribed(t *testing.T) {
 	b, alice, mine, hidden := withAlice(t, "Describe Topic mine", "Describe Group mine", "Describe TransactionalID mine")
 	b.admin.awaitCoordinators()

@@ -10,20 +10,13 @@ import (
 	"github.com/weir-mq/weir/internal/acl"
 )
 
+// metadata leaves the right to create a topic to the handler, since a topic can be deleted between the two.
 func (a *access) metadata(req *kmsg.MetadataRequest) ruling {
 	all := req.Topics == nil || req.Version == 0 && len(req.Topics) == 0
 	var withheld []kmsg.MetadataResponseTopic
-	if names, _, ok := requestedTopics(req); ok {
-		// No topic is made for a client that may not make it.
-		creates := a.broker.createsTopics(req) && !a.mayOnCluster(acl.Create)
+	if names, _, _ := requestedTopics(req); len(names) > 0 {
 		req.Topics = slices.DeleteFunc(req.Topics, func(t kmsg.MetadataRequestTopic) bool {
-			if len(names) == 0 {
-				return false
-			}
 			err := a.need(acl.Describe, acl.Topic, *t.Topic)
-			if err == nil && creates && a.broker.image().Topic(*t.Topic) == nil {
-				err = a.need(acl.Create, acl.Topic, *t.Topic)
-			}
 			if err != nil {
 				withheld = append(withheld, refusedMetadata(t.Topic, meta.TopicID{}, err))
 			}
@@ -80,6 +73,8 @@ func (a *access) needUnless(onCluster, op acl.Operation, topic string) error {
 	return a.need(op, acl.Topic, topic)
 }
 
+func (a *access) needToCreate(topic string) error { return a.needUnless(acl.Create, acl.Create, topic) }
+
 func (a *access) deleteRecords(req *kmsg.DeleteRecordsRequest) ruling {
 	return withhold(&req.Topics, "Topics", func(t kmsg.DeleteRecordsRequestTopic) error { return a.need(acl.Delete, acl.Topic, t.Topic) })
 }
@@ -89,7 +84,7 @@ func (a *access) describeProducers(req *kmsg.DescribeProducersRequest) ruling {
 }
 
 func (a *access) createTopics(req *kmsg.CreateTopicsRequest) ruling {
-	r := withhold(&req.Topics, "Topics", func(t kmsg.CreateTopicsRequestTopic) error { return a.needUnless(acl.Create, acl.Create, t.Topic) })
+	r := withhold(&req.Topics, "Topics", func(t kmsg.CreateTopicsRequestTopic) error { return a.needToCreate(t.Topic) })
 	return then(r, func(resp *kmsg.CreateTopicsResponse) {
 		for i := range resp.Topics {
 			if t := &resp.Topics[i]; t.ErrorCode == 0 && !a.may(acl.DescribeConfigs, acl.Topic, t.Topic) {

@@ -30,8 +30,8 @@ func (b *Broker) metadata(r *request, req *kmsg.MetadataRequest) *kmsg.MetadataR
 		return resp
 	}
 	var refused map[string]error
-	if b.createsTopics(req) {
-		refused = b.autoCreateTopics(r.ctx, names)
+	if b.settings.AutoCreateTopics && (req.AllowAutoTopicCreation || req.Version < 4) {
+		refused = b.autoCreateTopics(r, names)
 	}
 
 	served := b.served.Load()
@@ -52,7 +52,7 @@ func (b *Broker) metadata(r *request, req *kmsg.MetadataRequest) *kmsg.MetadataR
 		if t := im.Topic(name); t != nil {
 			resp.Topics = append(resp.Topics, topicMetadata(im, t))
 		} else {
-			err := cmp.Or(controller.ValidateTopicName(name), refused[name], error(kerr.UnknownTopicOrPartition))
+			err := cmp.Or(refused[name], controller.ValidateTopicName(name), error(kerr.UnknownTopicOrPartition))
 			resp.Topics = append(resp.Topics, refusedMetadata(&name, meta.TopicID{}, err))
 		}
 	}
@@ -68,15 +68,11 @@ func (b *Broker) metadata(r *request, req *kmsg.MetadataRequest) *kmsg.MetadataR
 		resp.AuthorizedOperations = clusterOperations
 	}
 	for i := range resp.Topics {
-		if t := &resp.Topics[i]; req.IncludeTopicAuthorizedOperations && t.Topic != nil {
+		if t := &resp.Topics[i]; req.IncludeTopicAuthorizedOperations && t.Topic != nil && t.ErrorCode != kerr.TopicAuthorizationFailed.Code {
 			t.AuthorizedOperations = topicOperations
 		}
 	}
 	return resp
-}
-
-func (b *Broker) createsTopics(req *kmsg.MetadataRequest) bool {
-	return b.settings.AutoCreateTopics && (req.AllowAutoTopicCreation || req.Version < 4)
 }
 
 // topicOperations has a bit for each operation on a topic. The guard takes out what the client may not do.
@@ -105,19 +101,22 @@ func requestedTopics(req *kmsg.MetadataRequest) (names []string, ids []meta.Topi
 	return names, ids, true
 }
 
-// autoCreateTopics creates those of names that do not exist, and returns the refusals. It leaves out
-// internal topics, whose shape only their coordinator knows.
-func (b *Broker) autoCreateTopics(ctx context.Context, names []string) map[string]error {
-	im := b.image()
+// autoCreateTopics creates those of names that do not exist, if the client may, and returns the refusals.
+// It leaves out internal topics, whose shape only their coordinator knows.
+func (b *Broker) autoCreateTopics(r *request, names []string) map[string]error {
+	im, refused := b.image(), map[string]error{}
 	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return im.Topic(name) != nil || controller.IsInternal(name) || controller.ValidateTopicName(name) != nil
+		if im.Topic(name) != nil {
+			return true
+		}
+		refused[name] = r.access.needToCreate(name)
+		return refused[name] != nil || controller.IsInternal(name) || controller.ValidateTopicName(name) != nil
 	})
 	if len(missing) == 0 {
-		return nil
+		return refused
 	}
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(r.ctx, askTimeout)
 	defer cancel()
-	refused := map[string]error{}
 	for i, err := range b.member.AutoCreateTopics(ctx, missing) {
 		if kerr.IsRetriable(err) {
 			err = kerr.LeaderNotAvailable // the code on which every client asks again

@@ -11,9 +11,11 @@ import (
 
 // A request is what a handler knows beside the request's body.
 type request struct {
-	ctx      context.Context
-	header   wire.Header
-	listener string // the name of the client's; empty for a request that is passed to the controller
+	ctx    context.Context
+	header wire.Header
+	// The client's, unless the request is passed to the controller or is the broker's own.
+	listener string // its name
+	access   *access
 	// A handler that runs on the controller gets it, or else why there is none.
 	controller   *controller.Controller
 	noController error

@@ -215,7 +215,7 @@ func (s *session) answer(t *netpoll.Turn, a api, frame []byte, header wire.Heade
 			return err
 		}
 		defer answering.end()
-		resp = a.handle(s.broker, &request{ctx: s.broker.ctx, header: header, listener: s.listener.Name}, req)
+		resp = a.handle(s.broker, &request{ctx: s.broker.ctx, header: header, listener: s.listener.Name, access: &s.access}, req)
 	}
 	if r.amend != nil {
 		r.amend(resp)
