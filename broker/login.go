@@ -113,7 +113,9 @@ func (s *session) saslHandshake(req *kmsg.SASLHandshakeRequest) (*kmsg.SASLHands
 		return resp, fmt.Errorf("it asks for the mechanism %.40q", req.Mechanism)
 	}
 	l.mechanism, l.bare = req.Mechanism, req.Version == 0
-	l.exchange = &scram.Exchange{Mechanism: req.Mechanism, Lookup: func(user string) scram.Credentials { return s.access.Users[user].Credentials }}
+	l.exchange = &scram.Exchange{
+		Mechanism: req.Mechanism, DecoyKey: s.access.Secret, Lookup: func(user string) scram.Credentials { return s.access.Users[user].Credentials },
+	}
 	return resp, nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl"
 )
 
 func TestClientProducesAndConsumesUnderEachKindOfLogin(t *testing.T) {
@@ -104,6 +105,39 @@ func TestLoginIsRepeatedOnlyByItsUser(t *testing.T) {
 	c = b.as("alice")
 	c.wantDone(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"})
 	c.wantTurnedAway(metadataFor(13))
+}
+
+// challenge begins a login by SCRAM, and returns the server's first message.
+func (c *client) challenge(user string) (sasl.Session, []byte) {
+	m := mechanismsOf(user, password)[0]
+	session, first, err := m.Authenticate(c.t.Context(), "")
+	must(c.t, err)
+	c.wantDone(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: m.Name()})
+	return session, call[*kmsg.SASLAuthenticateResponse](c, &kmsg.SASLAuthenticateRequest{SASLAuthBytes: first}).SASLAuthBytes
+}
+
+// A repeated login has no time limit, so it could be kept half done against the day when the password changes.
+func TestLoginDoesNotEndUnderAPasswordThatHasChangedSinceItBegan(t *testing.T) {
+	b := startSecured(t)
+	b.admin.putUser("alice")
+	c := b.as("alice")
+	session, challenge := c.challenge("alice")
+	b.admin.wantDone(&kmsg.AlterUserSCRAMCredentialsRequest{Upsertions: credentialsOf(t, "alice", password+" anew")})
+	_, last, err := session.Challenge(challenge)
+	must(t, err)
+	wantAnswer(t, "the old password", call[*kmsg.SASLAuthenticateResponse](c, &kmsg.SASLAuthenticateRequest{SASLAuthBytes: last}).ErrorCode, kerr.SaslAuthenticationFailed)
+}
+
+func TestUnknownUserHasOneSaltInItsClusterAndAnotherElsewhere(t *testing.T) {
+	saltAt := func(addrs []string) string {
+		_, challenge := dialAddr(t, addrs[onSASL]).challenge("nobody")
+		_, salt, _ := strings.Cut(string(challenge), ",")
+		return salt
+	}
+	c := startCluster(t, 2, newAuthority(t).settings()...)
+	salt := saltAt(c.running[1].Addrs())
+	wantEqual(t, "the salt at another broker", saltAt(c.running[2].Addrs()), salt)
+	wantEqual(t, "another cluster has the same", saltAt(startSecured(t).Addrs()) == salt, false)
 }
 
 func TestLoginRunsOut(t *testing.T) {

@@ -30,6 +30,9 @@ const (
 	MaxNameBytes  = 255
 )
 
+// saltBytes is the length of the salts that are made here, and of those that weir user makes.
+const saltBytes = 24
+
 var hashes = map[string]func() hash.Hash{SHA256: sha256.New, SHA512: sha512.New}
 
 // A Credential is what a server keeps of one password for one mechanism.
@@ -59,7 +62,9 @@ func FromSalted(mechanism string, salt []byte, iterations int, salted []byte) (C
 func FromPassword(password string) (Credentials, error) {
 	all := Credentials{}
 	for mechanism := range hashes {
-		c, err := derive(mechanism, password, []byte(rand.Text()), MinIterations)
+		salt := make([]byte, saltBytes)
+		rand.Read(salt)
+		c, err := derive(mechanism, password, salt, MinIterations)
 		if err != nil {
 			return nil, err
 		}
@@ -80,7 +85,7 @@ func derive(mechanism, password string, salt []byte, iterations int) (Credential
 // Match says whether a password is that of one of the credentials. With none, it takes as long to say no.
 func (all Credentials) Match(password string) bool {
 	for mechanism := range hashes {
-		c := all.orDecoy(mechanism, "")
+		c := all.orDecoy(mechanism, "", "")
 		if tried, err := derive(mechanism, password, c.Salt, c.Iterations); err == nil && hmac.Equal(tried.StoredKey, c.StoredKey) {
 			return true
 		}
@@ -88,15 +93,13 @@ func (all Credentials) Match(password string) bool {
 	return false
 }
 
-var decoyKey = []byte(rand.Text())
-
 // orDecoy gives a user who has no credential one that nothing matches, so that a failed attempt does
 // not tell who exists.
-func (all Credentials) orDecoy(mechanism, user string) Credential {
+func (all Credentials) orDecoy(mechanism, user, key string) Credential {
 	if c, ok := all[mechanism]; ok {
 		return c
 	}
-	return Credential{Salt: sign(sha256.New, decoyKey, mechanism+user)[:len(decoyKey)], Iterations: MinIterations}
+	return Credential{Salt: sign(sha256.New, []byte(key), "decoy"+mechanism+user)[:saltBytes], Iterations: MinIterations}
 }
 
 func sign(h func() hash.Hash, key []byte, text string) []byte {

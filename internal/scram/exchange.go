@@ -24,11 +24,14 @@ var (
 // An Exchange is one attempt to authenticate. It is of no use after an error, or once it is done.
 type Exchange struct {
 	Mechanism string
-	Lookup    func(user string) Credentials
+	// Lookup is asked at each message, so a password that is changed meanwhile does not log in.
+	Lookup func(user string) Credentials
+	// DecoyKey is the secret from which an unknown user gets a salt. All servers must keep the same,
+	// since a real user's salt does not vary either.
+	DecoyKey string
 	// User is who the client says that it is, which is proved only when the exchange is done.
 	User string
 
-	credential                Credential
 	header, nonce, transcript string
 }
 
@@ -69,8 +72,8 @@ func (e *Exchange) challenge(message string) ([]byte, error) {
 		return nil, errMalformed
 	}
 	e.User, e.header, e.nonce = unescape.Replace(user), fields[0]+","+fields[1]+",", nonce+rand.Text()
-	e.credential = e.Lookup(e.User).orDecoy(e.Mechanism, e.User)
-	reply := fmt.Sprintf("r=%s,s=%s,i=%d", e.nonce, encoding.EncodeToString(e.credential.Salt), e.credential.Iterations)
+	credential := e.Lookup(e.User).orDecoy(e.Mechanism, e.User, e.DecoyKey)
+	reply := fmt.Sprintf("r=%s,s=%s,i=%d", e.nonce, encoding.EncodeToString(credential.Salt), credential.Iterations)
 	e.transcript = message[len(e.header):] + "," + reply
 	return []byte(reply), nil
 }
@@ -85,10 +88,10 @@ func (e *Exchange) verify(message string) ([]byte, error) {
 	if err != nil || !bound || !strings.HasSuffix(nonce, e.nonce) || len(proof) != h().Size() {
 		return nil, errMalformed
 	}
-	transcript := e.transcript + "," + signed
-	subtle.XORBytes(proof, proof, sign(h, e.credential.StoredKey, transcript))
-	if !hmac.Equal(digest(h, proof), e.credential.StoredKey) {
+	credential, transcript := e.Lookup(e.User)[e.Mechanism], e.transcript+","+signed
+	subtle.XORBytes(proof, proof, sign(h, credential.StoredKey, transcript))
+	if !hmac.Equal(digest(h, proof), credential.StoredKey) {
 		return nil, ErrWrong
 	}
-	return encoding.AppendEncode([]byte("v="), sign(h, e.credential.ServerKey, transcript)), nil
+	return encoding.AppendEncode([]byte("v="), sign(h, credential.ServerKey, transcript)), nil
 }

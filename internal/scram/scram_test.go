@@ -3,6 +3,7 @@ package scram
 import (
 	"bytes"
 	"crypto/pbkdf2"
+	"crypto/rand"
 	"crypto/subtle"
 	"errors"
 	"strings"
@@ -129,7 +130,7 @@ func FuzzExchange(f *testing.F) {
 	f.Add(uint8(1), []byte("p=tls-unique,,n=u,r="), []byte{})
 	f.Add(uint8(2), []byte("\x00v\x00"), []byte{})
 	f.Add(uint8(2), []byte("u\x00u"), []byte{})
-	credentials, err := FromPassword(string(decoyKey))
+	credentials, err := FromPassword(rand.Text())
 	must(f, err)
 	f.Fuzz(func(t *testing.T, mechanism uint8, first, last []byte) {
 		e := &Exchange{Mechanism: []string{SHA256, SHA512, Plain}[mechanism%3], Lookup: func(name string) Credentials {
