@@ -40,6 +40,7 @@ type login struct {
 	mechanism string          // of the last handshake
 	exchange  *scram.Exchange // from a handshake to the end of its exchange
 	bare      bool            // its messages come with no header, as after SaslHandshake v0
+	created   int64           // of the meta.User whose password it has shown
 
 	peer     peer.Verifier
 	peerOnly bool // it has come as a broker, past the listener's check of certificates
@@ -85,7 +86,7 @@ func (s *session) checkLogin(now time.Time) error {
 }
 
 func (s *session) checkUser() error {
-	if _, exists := s.access.Users[s.user()]; !exists && s.login.done && s.login.mechanism != "" {
+	if u, exists := s.access.Users[s.user()]; s.login.done && s.login.mechanism != "" && (!exists || u.Created != s.login.created) {
 		return fmt.Errorf("the user %q has been deleted", s.user())
 	}
 	return nil
@@ -176,6 +177,7 @@ func (s *session) stepLogin(message []byte) ([]byte, error) {
 		if lifetime := s.listener.ReauthAfter; lifetime > 0 {
 			until = time.Now().Add(lifetime)
 		}
+		s.login.created = s.access.Users[exchange.User].Created // before admit takes in a newer policy
 		s.admit(principal, until)
 		err = s.checkUser()
 	}

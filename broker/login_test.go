@@ -258,3 +258,25 @@ func TestFirstAdministrator(t *testing.T) {
 	must(t, b.Close())
 	createTopic(startSecured(t, settings...).as("root"), "under-the-new-password", 1)
 }
+
+func TestIdleConnectionDoesNotPassToANewUserOfItsName(t *testing.T) {
+	c := startCluster(t, 1, newAuthority(t).settings()...)
+	admin, connect := c.dial(1), func() *client { return dialAddr(t, c.running[1].Addrs()[onSASL]).as("alice") }
+	admin.putUser("alice")
+	served, idle := connect(), connect()
+	admin.putUser("alice") // a new password leaves it the same user
+	served.wantDone(metadataFor(13))
+
+	admin.wantDone(deletionOfUser("alice", 1, 2))
+	admin.putUser("alice")
+	idle.wantTurnedAway(metadataFor(13))
+
+	idle = connect()
+	c.settings = append(c.settings, "superuser=alice:"+password+" of an administrator")
+	c.add()
+	awaitGroups(t, "the first broker to know the administrator", func() bool {
+		_, err := dialAddr(t, c.running[1].Addrs()[onSASL]).logIn(mechanismsOf("alice", password+" of an administrator")[0], 1)
+		return err == nil
+	})
+	idle.wantTurnedAway(metadataFor(13))
+}

@@ -33,6 +33,9 @@ type Security struct {
 type User struct {
 	Credentials scram.Credentials `json:"scram"`
 	Super       bool              `json:"super,omitempty"` // no ACL restricts it
+	// Created and Changed are revisions, which PutUser sets. The first tells a user from an earlier one of its name.
+	Created int64 `json:"created"`
+	Changed int64 `json:"changed"`
 }
 
 type (
@@ -77,8 +80,12 @@ func (d *Draft) EnsureSecret() {
 	}
 }
 
-// PutUser replaces a user. One with no credential is removed.
+// PutUser replaces a user. One with no credential is removed, and an administrator who takes an ordinary user's name is a new user.
 func (d *Draft) PutUser(name string, u User) {
+	u.Created, u.Changed = d.Revision+1, d.Revision+1
+	if old, exists := d.Security().Users[name]; exists && old.Super == u.Super {
+		u.Created = old.Created
+	}
 	d.putSecurity("user-", name, securityRecord{Name: name, User: u}, len(u.Credentials) > 0)
 }
 
