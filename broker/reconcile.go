@@ -60,7 +60,7 @@ func (b *Broker) inventory() meta.Inventory {
 		err = json.Unmarshal(data, &inventory.Catalog)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		b.log.Warn("the restore must do without this folder's copy of the topics' settings", "error", err)
+		b.log.Warn("the restore must do without this folder's copy of the topics' settings and the ACLs", "error", err)
 		inventory.Catalog = meta.Catalog{}
 	}
 	places := map[engine.TopicID]int{}

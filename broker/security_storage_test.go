@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/broker"
 	"github.com/weir-mq/weir/coord/meta"
@@ -46,6 +47,51 @@ func TestUsersACLsAndQuotasOutlastARestartAndARestore(t *testing.T) {
 	must(t, os.Remove(filepath.Join(cfg.DataDir, "metadata.db")))
 	must(t, broker.Restore(t.Context(), cfg, snapshot))
 	wantKept()
+}
+
+func TestRestoreOfAnOlderBackupGivesBackNoRight(t *testing.T) {
+	cfg := broker.Config{DataDir: t.TempDir(), Settings: map[string]string{"log.journal.bytes": "1048576"}}
+	b := startSecured(t, "log.dirs="+cfg.DataDir)
+	for _, user := range []string{"kept", "deleted", "changed"} {
+		b.admin.putUser(user)
+		b.admin.grant(user, "All Topic "+user, "Read Topic shared")
+		b.admin.setQuota("user="+user, "producer_byte_rate", 1e9)
+	}
+	must(t, b.Close())
+	backup, err := broker.Backup(t.Context(), cfg)
+	must(t, err)
+
+	b = startSecured(t, "log.dirs="+cfg.DataDir)
+	b.admin.wantDone(deletionOfUser("deleted", 1, 2))
+	b.admin.wantDone(&kmsg.AlterUserSCRAMCredentialsRequest{Upsertions: credentialsOf(t, "changed", password+" anew")})
+	b.admin.putUser("added")
+	b.admin.regrant("deleted")
+	b.admin.grant("kept", "!Write Topic kept", "!Read Topic s*")
+	b.admin.setQuota("user=deleted", "producer_byte_rate", 0)
+	b.admin.setQuota("user=kept", "consumer_byte_rate", 1e6)
+	rules := func() string { return fmt.Sprint(b.admin.acls(), b.admin.quotas(false)) }
+	want := rules()
+	must(t, b.Close())
+	catalog, err := os.ReadFile(filepath.Join(cfg.DataDir, "catalog"))
+	must(t, err)
+	wantEqual(t, "the catalog has a secret", has(string(catalog), "salt", "_key", backup.Security().Secret), false)
+
+	metadata := filepath.Join(cfg.DataDir, "metadata.db")
+	must(t, os.Remove(metadata))
+	must(t, broker.Restore(t.Context(), cfg, backup))
+	b = startSecured(t, "log.dirs="+cfg.DataDir)
+	wantEqual(t, "ACLs and quotas", rules(), want)
+	wantEqual(t, "users", fmt.Sprint(b.admin.users()), "[kept:1:2]")
+	b.as("kept")
+	wantEqual(t, "the log names just the users to make again", b.logged("user=added") && b.logged("user=changed") && !b.logged("user=kept", "user=deleted"), true)
+	must(t, b.Close())
+
+	must(t, os.Remove(metadata))
+	_, err = broker.RestoreInPlace(t.Context(), cfg, "")
+	must(t, err)
+	b = startSecured(t, "log.dirs="+cfg.DataDir)
+	wantEqual(t, "ACLs and quotas from the folder alone", rules(), want)
+	wantEqual(t, "users from the folder alone", len(b.admin.users()), 0)
 }
 
 func TestDataFilesArePrivateAndHoldNoPassword(t *testing.T) {

@@ -147,7 +147,7 @@ func (w *witness) saveCatalog(im *meta.Image) {
 			err = w.broker.store.SaveCatalog(data)
 		}
 		if err != nil {
-			w.complain("cannot record the topics' settings in the data folder", err)
+			w.complain("cannot record the topics' settings and the ACLs in the data folder", err)
 			return
 		}
 	}

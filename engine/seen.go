@@ -24,7 +24,7 @@ func (s *Store) Remember(seen Seen) error {
 	return s.changeIdentity(func(id *Identity) { id.Seen = seen })
 }
 
-// SaveCatalog durably replaces the folder's copy of the topics' definitions, which the store does not read.
+// SaveCatalog durably replaces the folder's copy of the topics' definitions and the ACLs, which the store does not read.
 func (s *Store) SaveCatalog(data []byte) error {
 	return s.replaceFile(catalogFile, sealed(data))
 }

@@ -37,14 +37,18 @@ func (all Inventories) Missing(im *meta.Image) (ids []int32, complete bool) {
 	return ids, len(ids) == 0 && len(brokers) > 0
 }
 
-// EndRestore brings restored metadata in line with what the brokers hold, and returns the names of
-// the topics whose settings nobody knows. It may be repeated after only a part of it was stored.
+// EndRestore brings restored metadata in line with what the brokers hold, and returns the names of the topics
+// whose settings nobody knows, and of the users whose passwords nobody does. It may be repeated after only a part
+// of it was stored.
 //
 // Nothing that the metadata says of a partition's replicas is trusted. Each gets the brokers that have
 // a log of it, and a leader once all of them have voted.
-func EndRestore(d *meta.Draft, settings *config.Broker, all Inventories, now time.Time) (unset []string) {
+func EndRestore(d *meta.Draft, settings *config.Broker, all Inventories, now time.Time) (unset, lostUsers []string) {
 	traces, newest := all.traces(max(settings.MaxPartitions, d.PartitionCount()))
 	unset = restoreTopics(d, settings, traces, newest)
+	if newest.Revision > d.Restore.From {
+		lostUsers = d.RestoreSecurity(newest)
+	}
 	restoreBrokers(d, all, now)
 
 	var epoch int32
@@ -69,7 +73,7 @@ func EndRestore(d *meta.Draft, settings *config.Broker, all Inventories, now tim
 		})
 	}
 	d.Restore.Pending = false
-	return unset
+	return unset, lostUsers
 }
 
 // restoreBrokers leaves a fenced record of each broker that has reported, and of no other.

@@ -8,6 +8,7 @@ import (
 	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/scram"
 )
 
 const backupRevision = 100
@@ -27,7 +28,8 @@ func (s *scene) restore(inventories ...meta.Inventory) (unset []string) {
 		all[inventory.BrokerID] = inventory
 	}
 	s.d.Restore = meta.Restore{From: backupRevision, Pending: true}
-	return controller.EndRestore(s.d, s.settings, all, s.now)
+	unset, _ = controller.EndRestore(s.d, s.settings, all, s.now)
+	return unset
 }
 
 func holding(topics ...meta.Holding) meta.Inventory { return meta.Inventory{Topics: topics} }
@@ -190,6 +192,17 @@ func TestRestoreKeepsARemovalUnlessItsTopicLivedOn(t *testing.T) {
 		s.restore(meta.Inventory{Revision: revision, Topics: []meta.Holding{holds(s.id.Topic, "t", 0)}})
 		if (s.d.Topic("t") == nil) != removed || (s.d.Removals[s.id.Topic] != nil) != removed {
 			t.Errorf("a holder at revision %d leaves the topic %v and the removals %v", revision, s.d.Topic("t"), s.d.Removals)
+		}
+	}
+}
+
+func TestRestoreTakesUsersOnlyFromACatalogThatIsNewerThanTheBackup(t *testing.T) {
+	for revision, want := range map[int64]int{backupRevision - 1: 1, backupRevision + 1: 0} {
+		s := newScene(t, 1, 1, nil)
+		s.d.PutUser("alice", meta.User{Credentials: scram.Credentials{scram.SHA256: {}}})
+		s.restore(meta.Inventory{Catalog: meta.Catalog{Revision: revision}})
+		if got := len(s.d.Security().Users); got != want {
+			t.Errorf("a catalog of revision %d leaves %d users", revision, got)
 		}
 	}
 }

@@ -89,12 +89,15 @@ func (r Restorer) merge(ctx context.Context, over *meta.Image, inventories contr
 		return nil, err
 	}
 	d := writer.Image().Draft()
-	unset := controller.EndRestore(d, r.Settings, inventories, time.Now())
+	unset, lostUsers := controller.EndRestore(d, r.Settings, inventories, time.Now())
 	if err := writer.Commit(ctx, d); err != nil {
 		return nil, err
 	}
 	for _, name := range slices.DeleteFunc(unset, controller.IsInternal) {
 		r.Logger.Warn("the settings of a restored topic are lost; it keeps every record until they are given again", "topic", name)
+	}
+	for _, name := range lostUsers {
+		r.Logger.Warn("the backup lacks the present password of a user, who is left out: make it again with weir user create", "user", name)
 	}
 	r.Logger.Info("the restore is complete", "topics", writer.Image().TopicCount())
 	return writer.Image(), nil
