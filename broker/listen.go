@@ -15,6 +15,9 @@ import (
 
 // listenForClients binds the listeners, and returns what the cluster is to know of them.
 func (b *Broker) listenForClients() (listeners []netpoll.Listener, presence meta.Presence, err error) {
+	if err := b.settings.CheckSecurityInUse(); err != nil {
+		return nil, presence, err
+	}
 	var named []string
 	for i := range b.settings.Listeners {
 		settings := &b.settings.Listeners[i]

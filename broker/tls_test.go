@@ -51,6 +51,15 @@ func TestClientCertificatesNeedAnAuthority(t *testing.T) {
 	}
 }
 
+func TestCertificateWithoutATLSListenerStopsTheStart(t *testing.T) {
+	_, err := broker.Start(broker.Config{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Settings: map[string]string{
+		"ssl.keystore.location": newAuthority(t).issue("broker"),
+	}})
+	if err == nil || !strings.Contains(err.Error(), "would encrypt nothing") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestCertificatesAreReplacedWithoutARestart(t *testing.T) {
 	b, next := startSecured(t), newAuthority(t)
 	oldClient, newClient := b.ca.issue("alice"), next.issue("alice")

@@ -27,7 +27,7 @@ func TestPlaintextKeepsSendfileUnderACLs(t *testing.T) {
 	const topic = "app.large"
 	s := newSecrets(t)
 	b := newWeir(t, released, s.brokerFlags()...)
-	s.listen(b, "SASL_PLAINTEXT")
+	s.listen(b, "SASL_PLAINTEXT", "SASL_SSL://"+freeAddr(t))
 	stop := startTraced(t, b, "--trace=sendfile")
 	s.admit(b, appUser)
 	createTopic(t, b, topic, 1)

@@ -158,6 +158,7 @@ func (b *Broker) settleSecurity() error {
 	}
 	s.On = s.On || slices.ContainsFunc(b.Listeners, func(l Listener) bool { return l.SASL || l.TLS && l.ClientAuth != "none" })
 	hosts, chroot, _ := strings.Cut(c.ZooKeeper, "/")
+	exposed := s.On && !b.Insecure && slices.ContainsFunc(SplitList(hosts), func(host string) bool { return !IsLoopback(host) })
 	switch {
 	case b.HTTP != "" && !IsLoopback(b.HTTP) && !s.On && !b.Insecure:
 		return errExposed(b.HTTP)
@@ -167,8 +168,44 @@ func (b *Broker) settleSecurity() error {
 		return errors.New("anyone can delete znodes at ZooKeeper's root: give --zookeeper a chroot, as in HOST:PORT/weir")
 	case !c.TLS && (c.Files.Certificate != "" || c.Files.Authorities != ""):
 		return errors.New("ZooKeeper's certificate files are given, but zookeeper.ssl.client.enable is not true")
-	case s.On && c.Digest.Name == "" && !b.Insecure && slices.ContainsFunc(SplitList(hosts), func(host string) bool { return !IsLoopback(host) }):
-		return errors.New("whoever reaches ZooKeeper could change the users and ACLs: set WEIR_ZOOKEEPER_DIGEST=NAME:PASSWORD, or allow it with --insecure")
+	case c.SetACL && c.Digest.Name == "" && hosts != "" && b.static["zookeeper.set.acl"] != "":
+		return errors.New("zookeeper.set.acl has no login to close the znodes with: set WEIR_ZOOKEEPER_DIGEST=NAME:PASSWORD")
+	case exposed && c.Digest.Name == "":
+		return fmt.Errorf(openZooKeeper, "set WEIR_ZOOKEEPER_DIGEST=NAME:PASSWORD")
+	case exposed && !c.SetACL:
+		return fmt.Errorf(openZooKeeper, "remove zookeeper.set.acl=false")
+	}
+	return nil
+}
+
+const openZooKeeper = "whoever reaches ZooKeeper could change the users and ACLs: %s, or allow it with --insecure"
+
+// CheckSecurityInUse refuses a security setting that no listener would apply, and so would only make a port seem protected.
+// It is apart from ParseBroker for the commands that open no port, and may be given a broker's file without its --listen.
+func (b *Broker) CheckSecurityInUse() error {
+	for _, given := range sortedNames(b.static) {
+		listeners := b.Listeners
+		owner, k, own := cutListener(given)
+		if own {
+			listeners = slices.DeleteFunc(slices.Clone(listeners), func(l Listener) bool { return l.Name != owner })
+		} else if k = brokerKeys[given]; k.setting == nil || k.setting.listener == nil {
+			continue
+		}
+		if value, _ := k.canonical(b.static[given]); value == k.setting.def {
+			continue
+		}
+		if k.setting.flag != "" && !own {
+			given = fmt.Sprintf("--%s (%s)", k.setting.flag, given)
+		}
+		switch ofTLS := strings.HasPrefix(k.name, "ssl."); {
+		case ofTLS && (own || b.HTTPS == nil) && !slices.ContainsFunc(listeners, func(l Listener) bool { return l.TLS }):
+			return fmt.Errorf("%s would encrypt nothing, since it applies to no listener with TLS: use --listen SSL://HOST:PORT or SASL_SSL://HOST:PORT, or remove it", given)
+		case !ofTLS && !slices.ContainsFunc(listeners, func(l Listener) bool { return l.SASL }):
+			return fmt.Errorf("%s applies to no listener with SASL: use --listen SASL_SSL://HOST:PORT, or remove it", given)
+		}
+	}
+	if b.Security.Superuser.Name != "" && !b.Security.On {
+		return errors.New("a superuser is given, but no listener asks for a login, so anyone could do anything: use --listen SASL_SSL://HOST:PORT, or remove it")
 	}
 	return nil
 }

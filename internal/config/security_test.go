@@ -89,8 +89,36 @@ func TestSettingsThatWouldNotProtectAreRefused(t *testing.T) {
 		_, err := ParseBroker(valuesOf(settings))
 		wantError(t, err, want)
 	}
+	_, err := ParseBroker(valuesOf("zookeeper.connect=localhost:1/weir zookeeper.set.acl=true"))
+	wantError(t, err, "no login to close")
+	_, err = ParseBroker(valuesOf("listeners=SASL_PLAINTEXT://:1 zookeeper.connect=zk.example:1/weir zookeeper.digest=a:b zookeeper.set.acl=false"))
+	wantError(t, err, "remove zookeeper.set.acl=false")
 	wantError(t, ValidateDynamic(valuesOf("super.users=User:a")), "set it at start-up")
 	wantError(t, ValidateDynamic(valuesOf("listener.name.ssl.ssl.client.auth=none")), "set it at start-up")
+}
+
+func TestSettingsThatNoListenerAppliesAreRefused(t *testing.T) {
+	const both = "listeners=localhost:1,SASL_SSL://localhost:2 ssl.keystore.location=a "
+	for settings, want := range map[string]string{
+		"ssl.keystore.location=a":                                "--tls-cert (ssl.keystore.location) would encrypt nothing",
+		"listeners=SASL_PLAINTEXT://:1 ssl.client.auth=required": "ssl.client.auth would encrypt nothing",
+		"sasl.enabled.mechanisms=PLAIN":                          "no listener with SASL",
+		"superuser=a:b":                                          "no listener asks for a login",
+
+		both + "listener.name.plaintext.connections.max.reauth.ms=1":                                "no listener with SASL",
+		both + "listener.name.plaintext.ssl.client.auth=required http.listener=https://localhost:3": "would encrypt nothing",
+	} {
+		wantError(t, mustParse(t, valuesOf(settings)).CheckSecurityInUse(), want)
+	}
+	for _, settings := range []string{
+		"ssl.keystore.location=a http.listener=https://localhost:1",
+		"ssl.client.auth=none ssl.keystore.type=PEM ssl.keystore.location=",
+		both + "superuser=a:b listener.name.sasl_ssl.sasl.enabled.mechanisms=PLAIN listener.name.sasl_ssl.ssl.client.auth=required",
+	} {
+		if err := mustParse(t, valuesOf(settings)).CheckSecurityInUse(); err != nil {
+			t.Errorf("%s: %v", settings, err)
+		}
+	}
 }
 
 func TestUnimplementedSecuritySettingsStopTheStartWithAdvice(t *testing.T) {
