@@ -117,6 +117,9 @@ func hostRange(host string) netip.Prefix {
 		return netip.PrefixFrom(addr.Unmap(), addr.Unmap().BitLen())
 	}
 	prefix, _ := netip.ParsePrefix(host)
+	if prefix.Addr().Is4In6() { // a client's address never has that form
+		return netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
+	}
 	return prefix
 }
 

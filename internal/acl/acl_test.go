@@ -60,6 +60,7 @@ func TestAllowed(t *testing.T) {
 		"allow User:a 192.0.2.7 create *; allow User:a 192.0.2.8 read *": "CREATE",
 		"allow User:a ::ffff:192.0.2.7 create *":                         "CREATE",
 		"allow User:a * read *; deny User:a 192.0.2.0/24 all *":          "",
+		"allow User:a * read *; deny User:a ::ffff:192.0.2.0/120 all *":  "",
 		"allow User:a * create *; deny User:a 192.0.3.0/24 all *":        "CREATE",
 	} {
 		a := NewAuthorizer(tableOf(t, strings.Split(acls, "; ")...), nil, false)
