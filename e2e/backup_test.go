@@ -95,13 +95,13 @@ func TestClusterRestoresAnEarlierBackupIntoAWipedZooKeeper(t *testing.T) {
 	backups := t.TempDir()
 	c.mustOnZooKeeper("backup", backups+"/in-sync")
 	check(t, third.Stop())
-	c.weir("topic", "delete", "removed")
+	c.weir("topic", "delete", "--yes", "removed")
 	c.mustOnZooKeeper("backup", backups+"/with-removal")
 
 	// The third broker misses all of this, though the first backup has it lead.
 	c.start(c.add())
-	c.weir("topic", "delete", "deleted")
-	c.weir("topic", "delete", "again")
+	c.weir("topic", "delete", "--yes", "deleted")
+	c.weir("topic", "delete", "--yes", "again")
 	for _, topic := range []string{"again", "compressed", "transactions"} {
 		check(t, c.CreateTopic(ctx, topic, 1, c.Brokers[1:2], c.Brokers[3:]))
 	}

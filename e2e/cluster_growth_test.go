@@ -63,7 +63,7 @@ func TestClusterTakesInOneBrokerAndLetsAnotherGo(t *testing.T) {
 	l.progress()
 
 	leaving := c.controller()
-	c.weir("cluster", "decommission", strconv.Itoa(int(leaving.ID)))
+	c.weir("cluster", "decommission", "--yes", strconv.Itoa(int(leaving.ID)))
 	l.awaitAll(onThreeBut(leaving))
 	awaitNoReplicas(t, leaving)
 	leaving.Kill()
@@ -79,7 +79,7 @@ func TestClusterDecommissionsADeadBroker(t *testing.T) {
 	dead := c.Brokers[1]
 	dead.Kill()
 	l.awaitAll(outOfSync(dead))
-	c.weir("cluster", "decommission", strconv.Itoa(int(dead.ID)))
+	c.weir("cluster", "decommission", "--yes", strconv.Itoa(int(dead.ID)))
 	l.awaitAll(onThreeBut(dead))
 	l.progress()
 	l.verify()

@@ -66,7 +66,8 @@ func TestLoneBrokerReportsDamageAndIsRepaired(t *testing.T) {
 	}
 	flipBit(t, filepath.Join(b.DataDir, "checkpoint"), 30)
 	weirFails(t, "run weir repair --data-dir "+b.DataDir, b.Argv[1:]...)
-	if got := strings.Fields(weirPrints(t, "repair", "--data-dir", b.DataDir)); fmt.Sprint(got[5:]) != "[t-0 4 4]" {
+	weirFails(t, "give --yes", "repair", "--data-dir", b.DataDir)
+	if got := strings.Fields(weirPrints(t, "repair", "--yes", "--data-dir", b.DataDir)); fmt.Sprint(got[5:]) != "[t-0 4 4]" {
 		t.Errorf("the repair printed %q", got)
 	}
 	weirPrints(t, "dump", "--verify", b.DataDir)

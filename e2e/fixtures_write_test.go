@@ -65,7 +65,7 @@ func writeClusterFixture(t *testing.T, archive string) {
 	c.create("deleted", c.Brokers)
 	c.write("deleted", 0, 3, "deleted")
 	check(t, c.Brokers[2].Stop())
-	c.weir("topic", "delete", "deleted")
+	c.weir("topic", "delete", "--yes", "deleted")
 	m := c.writeRecentData()
 	for _, b := range c.Brokers {
 		check(t, b.Stop())

@@ -80,6 +80,7 @@ func aclCreateCommand(flags *clientFlags) *cobra.Command {
 
 func aclListCommand(flags *clientFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List all ACLs, or those that the flags select", Args: withUsage(cobra.NoArgs)}
+	cmd.Example = "  weir acl list\n  weir acl list --topic orders --resource-pattern-type match"
 	given := newACLFlags(cmd, "any", selectingPatterns)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		entries, err := selectACLs(cmd.Context(), flags, given, listACLs)
@@ -93,17 +94,24 @@ func aclListCommand(flags *clientFlags) *cobra.Command {
 
 func aclDeleteCommand(flags *clientFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: "delete", Short: "Delete the ACLs that the flags select", Args: withUsage(cobra.NoArgs)}
+	cmd.Example = "  weir acl delete --allow-principal billing --topic orders"
+	registerYes(cmd)
 	given := newACLFlags(cmd, "any", selectingPatterns)
 	dryRun := cmd.Flags().Bool("dry-run", false, "List them, and change nothing")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if given.operations == nil && given.resources(acl.Literal)[0].ResourceName == nil && given.subjects()[0].PermissionType == kmsg.ACLPermissionTypeAny {
 			return errors.New("name a principal, an operation or a resource; --operation any deletes every ACL")
 		}
-		act := deleteACLs
-		if *dryRun {
-			act = listACLs
+		entries, err := selectACLs(cmd.Context(), flags, given, listACLs)
+		if err == nil && len(entries) > 0 && !*dryRun {
+			if isTerminal(cmd.InOrStdin()) && !cmd.Flags().Changed("yes") {
+				err = printACLs(cmd.ErrOrStderr(), false, entries)
+			}
+			if err := cmp.Or(err, confirm(cmd, fmt.Sprintf("delete the ACLs that match (%d)", len(entries)))); err != nil {
+				return err
+			}
+			entries, err = selectACLs(cmd.Context(), flags, given, deleteACLs)
 		}
-		entries, err := selectACLs(cmd.Context(), flags, given, act)
 		if len(entries) == 0 { // a misspelt name must not pass for a right that is gone
 			return cmp.Or(err, errors.New("no ACL matches: weir acl list shows those that there are"))
 		}

@@ -54,18 +54,15 @@ func loadCommand(name, short string, run measurement, load *bench.Load, ofBroker
 	load.PartitionsPerRequest = 1
 	cmd := &cobra.Command{
 		Use: name, Short: short, Args: withUsage(cobra.NoArgs),
+		Example: "  weir bench floor " + name + " --duration 5s",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var known bool
 			if load.Codec, known = record.ParseCodec(codec); !known {
 				return fmt.Errorf("no codec is named %q: use none, gzip, snappy, lz4 or zstd", codec)
 			}
-			load.Settings = make(map[string]string)
-			for _, setting := range settings {
-				key, value, found := strings.Cut(setting, "=")
-				if !found {
-					return fmt.Errorf("--set %q: want key=value", setting)
-				}
-				load.Settings[key] = value
+			var err error
+			if load.Settings, err = parsePairs(settings); err != nil {
+				return err
 			}
 			ctx, stop := untilSignal(cmd.Context())
 			defer stop()
@@ -83,6 +80,7 @@ func loadCommand(name, short string, run measurement, load *bench.Load, ofBroker
 	}
 	f := cmd.Flags()
 	if ofBroker {
+		cmd.Example = "  weir bench " + name + " -b broker1:9092 --record-bytes 1KiB --duration 1m"
 		client.registerSecurity(cmd)
 		f.StringSliceVarP(&client.brokers, "brokers", "b", []string{defaultBroker}, "The broker's `HOST:PORT`, or several with commas")
 		f.IntSliceVar(&load.PIDs, "pid", nil, "Local broker processes whose CPU time and memory to report")
@@ -93,11 +91,11 @@ func loadCommand(name, short string, run measurement, load *bench.Load, ofBroker
 	f.IntVar(&load.Partitions, "partitions", load.Partitions, "Partitions of the topic")
 	f.IntVar(&load.Replicas, "replicas", 0, "Replicas of each partition (default: the broker's)")
 	f.IntVar(&load.Connections, "connections", load.Connections, "Connections to each leader")
-	f.IntVar(&load.RecordBytes, "record-bytes", 100, "Size of a record's value")
-	f.IntVar(&load.BatchBytes, "batch-bytes", load.BatchBytes, "Size of a batch before compression; 0 for one record")
+	f.Var(sizeFlag(&load.RecordBytes, 100), "record-bytes", "Size of a record's value")
+	f.Var(sizeFlag(&load.BatchBytes, load.BatchBytes), "batch-bytes", "Size of a batch before compression; 0 for one record")
 	f.StringVar(&codec, "codec", "none", "Compression: none, gzip, snappy, lz4 or zstd")
-	f.DurationVar(&load.Duration, "duration", 10*time.Second, "How long to measure")
-	f.Int64Var(&load.MaxBytes, "max-bytes", load.MaxBytes, "Stop writing after this many bytes; 0 for no limit")
+	f.Var(durationFlag(&load.Duration, 10*time.Second), "duration", "How long to measure")
+	f.Var(sizeFlag(&load.MaxBytes, load.MaxBytes), "max-bytes", "Stop writing after this many bytes; 0 for no limit")
 	f.BoolVar(&asJSON, "json", false, "Print JSON")
 	return cmd
 }
@@ -122,6 +120,7 @@ func compareCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use: "compare", Short: "Start Weir and Apache Kafka, and measure them side by side", Args: withUsage(cobra.NoArgs),
+		Example: "  weir bench compare --kafka-libs /opt/kafka/libs --rounds 5",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var binaryErr, jarsErr, pageErr error
 			var page compare.Page
@@ -159,10 +158,10 @@ func compareCommand() *cobra.Command {
 	f.StringVar(&o.Dir, "dir", ".", "Folder for the brokers' data, which is removed, and for bench-results/, which stays")
 	f.StringSliceVar(&o.Rows, "row", nil, "Run only these: "+strings.Join(compare.RowNames(), ", "))
 	f.IntVar(&o.Rounds, "rounds", 3, "Measured rounds of each row")
-	f.DurationVar(&o.RoundTime, "round-time", 1500*time.Millisecond, "Longest time of a round")
-	f.Int64Var(&o.RoundBytes, "round-bytes", 2<<30, "Most bytes written in a round")
-	f.DurationVar(&o.WarmUp, "warm-up", 20*time.Second, "Least time to warm a Kafka node for; 0 for no warm-up at all")
-	f.DurationVar(&o.Sustain, "sustain", time.Minute, "Time of each sustained row")
+	f.Var(durationFlag(&o.RoundTime, 1500*time.Millisecond), "round-time", "Longest time of a round")
+	f.Var(sizeFlag(&o.RoundBytes, 2<<30), "round-bytes", "Most bytes written in a round")
+	f.Var(durationFlag(&o.WarmUp, 20*time.Second), "warm-up", "Least time to warm a Kafka node for; 0 for no warm-up at all")
+	f.Var(durationFlag(&o.Sustain, time.Minute), "sustain", "Time of each sustained row")
 	f.BoolVar(&o.Tiny, "tiny", false, "Run at the smallest sizes and times, which shows only that the rows work")
 	f.StringVar(&path, "write", "", "Markdown file whose results to replace; with --row, only those rows' results")
 	f.BoolVar(&asJSON, "json", false, "Print every round as JSON")

@@ -30,7 +30,7 @@ type clientFlags struct {
 func (f *clientFlags) register(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
 	flags.StringSliceVarP(&f.brokers, "brokers", "b", []string{defaultBroker}, "The broker's `HOST:PORT`, or several with commas")
-	flags.DurationVar(&f.timeout, "timeout", 30*time.Second, "How long to wait for a broker's answer")
+	flags.Var(durationFlag(&f.timeout, 30*time.Second), "timeout", "How long to wait for a broker's answer")
 	f.registerSecurity(cmd)
 }
 
@@ -93,35 +93,15 @@ func topicError(topic string, err error) error {
 	return fmt.Errorf("topic %q: %w", topic, err)
 }
 
-// A span is a partition's offsets, from its first to the one after its last.
-type span struct{ start, end int64 }
-
-// listSpans returns the span of each of a topic's partitions.
-func listSpans(ctx context.Context, admin *kadm.Client, topic string) (map[int32]span, error) {
-	starts, err := admin.ListStartOffsets(ctx, topic)
-	if err = cmp.Or(err, starts.Error()); err != nil {
-		return nil, topicError(topic, err)
-	}
-	ends, err := admin.ListEndOffsets(ctx, topic)
-	if err = cmp.Or(err, ends.Error()); err != nil {
-		return nil, topicError(topic, err)
-	}
-	spans := map[int32]span{}
-	for partition, end := range ends[topic] {
-		spans[partition] = span{starts[topic][partition].Offset, end.Offset}
-	}
-	return spans, nil
+// brokerError is inBrokersWords for an error code, which may be 0.
+func brokerError(code int16, message *string) error {
+	return inBrokersWords(kerr.ErrorForCode(code), *cmp.Or(message, new("")))
 }
 
-// topicSettings returns all of a topic's settings.
-func topicSettings(ctx context.Context, admin *kadm.Client, topic string) ([]kadm.Config, error) {
-	all, err := admin.DescribeTopicConfigs(ctx, topic)
-	if err != nil {
-		return nil, topicError(topic, err)
+// inBrokersWords prefers the broker's message to err, which may be nil.
+func inBrokersWords(err error, message string) error {
+	if err != nil && denied[err] == "" && message != "" {
+		return errors.New(message)
 	}
-	described, err := all.On(topic, nil)
-	if err = cmp.Or(err, described.Err); err != nil {
-		return nil, topicError(topic, err)
-	}
-	return described.Configs, nil
+	return err
 }

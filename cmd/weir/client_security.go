@@ -51,21 +51,24 @@ func (f *clientFlags) registerSecurity(cmd *cobra.Command) {
 	flags.String("user", "", "Log in under this `name`, with the password in "+clientVariable("password")+" or --password-file")
 	flags.String("password-file", "", "A `file` that holds the password")
 	flags.String("mechanism", defaultMechanism, "Log in by SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN")
-	f.settle = sync.OnceValue(func() error { // a file may be a pipe
-		options, err := gatherOptions(cmd)
-		if err != nil {
-			return err
-		}
-		if !cmd.Flag("brokers").Changed && options["brokers"] != "" {
-			f.brokers = config.SplitList(options["brokers"])
-		}
-		if f.credentials.tls, err = options.tls(); err != nil {
-			return err
-		}
-		f.credentials.user = options["user"]
-		f.credentials.login, err = options.login()
+	f.settle = sync.OnceValue(func() error { return f.gather(cmd) }) // a file may be a pipe
+}
+
+// gather sets the credentials, and the brokers unless their flag does.
+func (f *clientFlags) gather(cmd *cobra.Command) error {
+	options, err := gatherOptions(cmd)
+	if err != nil {
 		return err
-	})
+	}
+	if !cmd.Flag("brokers").Changed && options["brokers"] != "" {
+		f.brokers = config.SplitList(options["brokers"])
+	}
+	if f.credentials.tls, err = options.tls(); err != nil {
+		return err
+	}
+	f.credentials.user = options["user"]
+	f.credentials.login, err = options.login()
+	return err
 }
 
 // security returns what to connect with. Either may be nil. Its first call has the variables and the

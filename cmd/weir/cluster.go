@@ -2,32 +2,24 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir-mq/weir/broker"
 	"github.com/weir-mq/weir/coord/plan"
-	"github.com/weir-mq/weir/internal/config"
 )
-
-// adoptTimeout bounds the wait for ZooKeeper and the copy.
-const adoptTimeout = time.Minute
 
 func clusterCommand() *cobra.Command {
 	cmd := group("cluster", "Inspect, reshape, back up and start clusters")
 	cmd.AddCommand(clusterAdoptCommand(), clusterBackupCommand(), clusterRestoreCommand(), clusterDevCommand())
 	// The client's flags are not the group's: to dev, --brokers is a count.
 	for _, command := range []func(*clientFlags) *cobra.Command{
-		clusterInfoCommand, clusterHealthCommand, clusterRebalanceCommand, clusterDecommissionCommand,
+		clusterInfoCommand, clusterHealthCommand, clusterSettingsCommand, clusterAlterCommand, clusterRebalanceCommand, clusterDecommissionCommand,
 	} {
 		flags := new(clientFlags)
 		sub := command(flags)
@@ -40,9 +32,10 @@ func clusterCommand() *cobra.Command {
 
 func clusterRebalanceCommand(flags *clientFlags) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "rebalance",
-		Short: "Even out replicas and leaders over the live brokers",
-		Args:  withUsage(cobra.NoArgs),
+		Use:     "rebalance",
+		Short:   "Even out replicas and leaders over the live brokers",
+		Example: "  weir cluster rebalance --dry-run\n  weir cluster rebalance --throttle 50MiB",
+		Args:    withUsage(cobra.NoArgs),
 	}
 	m := newMover(cmd, flags)
 	cmd.RunE = func(*cobra.Command, []string) error {
@@ -81,11 +74,13 @@ func electPreferred(ctx context.Context, client *kgo.Client) error {
 
 func clusterDecommissionCommand(flags *clientFlags) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "decommission BROKER-ID",
-		Short: "Move every replica off a broker, live or dead, for good",
-		Args:  withUsage(cobra.ExactArgs(1)),
+		Use:     "decommission BROKER-ID",
+		Short:   "Move every replica off a broker, live or dead, for good",
+		Example: "  weir cluster decommission 4",
+		Args:    withUsage(cobra.ExactArgs(1)),
 	}
 	m := newMover(cmd, flags)
+	registerYes(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		number, err := strconv.ParseUint(args[0], 10, 31)
 		if err != nil {
@@ -99,6 +94,7 @@ func clusterDecommissionCommand(flags *clientFlags) *cobra.Command {
 				}
 				return plan.Drain(s.forPlanning(), id)
 			},
+			deed: func([]plan.Move) string { return fmt.Sprintf("take broker %d out of the cluster for good", id) },
 			// This follows the moves, or the controller would choose others than the plan shows.
 			begin: func(ctx context.Context, client *kgo.Client) error {
 				resp, err := (&kmsg.UnregisterBrokerRequest{BrokerID: id}).RequestWith(ctx, client)
@@ -112,57 +108,4 @@ func clusterDecommissionCommand(flags *clientFlags) *cobra.Command {
 		})
 	}
 	return cmd
-}
-
-func clusterAdoptCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "adopt --zookeeper HOST:PORT[,...][/chroot]",
-		Short: "Make a stopped single node the first broker of a cluster",
-		Long:  "Copy a stopped single node's metadata into ZooKeeper. Its records stay where they are. Settings are read as by weir serve.",
-		Args:  withUsage(cobra.NoArgs),
-	}
-	source := newSettingsFlags(cmd, "data-dir", "zookeeper")
-	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		loaded, log, err := source.load()
-		if err != nil {
-			return err
-		}
-		settings, err := config.ParseBroker(loaded.Values)
-		if err != nil {
-			return err
-		}
-		if settings.Cluster.ZooKeeper == "" {
-			return errors.New("name the cluster's ZooKeeper with --zookeeper HOST:PORT[,...][/chroot]")
-		}
-		if _, err := os.Stat(settings.DataDir); err != nil {
-			return fmt.Errorf("%w: name the single node's folder with --data-dir", err)
-		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), adoptTimeout)
-		defer cancel()
-		id, err := broker.Adopt(ctx, broker.Config{Settings: loaded.Values, Logger: log})
-		if err != nil {
-			return err
-		}
-		result := struct {
-			BrokerID  int32  `json:"broker_id"`
-			DataDir   string `json:"data_dir"`
-			ZooKeeper string `json:"zookeeper"`
-		}{id, settings.DataDir, settings.Cluster.ZooKeeper}
-		return printResult(cmd.OutOrStdout(), *asJSON, result, [][]string{
-			{"The metadata is now in ZooKeeper. Start this broker with its usual settings and:"},
-			{fmt.Sprintf("  %s serve --broker-id %d --data-dir %s --zookeeper %s", os.Args[0], id, result.DataDir, result.ZooKeeper)},
-			{"Then start more, each with the same --zookeeper, and a --broker-id and an empty --data-dir of its own."},
-		})
-	}
-	return cmd
-}
-
-// brokerError prefers the broker's own words for an error code, which may be 0.
-func brokerError(code int16, message *string) error {
-	err := kerr.ErrorForCode(code)
-	if err != nil && denied[err] == "" && message != nil && *message != "" {
-		return errors.New(*message)
-	}
-	return err
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/weir-mq/weir/broker"
 	"github.com/weir-mq/weir/coord/meta"
-	"github.com/weir-mq/weir/internal/config"
 )
 
 // backupTimeout bounds the reading or writing of all metadata.
@@ -26,7 +25,8 @@ func clusterBackupCommand() *cobra.Command {
 		Short: "Save the metadata in a new file",
 		Long: "Save the metadata of a cluster (--zookeeper), which may be running, or of a stopped single node (--data-dir).\n" +
 			"Records are not saved. A FILE of - is standard output. Settings are read as by weir serve.",
-		Args: withUsage(cobra.ExactArgs(1)),
+		Example: "  weir cluster backup meta.json --zookeeper zk1:2181/weir",
+		Args:    withUsage(cobra.ExactArgs(1)),
 	}
 	source := newSettingsFlags(cmd, "data-dir", "zookeeper")
 	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
@@ -57,6 +57,7 @@ func clusterRestoreCommand() *cobra.Command {
 		Long: "Put a backup into an empty ZooKeeper path (--zookeeper) or a stopped single node's folder (--data-dir).\n" +
 			"At their next start, the brokers add the topics and partitions that it lacks.\n" +
 			"A FILE of - is standard input. Settings are read as by weir serve.",
+		Example: "  weir cluster restore meta.json --zookeeper zk1:2181/weir\n  weir cluster restore --no-backup --data-dir /var/lib/weir",
 	}
 	source := newSettingsFlags(cmd, "data-dir", "zookeeper")
 	noBackup := cmd.Flags().Bool("no-backup", false, "Go on from whatever the store holds, which may be old or nothing")
@@ -123,15 +124,10 @@ func restoreFile(source *settingsFlags, path string) (*meta.Image, error) {
 // withStore calls use with a Config that names the metadata store: ZooKeeper, or that in the folder of
 // a single node or of weir cluster dev.
 func (s *settingsFlags) withStore(mayCreate bool, use func(context.Context, broker.Config) error) (err error) {
-	loaded, log, err := s.load()
+	cfg, settings, err := s.brokerConfig()
 	if err != nil {
 		return err
 	}
-	settings, err := config.ParseBroker(loaded.Values)
-	if err != nil {
-		return err
-	}
-	cfg := broker.Config{Settings: loaded.Values, Logger: log}
 	holds := func(name string) bool {
 		_, err := os.Stat(filepath.Join(settings.DataDir, name))
 		return err == nil
@@ -148,6 +144,7 @@ func (s *settingsFlags) withStore(mayCreate bool, use func(context.Context, brok
 	}
 	ctx, cancel := context.WithTimeout(s.cmd.Context(), backupTimeout)
 	defer cancel()
+	defer showActivity(s.cmd, "Working on the metadata")()
 	return use(ctx, cfg)
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -32,16 +33,18 @@ const (
 
 func clusterDevCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "dev",
-		Short: "Run a cluster in one process, for trying things out",
-		Long:  "Run a cluster in one process and without ZooKeeper, until SIGTERM or Ctrl-C. It starts again from its folder.",
-		Args:  withUsage(cobra.NoArgs),
+		Use:     "dev",
+		Short:   "Run a cluster in one process, for trying things out",
+		Long:    "Run a cluster in one process and without ZooKeeper, until SIGTERM or Ctrl-C. It starts again from its folder.",
+		Example: "  weir cluster dev\n  weir cluster dev --brokers 5 --listen 127.0.0.1:0 --json",
+		Args:    withUsage(cobra.NoArgs),
 	}
 	flags := cmd.Flags()
 	count := flags.Int("brokers", 3, "The number of brokers")
 	dir := flags.String("data-dir", "./weir-dev", "The `folder` for the metadata and for each broker's data")
 	listen := flags.String("listen", defaultBroker, "The first broker's `[PROTOCOL://]HOST:PORT`; the others take the next ports, or with port 0 free ones")
 	pairs := flags.StringArray("set", nil, "Give every broker a setting as `key=value`; may be repeated")
+	asJSON := flags.Bool("json", false, "Print the start message as JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *count < 1 || *count > maxDevBrokers {
 			return fmt.Errorf("--brokers must be from 1 to %d", maxDevBrokers)
@@ -57,7 +60,7 @@ func clusterDevCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return runUntilStopped(ctx, cmd.OutOrStdout(), log, c.startMessage(), c.brokers, c.close)
+		return runUntilStopped(ctx, cmd.OutOrStdout(), log, c.startMessage(*asJSON), c.brokers, c.close)
 	}
 	return cmd
 }
@@ -207,12 +210,16 @@ func (c *devCluster) close() (err error) {
 	return errors.Join(err, c.store.Close())
 }
 
-func (c *devCluster) startMessage() string {
+func (c *devCluster) startMessage(asJSON bool) string {
 	var addrs []string
 	for _, b := range c.brokers {
 		addrs = append(addrs, b.Addr())
 	}
 	clusterID, _, _ := c.brokers[0].Membership()
+	if asJSON {
+		text, _ := json.Marshal(map[string]any{"cluster_id": clusterID, "brokers": addrs}) // strings always encode
+		return string(text) + "\n"
+	}
 	return listeningMessage(strings.Join(addrs, ","), &c.parsed.Listeners[0]) +
 		fmt.Sprintf("These are brokers 1 to %d of cluster %s, in one process\n", len(addrs), clusterID) + firstStepsMessage(addrs[0], c.parsed)
 }

@@ -21,7 +21,7 @@ func clusterHealthCommand(flags *clientFlags) *cobra.Command {
 
 func reportCommand(flags *clientFlags, use, short string, report func(w io.Writer, asJSON bool, s *clusterState) error) *cobra.Command {
 	return &cobra.Command{
-		Use: use, Short: short, Args: withUsage(cobra.NoArgs),
+		Use: use, Short: short, Example: fmt.Sprintf("  weir cluster %s\n  weir cluster %[1]s -b broker1:9092 --json", use), Args: withUsage(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return flags.admin(cmd.Context(), func(ctx context.Context, client *kgo.Client, _ *kadm.Client) error {
 				s, err := readCluster(ctx, client)

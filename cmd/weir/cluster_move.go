@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	throttleSetting = "follower.replication.throttled.rate"
 	// movesPerRequest keeps a request small, whatever its topics are called.
 	movesPerRequest = 1000
 	// The wait between looks at the moves grows from the first of these to the second.
@@ -27,6 +26,8 @@ const (
 // A job is what one of the commands that move replicas adds to their common course.
 type job struct {
 	plan func(*clusterState) ([]plan.Move, error)
+	// deed, if set, says what the moves destroy, for confirm, or returns "".
+	deed func([]plan.Move) string
 	// concerns picks the partitions whose moves to wait for, whoever started them.
 	concerns func(partitionState) bool
 	// begin runs once the moves have started, and finish once they have ended. Either may be nil.
@@ -42,21 +43,19 @@ type mover struct {
 	cmd      *cobra.Command
 	flags    *clientFlags
 	dryRun   bool
-	throttle uint64
+	throttle int64
 }
 
 func newMover(cmd *cobra.Command, flags *clientFlags) *mover {
 	m := &mover{cmd: cmd, flags: flags}
 	cmd.Flags().BoolVar(&m.dryRun, "dry-run", false, "Print the moves, and change nothing")
-	cmd.Flags().Uint64Var(&m.throttle, "throttle", 0, "The `bytes` a second at which each broker copies, until the moves end (default: the cluster's setting)")
+	cmd.Flags().Var(sizeFlag(&m.throttle, 0), "throttle", "How much each broker may copy a second, such as 50MiB, until the moves end (default: the cluster's setting)")
 	return m
 }
 
 func (m *mover) run(j job) error {
-	ctx, stop := untilSignal(m.cmd.Context())
-	defer stop()
 	var moves []plan.Move
-	err := m.do(ctx, func(ctx context.Context, client *kgo.Client) error {
+	err := m.do(m.cmd.Context(), func(ctx context.Context, client *kgo.Client) error {
 		s, err := readCluster(ctx, client)
 		if err == nil {
 			moves, err = j.plan(s)
@@ -69,6 +68,13 @@ func (m *mover) run(j job) error {
 	if err := m.printPlan(moves); err != nil || m.dryRun {
 		return err
 	}
+	if j.deed != nil && j.deed(moves) != "" {
+		if err := confirm(m.cmd, j.deed(moves)); err != nil {
+			return err
+		}
+	}
+	ctx, stop := untilSignal(m.cmd.Context())
+	defer stop()
 	if err := m.throttled(ctx, func() error { return m.carryOut(ctx, j, moves) }); err != nil {
 		return err
 	}
@@ -119,49 +125,6 @@ func (m *mover) printPlan(moves []plan.Move) error {
 		rows = append(rows, []string{"This was a dry run: nothing has changed."})
 	}
 	return printResult(m.cmd.OutOrStdout(), m.flags.json, result, rows)
-}
-
-// throttled runs work under the throttle, if one was given, and then puts back what was there.
-func (m *mover) throttled(ctx context.Context, work func() error) error {
-	if m.throttle == 0 {
-		return work()
-	}
-	restore := kadm.AlterConfig{Op: kadm.DeleteConfig, Name: throttleSetting}
-	err := m.do(ctx, func(ctx context.Context, client *kgo.Client) error {
-		described, err := kadm.NewClient(client).DescribeBrokerConfigs(ctx)
-		for _, cluster := range described {
-			err = errors.Join(err, cluster.Err)
-			for _, setting := range cluster.Configs {
-				if setting.Key == throttleSetting {
-					restore.Op, restore.Value = kadm.SetConfig, setting.Value
-				}
-			}
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	if err = m.do(ctx, alterCluster(kadm.AlterConfig{Name: throttleSetting, Value: new(strconv.FormatUint(m.throttle, 10))})); err == nil {
-		err = work()
-	}
-	if failure := m.do(context.WithoutCancel(ctx), alterCluster(restore)); failure != nil {
-		return errors.Join(err, fmt.Errorf("the cluster's %s may still be %d: %w", throttleSetting, m.throttle, failure))
-	}
-	return err
-}
-
-// alterCluster changes a setting of all brokers.
-func alterCluster(change kadm.AlterConfig) step {
-	return func(ctx context.Context, client *kgo.Client) error {
-		results, err := kadm.NewClient(client).AlterBrokerConfigs(ctx, []kadm.AlterConfig{change})
-		for _, r := range results {
-			if r.Err != nil {
-				return fmt.Errorf("%w %s", r.Err, r.ErrMessage)
-			}
-		}
-		return err
-	}
 }
 
 func (m *mover) carryOut(ctx context.Context, j job, moves []plan.Move) error {
@@ -236,7 +199,9 @@ func (m *mover) watch(ctx context.Context, concerns func(partitionState) bool) (
 		return nil, err
 	}
 	defer client.Close()
-	heard, reported := time.Now(), 0
+	var moving atomic.Int64
+	defer showProgress(m.cmd, func() string { return fmt.Sprintf("Partitions still moving: %d", moving.Load()) })()
+	heard := time.Now()
 	for delay := firstPollDelay; ; delay = min(delay*2, lastPollDelay) {
 		attempt, cancel := context.WithDeadline(ctx, heard.Add(m.flags.timeout))
 		s, err := readCluster(attempt, client)
@@ -246,10 +211,8 @@ func (m *mover) watch(ctx context.Context, concerns func(partitionState) bool) (
 			if left == 0 {
 				return s, nil
 			}
-			if heard = time.Now(); left != reported {
-				reported = left
-				m.cmd.PrintErrf("Partitions still moving: %d\n", left)
-			}
+			heard = time.Now()
+			moving.Store(int64(left))
 		} else if time.Since(heard) >= m.flags.timeout {
 			return nil, err
 		}

@@ -9,7 +9,6 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -170,19 +169,3 @@ func (s *clusterState) forPlanning() (c plan.Cluster) {
 }
 
 func address(host string, port int32) string { return net.JoinHostPort(host, strconv.Itoa(int(port))) }
-
-// idList writes broker ids for a table's cell.
-func idList(ids []int32) string {
-	return cmp.Or(strings.ReplaceAll(strings.Trim(fmt.Sprint(ids), "[]"), " ", ","), "-")
-}
-
-// cells writes a table's row.
-func cells(values ...any) (row []string) {
-	for _, value := range values {
-		if ids, ok := value.([]int32); ok {
-			value = idList(ids)
-		}
-		row = append(row, fmt.Sprint(value))
-	}
-	return row
-}

@@ -137,7 +137,7 @@ func TestRebalanceGivesANewBrokerItsShare(t *testing.T) {
 	r.want("cluster rebalance --dry-run --json", `{"dry_run":true,"copies":9,"moves":[{"topic":"t","partition":`)
 	r.wantIn(r.holdings(), "1:12/4 2:12/4 3:12/4 4:0/0")
 
-	r.want("cluster rebalance --throttle 100000000", "The cluster is balanced.")
+	r.want("cluster rebalance --throttle 100MB", "The cluster is balanced.")
 	r.wantIn(r.holdings(), "1:9/3 2:9/3 3:9/3 4:9/3")
 	r.wantThrottle("")
 	r.wantRecords("t", 100)
@@ -153,14 +153,16 @@ func TestDecommissionALiveAndADeadBroker(t *testing.T) {
 	r.want("cluster decommission 1 --dry-run", "Replicas to copy: 2.")
 	r.wantIn(r.holdings(), "1:2/1")
 
-	r.want("cluster decommission 1", "Broker 1 holds no replicas.")
+	r.want("cluster decommission 1", "error: this would take broker 1 out of the cluster for good: give --yes")
+	r.wantIn(r.holdings(), "1:2/1")
+	r.want("cluster decommission 1 --yes", "Broker 1 holds no replicas.")
 	r.want("cluster rebalance")
 	r.want("cluster info", "live, decommissioned 0 0")
 	r.check(r.brokers[0].Close()) // the controller
 
 	r.check(r.brokers[3].Close())
 	r.await("cluster info", r.brokers[3].Addr()+" - offline")
-	r.want("cluster decommission 4", "Broker 4 holds no replicas.")
+	r.want("cluster decommission 4 --yes", "Broker 4 holds no replicas.")
 	r.await("cluster health", "Healthy true")
 	r.wantIn(r.holdings(), "2:4/", "3:4/")
 	r.wantRecords("t", 100)
@@ -179,7 +181,9 @@ func TestSetReplication(t *testing.T) {
 	r.want("topic list", "chosen 3 1")
 	r.want("topic set-replication chosen 3", "The replication factor of chosen is 3.")
 	r.want("topic list", "chosen 3 3")
-	r.want("topic set-replication chosen 2 --json", `"copies":0`)
+	r.want("topic set-replication chosen 2", "error: this would delete replicas of topic chosen, leaving 2")
+	r.want("topic list", "chosen 3 3")
+	r.want("topic set-replication chosen 2 --yes --json", `"copies":0`)
 	r.want("topic list", "chosen 3 2")
 	r.wantRecords("chosen", 100)
 
@@ -225,4 +229,9 @@ func TestTheStartMessageNamesTheCluster(t *testing.T) {
 	var s clusterState
 	r.check(json.Unmarshal([]byte(r.run("", "cluster", "info", "--json")), &s))
 	r.wantIn(startMessage(r.brokers[1], r.parsed), "This is broker 2 of cluster "+s.ID+"\n")
+}
+
+func TestTheDevClustersStartMessageAsJSON(t *testing.T) {
+	r := newClusterRig(t, 2)
+	r.wantIn(r.startMessage(true), fmt.Sprintf(`{"brokers":[%q,%q],"cluster_id":"`, r.brokers[0].Addr(), r.addr))
 }

@@ -14,14 +14,16 @@ func dumpCommand() *cobra.Command {
 	var opts engine.DumpOptions
 	var verify bool
 	cmd := &cobra.Command{
-		Use:   "dump PATH...",
-		Short: "Print and check stored files, or the files of a partition's folder",
-		Args:  withUsage(cobra.MinimumNArgs(1)),
+		Use:     "dump PATH...",
+		Short:   "Print and check stored files, or the files of a partition's folder",
+		Example: "  weir dump --records weir-data/logs-0\n  weir dump --verify weir-data",
+		Args:    withUsage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			dump := engine.Dump
 			if verify {
 				dump = engine.Verify
+				defer showActivity(cmd, "Checking every batch")()
 			}
 			var failures []error
 			for _, path := range paths {

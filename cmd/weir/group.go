@@ -19,7 +19,8 @@ func groupCommand() *cobra.Command {
 	cmd := group("group", "Inspect, rewind and delete consumer groups")
 	flags.register(cmd)
 	flags.registerJSON(cmd)
-	cmd.AddCommand(groupListCommand(flags), groupDescribeCommand(flags), groupSeekCommand(flags), groupDeleteCommand(flags))
+	cmd.AddCommand(groupListCommand(flags), groupDescribeCommand(flags), groupSeekCommand(flags),
+		destructive(groupDeleteCommand(flags), "delete group %s, with its offsets"))
 	return cmd
 }
 
@@ -30,9 +31,10 @@ func groupListCommand(flags *clientFlags) *cobra.Command {
 		Coordinator int32  `json:"coordinator"`
 	}
 	return &cobra.Command{
-		Use:   "list",
-		Short: "List groups",
-		Args:  withUsage(cobra.NoArgs),
+		Use:     "list",
+		Short:   "List groups",
+		Example: "  weir group list",
+		Args:    withUsage(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
 				groups, err := admin.ListGroups(ctx)
@@ -51,9 +53,10 @@ func groupListCommand(flags *clientFlags) *cobra.Command {
 
 func groupDeleteCommand(flags *clientFlags) *cobra.Command {
 	return &cobra.Command{
-		Use:   "delete GROUP...",
-		Short: "Delete groups that have no members, with their offsets",
-		Args:  withUsage(cobra.MinimumNArgs(1)),
+		Use:     "delete GROUP...",
+		Short:   "Delete groups that have no members, with their offsets",
+		Example: "  weir group delete billing",
+		Args:    withUsage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, groups []string) error {
 			return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
 				groups = distinct(groups)
@@ -77,13 +80,14 @@ func groupSeekCommand(flags *clientFlags) *cobra.Command {
 		dryRun bool
 	)
 	cmd := &cobra.Command{
-		Use:   "seek GROUP --to start|end|OFFSET|TIME",
-		Short: "Set where a group that has no members goes on reading",
-		Args:  withUsage(cobra.ExactArgs(1)),
+		Use:     "seek GROUP --to start|end|OFFSET|TIME",
+		Short:   "Set where a group that has no members goes on reading",
+		Example: "  weir group seek billing --to -1h --dry-run\n  weir group seek billing --to start -t orders",
+		Args:    withUsage(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			find, err := parseSeek(to)
+			find, err := parsePosition(to)
 			if err != nil {
-				return err
+				return fmt.Errorf("--to %w", err)
 			}
 			return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
 				moves, err := seek(ctx, admin, args[0], topics, find, dryRun)
@@ -98,7 +102,7 @@ func groupSeekCommand(flags *clientFlags) *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringVar(&to, "to", "", "Where to: start, end, an offset, or a `time` such as 2026-03-01T10:00:00Z")
+	cmd.Flags().StringVar(&to, "to", "", "Where to: start, end, an offset, or a `time` such as -1h or 2026-03-01 10:00")
 	cmd.Flags().StringSliceVarP(&topics, "topics", "t", nil, "The `topics`; by default those in which the group has offsets")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "Show the new offsets, and change nothing")
 	return cmd

@@ -40,9 +40,10 @@ type groupPosition struct {
 
 func groupDescribeCommand(flags *clientFlags) *cobra.Command {
 	return &cobra.Command{
-		Use:   "describe GROUP",
-		Short: "Show a group's members, offsets and lag",
-		Args:  withUsage(cobra.ExactArgs(1)),
+		Use:     "describe GROUP",
+		Short:   "Show a group's members, offsets and lag",
+		Example: "  weir group describe billing",
+		Args:    withUsage(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
 				d := groupDescription{Group: args[0], Members: []groupMember{}, Partitions: []groupPosition{}}

@@ -13,7 +13,9 @@ import (
 )
 
 func main() {
-	if err := rootCommand().Execute(); err != nil {
+	root := rootCommand()
+	guardTerminals(root)
+	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "weir:", printable(strings.ReplaceAll(errorText(err), "\n", "; ")))
 		os.Exit(1)
 	}
@@ -25,6 +27,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})
+	root.SetHelpCommand(helpCommand())
 	root.AddCommand(
 		serveCommand(),
 		produceCommand(),
@@ -36,9 +39,27 @@ func rootCommand() *cobra.Command {
 		aclCommand(),
 		dumpCommand(),
 		repairCommand(),
+		completionCommand(),
 		benchCommand(),
 	)
+	completeNames(root)
 	return root
+}
+
+// helpCommand differs from cobra's own in failing for a command that does not exist.
+func helpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "help [COMMAND...]", Short: "Show a command's flags and examples", Example: "  weir help topic trim",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			found, rest, err := cmd.Root().Find(args)
+			if err != nil {
+				return err
+			} else if len(rest) > 0 && found.HasSubCommands() {
+				return errNoCommand(found, rest[0])
+			}
+			return found.Help()
+		},
+	}
 }
 
 // group makes a command that only holds others. Left to itself, cobra would
@@ -50,12 +71,16 @@ func group(use, short string) *cobra.Command {
 			if len(args) == 0 {
 				return cmd.Help()
 			}
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return fmt.Errorf("unknown command %q: did you mean %s %s?", args[0], cmd.CommandPath(), near[0])
-			}
-			return fmt.Errorf("unknown command %q: see %s --help", args[0], cmd.CommandPath())
+			return errNoCommand(cmd, args[0])
 		},
 	}
+}
+
+func errNoCommand(cmd *cobra.Command, name string) error {
+	if near := cmd.SuggestionsFor(name); len(near) > 0 {
+		return fmt.Errorf("unknown command %q: did you mean %s %s?", name, cmd.CommandPath(), near[0])
+	}
+	return fmt.Errorf("unknown command %q: see %s --help", name, cmd.CommandPath())
 }
 
 // withUsage answers the wrong number of arguments with the command's usage line.

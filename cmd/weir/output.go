@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -21,6 +22,22 @@ func printable(s string) string {
 		}
 	}
 	return out.String()
+}
+
+// idList writes broker ids for a table's cell.
+func idList(ids []int32) string {
+	return cmp.Or(strings.ReplaceAll(strings.Trim(fmt.Sprint(ids), "[]"), " ", ","), "-")
+}
+
+// cells writes a table's row.
+func cells(values ...any) (row []string) {
+	for _, value := range values {
+		if ids, ok := value.([]int32); ok {
+			value = idList(ids)
+		}
+		row = append(row, fmt.Sprint(value))
+	}
+	return row
 }
 
 // printTable writes rows in aligned columns. An empty row starts a new table.

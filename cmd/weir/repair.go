@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir-mq/weir/engine"
-	"github.com/weir-mq/weir/internal/config"
 )
 
 // repairOpenFiles is within any limit on descriptors.
@@ -20,20 +19,22 @@ func repairCommand() *cobra.Command {
 		Short: "Give up a stopped broker's damaged records, so that the rest can be used",
 		Long: "Take the damaged records out of the partitions, which are named as their folders are, or out of all. Their bytes are kept under stray/.\n" +
 			"A damaged checkpoint or journal is made anew from the segments. Settings are read as by weir serve.",
+		Example: "  weir repair --data-dir /var/lib/weir\n  weir repair --data-dir /var/lib/weir logs-0 --yes",
 	}
 	source := newSettingsFlags(cmd, "data-dir")
 	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
+	registerYes(cmd)
 	cmd.RunE = func(cmd *cobra.Command, partitions []string) error {
-		loaded, log, err := source.load()
+		cfg, settings, err := source.brokerConfig()
 		if err != nil {
 			return err
 		}
-		settings, err := config.ParseBroker(loaded.Values)
-		if err != nil {
+		if err := confirm(cmd, "give up the damaged records in "+settings.DataDir); err != nil {
 			return err
 		}
+		defer showActivity(cmd, "Checking every batch")()
 		settings.Storage.MaxOpenFiles = repairOpenFiles
-		losses, err := engine.Repair(engine.Options{Dir: settings.DataDir, Settings: settings.Storage, Logger: log}, partitions)
+		losses, err := engine.Repair(engine.Options{Dir: settings.DataDir, Settings: settings.Storage, Logger: cfg.Logger}, partitions)
 		if len(losses) == 0 && (err != nil || !*asJSON) {
 			if err == nil {
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), "No damaged records were found.")

@@ -18,6 +18,7 @@ import (
 
 	"github.com/weir-mq/weir/broker"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/human"
 )
 
 // ballastBytes is heap that is never touched, and so takes no memory. A broker's live heap is often a few
@@ -30,7 +31,10 @@ func serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run a broker",
 		Long:  "Run a broker until SIGTERM or Ctrl-C. Flags beat WEIR_* variables, which beat the file.",
-		Args:  withUsage(cobra.NoArgs),
+		Example: `  weir serve
+  weir serve --data-dir /var/lib/weir --set log.retention.ms=30d
+  weir serve --config server.properties --print-config`,
+		Args: withUsage(cobra.NoArgs),
 	}
 	source := newSettingsFlags(cmd)
 	cmd.Flags().BoolVar(&printConfig, "print-config", false, "Print each setting's value and origin, and exit")
@@ -109,7 +113,7 @@ func (s *settingsFlags) load() (*config.Loaded, *slog.Logger, error) {
 	return settings, log, nil
 }
 
-// parsePairs reads the arguments of --set.
+// parsePairs reads the arguments of --set, with sizes and durations as people type them.
 func parsePairs(pairs []string) (config.Values, error) {
 	values := config.Values{}
 	for _, pair := range pairs {
@@ -117,7 +121,12 @@ func parsePairs(pairs []string) (config.Values, error) {
 		if !ok {
 			return nil, fmt.Errorf("--set %q has no value: write --set key=value", pair)
 		}
-		values[strings.TrimSpace(name)] = value
+		name = strings.TrimSpace(name)
+		number, err := human.ParseSetting(name, value)
+		if err != nil {
+			return nil, fmt.Errorf("--set %s: %w", name, err)
+		}
+		values[name] = number
 	}
 	return values, nil
 }

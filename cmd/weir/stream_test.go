@@ -5,12 +5,10 @@ import (
 	"bytes"
 	"io"
 	"log/slog"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-mq/weir/broker"
 )
@@ -25,7 +23,7 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	b, err := broker.Start(broker.Config{
 		DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler),
-		Settings: map[string]string{"log.journal.bytes": "4194304"},
+		Settings: map[string]string{"log.journal.bytes": "4194304", "offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1"},
 	})
 	r := &rig{t: t}
 	r.check(err)
@@ -78,7 +76,7 @@ func TestLinesKeepEveryByte(t *testing.T) {
 	if got := r.run("", "consume", "t", "-e"); got != input+"\n" {
 		t.Errorf("got %d bytes back that differ from the %d sent", len(got), len(input)+1)
 	}
-	if got := r.run("", "consume", "t", "-n", "5", "--json"); !strings.Contains(got, `"value":{"base64":"AP8="}`) {
+	if got := r.run("", "consume", "t", "-n", "5", "--json"); !strings.Contains(got, `"value_base64":"AP8="`) {
 		t.Errorf("bytes that are not UTF-8 came out as %s", got)
 	}
 }
@@ -86,7 +84,7 @@ func TestLinesKeepEveryByte(t *testing.T) {
 func TestEndlessLineIsRefused(t *testing.T) {
 	t.Parallel()
 	input := io.MultiReader(strings.NewReader("short\n"), bytes.NewReader(make([]byte, maxLineBytes+1)))
-	err := eachLine(input, func(int64, []byte) bool { return true })
+	err := new(inputFormat).eachLine(input, func(int64, []byte) error { return nil })
 	if err == nil || !strings.Contains(err.Error(), "line 2 is over") {
 		t.Errorf("got %v", err)
 	}
@@ -125,15 +123,8 @@ func TestConsumeEndsOnTrimmedPartitions(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.run("a\nb\nc\n", "produce", "t")
-	client, err := kgo.NewClient(kgo.SeedBrokers(r.addr))
-	r.check(err)
-	defer client.Close()
 	for i, want := range []string{"b\nc\n", "c\n", ""} {
-		var before kadm.Offsets
-		before.AddOffset("t", 0, int64(i+1), -1)
-		deleted, err := kadm.NewClient(client).DeleteRecords(t.Context(), before)
-		r.check(err)
-		r.check(deleted.Error())
+		r.run("", "topic", "trim", "t", "--before", strconv.Itoa(i+1), "--yes")
 		if got := r.run("", "consume", "t", "-e"); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}

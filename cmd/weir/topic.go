@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -12,9 +11,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/weir-mq/weir/coord/plan"
-	"github.com/weir-mq/weir/replication/rules"
 )
 
 func topicCommand() *cobra.Command {
@@ -22,8 +18,9 @@ func topicCommand() *cobra.Command {
 	cmd := group("topic", "Create, inspect, change and delete topics")
 	flags.register(cmd)
 	flags.registerJSON(cmd)
-	cmd.AddCommand(topicCreateCommand(flags), topicListCommand(flags), topicDescribeCommand(flags), topicDeleteCommand(flags),
-		topicSetReplicationCommand(flags))
+	cmd.AddCommand(topicCreateCommand(flags), topicListCommand(flags), topicDescribeCommand(flags), topicAlterCommand(flags),
+		topicAddPartitionsCommand(flags), topicSetReplicationCommand(flags), topicTrimCommand(flags),
+		destructive(topicDeleteCommand(flags), "delete topic %s, with every record"))
 	return cmd
 }
 
@@ -34,9 +31,10 @@ func topicCreateCommand(flags *clientFlags) *cobra.Command {
 		pairs      []string
 	)
 	cmd := &cobra.Command{
-		Use:   "create TOPIC...",
-		Short: "Create topics",
-		Args:  withUsage(cobra.MinimumNArgs(1)),
+		Use:     "create TOPIC...",
+		Short:   "Create topics",
+		Example: "  weir topic create orders -p 6\n  weir topic create logs audit --set retention.ms=30d --set retention.bytes=10GiB",
+		Args:    withUsage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, topics []string) error {
 			values, err := parsePairs(pairs)
 			if err != nil {
@@ -67,9 +65,10 @@ func topicCreateCommand(flags *clientFlags) *cobra.Command {
 
 func topicDeleteCommand(flags *clientFlags) *cobra.Command {
 	return &cobra.Command{
-		Use:   "delete TOPIC...",
-		Short: "Delete topics and all their records",
-		Args:  withUsage(cobra.MinimumNArgs(1)),
+		Use:     "delete TOPIC...",
+		Short:   "Delete topics and all their records",
+		Example: "  weir topic delete scratch\n  weir topic delete a b --yes",
+		Args:    withUsage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, topics []string) error {
 			return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
 				topics = distinct(topics)
@@ -86,34 +85,6 @@ func topicDeleteCommand(flags *clientFlags) *cobra.Command {
 	}
 }
 
-func topicSetReplicationCommand(flags *clientFlags) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "set-replication TOPIC REPLICAS",
-		Short: "Change a topic's replication factor",
-		Args:  withUsage(cobra.ExactArgs(2)),
-	}
-	m := newMover(cmd, flags)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		topic := args[0]
-		factor, err := strconv.Atoi(args[1])
-		if err != nil || factor < 1 || factor > rules.MaxReplicas {
-			return fmt.Errorf("the number of replicas must be from 1 to %d, not %q", rules.MaxReplicas, args[1])
-		}
-		ofTopic := func(p partitionState) bool { return p.Topic == topic }
-		return m.run(job{
-			plan: func(s *clusterState) ([]plan.Move, error) {
-				if len(s.where(ofTopic)) == 0 {
-					return nil, topicError(topic, kerr.UnknownTopicOrPartition)
-				}
-				return plan.Resize(s.forPlanning(), topic, factor)
-			},
-			concerns: ofTopic,
-			done:     fmt.Sprintf("The replication factor of %s is %d.", printable(topic), factor),
-		})
-	}
-	return cmd
-}
-
 func topicListCommand(flags *clientFlags) *cobra.Command {
 	type entry struct {
 		Topic      string `json:"topic"`
@@ -121,9 +92,10 @@ func topicListCommand(flags *clientFlags) *cobra.Command {
 		Replicas   int    `json:"replicas"`
 	}
 	return &cobra.Command{
-		Use:   "list",
-		Short: "List topics",
-		Args:  withUsage(cobra.NoArgs),
+		Use:     "list",
+		Short:   "List topics",
+		Example: "  weir topic list -b broker1:9092",
+		Args:    withUsage(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
 				topics, err := admin.ListTopics(ctx)
@@ -157,7 +129,7 @@ func refused(topic string, err error, message string) error {
 	switch {
 	case err == nil:
 		return nil
-	case message != "" && !errors.Is(err, kerr.UnknownTopicOrPartition) && !errors.Is(err, kerr.TopicAuthorizationFailed):
+	case message != "" && !errors.Is(err, kerr.UnknownTopicOrPartition) && denied[err] == "":
 		return errors.New(message)
 	}
 	return topicError(topic, err)

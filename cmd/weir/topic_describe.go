@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/internal/human"
 )
 
 type topicDescription struct {
@@ -37,9 +39,10 @@ type partitionDescription struct {
 func topicDescribeCommand(flags *clientFlags) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
-		Use:   "describe TOPIC...",
-		Short: "Show topics' settings, partitions and offsets",
-		Args:  withUsage(cobra.MinimumNArgs(1)),
+		Use:     "describe TOPIC...",
+		Short:   "Show topics' settings, partitions and offsets",
+		Example: "  weir topic describe orders\n  weir topic describe orders --all --json",
+		Args:    withUsage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, topics []string) error {
 			return flags.admin(cmd.Context(), func(ctx context.Context, client *kgo.Client, _ *kadm.Client) error {
 				var (
@@ -128,7 +131,7 @@ func ledOffsets(ctx context.Context, client *kgo.Client, topic kadm.TopicDetail,
 func (d topicDescription) rows() [][]string {
 	rows := [][]string{{"Topic", d.Topic}, {"ID", d.ID}}
 	for _, name := range slices.Sorted(maps.Keys(d.Settings)) {
-		rows = append(rows, []string{name, d.Settings[name]})
+		rows = append(rows, []string{name, human.FormatSetting(name, d.Settings[name])})
 	}
 	rows = append(rows, nil, []string{"PARTITION", "LEADER", "REPLICAS", "ISR", "OFFLINE", "START", "END"})
 	for _, p := range d.Partitions {

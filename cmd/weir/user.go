@@ -21,13 +21,15 @@ func userCommand() *cobra.Command {
 	flags.register(cmd)
 	flags.registerJSON(cmd)
 	cmd.AddCommand(userPasswordCommand(flags, "create", "Create a user, who may do nothing until an ACL allows it"),
-		userPasswordCommand(flags, "update", "Give a user a new password"), userListCommand(flags), userDeleteCommand(flags))
+		userPasswordCommand(flags, "update", "Give a user a new password"), userListCommand(flags),
+		destructive(userDeleteCommand(flags), "delete user %s"))
 	return cmd
 }
 
 // userPasswordCommand sets the credentials of both mechanisms at once, so that no old password is left working.
 func userPasswordCommand(flags *clientFlags, verb, short string) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " USER", Short: short, Args: withUsage(cobra.ExactArgs(1))}
+	cmd.Example = fmt.Sprintf("  weir user %s ann\n  weir user %[1]s ann --new-password-file ann.txt", verb)
 	const fileFlag = "new-password-file"
 	path := cmd.Flags().String(fileFlag, "", "A `file` that holds the user's password, or - for standard input. Without it, a random one is printed")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -71,9 +73,10 @@ func userListCommand(flags *clientFlags) *cobra.Command {
 		Mechanisms []string `json:"mechanisms"`
 	}
 	return &cobra.Command{
-		Use:   "list",
-		Short: "List users",
-		Args:  withUsage(cobra.NoArgs),
+		Use:     "list",
+		Short:   "List users",
+		Example: "  weir user list --user admin --password-file admin.txt",
+		Args:    withUsage(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return flags.withUsers(cmd.Context(), func(_ context.Context, _ *kadm.Client, users kadm.DescribedUserSCRAMs) error {
 				entries, rows := []entry{}, [][]string{{"USER", "MECHANISMS"}}
@@ -92,9 +95,10 @@ func userListCommand(flags *clientFlags) *cobra.Command {
 
 func userDeleteCommand(flags *clientFlags) *cobra.Command {
 	return &cobra.Command{
-		Use:   "delete USER...",
-		Short: "Delete users and end their connections; their ACLs stay",
-		Args:  withUsage(cobra.MinimumNArgs(1)),
+		Use:     "delete USER...",
+		Short:   "Delete users and end their connections; their ACLs stay",
+		Example: "  weir user delete ann",
+		Args:    withUsage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			return flags.withUsers(cmd.Context(), func(ctx context.Context, admin *kadm.Client, users kadm.DescribedUserSCRAMs) error {
 				return printStatuses(cmd.OutOrStdout(), flags.json, "user", "deleted", distinct(names), func(name string) error {

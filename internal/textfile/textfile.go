@@ -3,6 +3,7 @@ package textfile
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -30,4 +31,9 @@ func ReadLine(path string) (string, error) {
 		return "", fmt.Errorf("%s must hold one line", path)
 	}
 	return text, err
+}
+
+// NewReader drops a stream's byte order mark, and decodes the UTF-16 that one may announce. Line ends stay as they are.
+func NewReader(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
