@@ -4,7 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// alterConfigs answers AlterConfigs v0-2, for topics and brokers. The given settings replace all that
+// alterConfigs answers AlterConfigs v0-2, for topics, groups and brokers. The given settings replace all that
 // the resource had.
 func (b *Broker) alterConfigs(r *request, req *kmsg.AlterConfigsRequest) *kmsg.AlterConfigsResponse {
 	changes := make([]settingsChange, len(req.Resources))

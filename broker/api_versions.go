@@ -15,6 +15,7 @@ var features = []struct {
 	level int16
 }{
 	{"group.version", 1},       // ConsumerGroupHeartbeat
+	{"share.version", 2},       // share groups, with dead letters
 	{"transaction.version", 2}, // Produce adds partitions, and EndTxn raises the epoch
 }
 

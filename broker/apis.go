@@ -77,6 +77,8 @@ func apis() []api {
 		{kmsg.OffsetDelete, 0, 0, here, guardOf((*access).offsetDelete), handler((*Broker).offsetDelete)},
 		{kmsg.ConsumerGroupHeartbeat, 0, 1, here, guardOf((*access).consumerGroupHeartbeat), onLoop((*Broker).consumerGroupHeartbeat)},
 		{kmsg.ConsumerGroupDescribe, 0, 1, here, guardOf((*access).consumerGroupDescribe), handler((*Broker).consumerGroupDescribe)},
+		{kmsg.ShareGroupHeartbeat, 1, 1, here, guardOf((*access).shareGroupHeartbeat), onLoop((*Broker).shareGroupHeartbeat)},
+		{kmsg.ShareGroupDescribe, 1, 1, here, guardOf((*access).shareGroupDescribe), handler((*Broker).shareGroupDescribe)},
 
 		// Transactions.
 		{kmsg.AddPartitionsToTxn, 0, 5, here, guardOf((*access).addPartitionsToTxn), handler((*Broker).addPartitionsToTxn)},

@@ -14,16 +14,16 @@ import (
 	"github.com/weir-mq/weir/internal/refusal"
 )
 
-// maxExtraDescriptions is how many more resources than there are topics one request may have described.
-// Without a bound, a few bytes that repeat a resource would cost kilobytes of reply each.
+// maxExtraDescriptions is how many more resources than there are topics and groups with settings one
+// request may have described. Without a bound, a few bytes that repeat a resource would cost kilobytes of reply each.
 const maxExtraDescriptions = 100
 
-// describeConfigs answers DescribeConfigs v0-4, for topics and brokers. Kafka's other resource types
-// are refused.
+// describeConfigs answers DescribeConfigs v0-4, for topics, groups and brokers. Kafka's other resource
+// types are refused.
 func (b *Broker) describeConfigs(_ *request, req *kmsg.DescribeConfigsRequest) *kmsg.DescribeConfigsResponse {
 	resp := req.ResponseKind().(*kmsg.DescribeConfigsResponse)
 	im := b.image()
-	allowance := im.TopicCount() + maxExtraDescriptions
+	allowance := im.TopicCount() + len(im.Groups()) + maxExtraDescriptions
 	for _, res := range req.Resources {
 		var settings []config.Description
 		err := errTooManyDescriptions
@@ -54,14 +54,18 @@ type configResource struct {
 	name string
 }
 
-// check refuses what is neither a topic's name, a broker's id, nor the empty name that stands
-// for all brokers. For a broker it returns the id.
+// check refuses what is neither a topic's name, a group's or a broker's id, nor the empty name that
+// stands for all brokers. For a broker it returns the id.
 func (res configResource) check() (brokerID int32, err error) {
 	switch {
 	case res.kind == kmsg.ConfigResourceTypeTopic:
 		return 0, controller.ValidateTopicName(res.name)
+	case res.kind == kmsg.ConfigResourceTypeGroupConfig && res.name == "":
+		return 0, refusal.New(kerr.InvalidRequest, "a group must be named; the defaults of all groups are broker settings")
+	case res.kind == kmsg.ConfigResourceTypeGroupConfig:
+		return 0, nil
 	case res.kind != kmsg.ConfigResourceTypeBroker:
-		return 0, refusal.New(kerr.InvalidRequest, "only topics and brokers have settings, and resource type %d is neither", res.kind)
+		return 0, refusal.New(kerr.InvalidRequest, "only topics, groups and brokers have settings, and resource type %d is none of them", res.kind)
 	case res.name == "":
 		return meta.AllBrokers, nil
 	}
@@ -82,6 +86,8 @@ func (b *Broker) describeResource(im *meta.Image, res configResource) ([]config.
 			return nil, err
 		}
 		return b.describeTopic(im, t), nil
+	case res.kind == kmsg.ConfigResourceTypeGroupConfig:
+		return b.settings.DescribeGroup(b.dynamicSettings(im, 0), im.GroupSettings(res.name)), nil
 	case brokerID == meta.AllBrokers:
 		return config.DescribeCluster(im.Settings[meta.AllBrokers]), nil
 	case brokerID != b.settings.ID:

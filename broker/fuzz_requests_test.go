@@ -52,6 +52,7 @@ type scene struct {
 	*dice
 	classic  *joiner
 	consumer *beater
+	workers  testGroup // a share group with one member, who is named as the consumer is
 	x        transactor
 }
 
@@ -133,6 +134,8 @@ func (s scene) text(name string) string {
 	groups, members := []string{s.classic.id, s.consumer.id}, []string{s.classic.join.MemberID, s.consumer.member}
 	if has(name, "ConsumerGroup") {
 		groups[0], members[0] = groups[1], members[1]
+	} else if has(name, "Share") {
+		groups[0], members[0] = s.workers.id, members[1]
 	}
 	var likely []string
 	switch {

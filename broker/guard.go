@@ -88,7 +88,7 @@ func refusalOf[Out any](item any, err error) (out Out) {
 
 // Kafka's responses have the shape of their requests, under the same names but for a few.
 var (
-	echoed  = []string{"Topic", "TopicID", "Partition", "Group", "TransactionalID", "ProducerID", "ResourceType", "ResourceName", "Type", "Name"}
+	echoed  = []string{"Topic", "TopicID", "Partition", "Group", "GroupID", "TransactionalID", "ProducerID", "ResourceType", "ResourceName", "Type", "Name"}
 	absent  = []string{"Offset", "Timestamp", "LowWatermark", "EndOffset", "LeaderEpoch", "ProducerID", "ProducerEpoch"}
 	answers = map[string][]string{
 		"Topics": {"Topics"}, "Partitions": {"Partitions"}, "Markers": {"Markers"}, "Entries": {"Entries"}, "Entity": {"Entity"},

@@ -52,9 +52,13 @@ func (a *access) leaveGroup(req *kmsg.LeaveGroupRequest) ruling { return a.asMem
 
 // consumerGroupHeartbeat leaves a subscription by expression to the coordinator, which resolves it by the same ACLs.
 func (a *access) consumerGroupHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest) ruling {
-	err := a.need(acl.Read, acl.Group, req.Group)
-	for i := 0; err == nil && i < len(req.SubscribedTopicNames); i++ {
-		err = a.need(acl.Describe, acl.Topic, req.SubscribedTopicNames[i])
+	return a.asSubscriber(req.Group, req.SubscribedTopicNames, req)
+}
+
+func (a *access) asSubscriber(group string, topics []string, req kmsg.Request) ruling {
+	err := a.need(acl.Read, acl.Group, group)
+	for i := 0; err == nil && i < len(topics); i++ {
+		err = a.need(acl.Describe, acl.Topic, topics[i])
 	}
 	return refuseIf(err, req)
 }

@@ -76,6 +76,9 @@ var documentedRights = map[kmsg.Key][]string{
 	kmsg.ConsumerGroupHeartbeat: {"Read Group", "Describe Topic"},
 	kmsg.ConsumerGroupDescribe:  {"Describe Group", "Describe Topic"},
 
+	kmsg.ShareGroupHeartbeat: {"Read Group", "Describe Topic"},
+	kmsg.ShareGroupDescribe:  {"Describe Group", "Describe Topic"},
+
 	kmsg.InitProducerID:       {"Write TransactionalID"},
 	kmsg.AddPartitionsToTxn:   {"Write TransactionalID", "Write Topic"}, // from v4 on, ClusterAction
 	kmsg.AddOffsetsToTxn:      {"Write TransactionalID", "Read Group"},
@@ -107,7 +110,7 @@ var resources = map[string]struct {
 	"TransactionalID": {"txn-*", kerr.TransactionalIDAuthorizationFailed}, "Cluster": {"", kerr.ClusterAuthorizationFailed},
 }
 
-// A walk goes through the broker's own table of APIs, with requests about a topic, two groups and a transaction that exist.
+// A walk goes through the broker's own table of APIs, with requests about a topic, three groups and a transaction that exist.
 type walk struct {
 	*secured
 	scene
@@ -122,6 +125,8 @@ func newWalk(t *testing.T) walk {
 	s.classic, s.consumer = newGroup(t, b.Broker).joiner(), newGroup(t, b.Broker).beater("m", tp)
 	s.classic.form(s.classic)
 	s.consumer.beat(s.consumer.beatOf())
+	s.workers = newGroup(t, b.Broker)
+	s.workers.wantShareBeat(s.workers.shareBeatOf("m", 0, tp), "2 [0 1]")
 	s.x.add(0)
 	s.x.write(oldProduce, 0, "open")
 	return walk{b, s}
@@ -179,6 +184,7 @@ func (w walk) steps() iter.Seq2[[]string, []kmsg.Request] {
 func (w walk) state() (state []byte) {
 	for _, key := range []kmsg.Key{
 		kmsg.Metadata, kmsg.DescribeConfigs, kmsg.ListOffsets, kmsg.DescribeProducers, kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe, kmsg.OffsetFetch, kmsg.DescribeTransactions,
+		kmsg.ShareGroupDescribe,
 	} {
 		state = call[kmsg.Response](w.admin, w.request(key, key.Request().MaxVersion())).AppendTo(state)
 	}

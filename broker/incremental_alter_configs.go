@@ -15,7 +15,7 @@ import (
 	"github.com/weir-mq/weir/internal/refusal"
 )
 
-// incrementalAlterConfigs answers IncrementalAlterConfigs v0-1, for topics and brokers. A resource
+// incrementalAlterConfigs answers IncrementalAlterConfigs v0-1, for topics, groups and brokers. A resource
 // takes all of its operations or none.
 func (b *Broker) incrementalAlterConfigs(r *request, req *kmsg.IncrementalAlterConfigsRequest) *kmsg.IncrementalAlterConfigsResponse {
 	changes := make([]settingsChange, len(req.Resources))
@@ -54,10 +54,14 @@ func (b *Broker) changeSettings(r *request, changes []settingsChange, validateOn
 			return err
 		}
 		edit := func(old config.Values) (config.Values, error) { return b.editSettings(c, old) }
-		if c.resource.kind == kmsg.ConfigResourceTypeTopic {
+		switch c.resource.kind {
+		case kmsg.ConfigResourceTypeTopic:
 			return controller.AlterTopicSettings(d, b.settings, c.resource.name, edit)
+		case kmsg.ConfigResourceTypeGroupConfig:
+			return controller.AlterGroupSettings(d, b.settings, c.resource.name, edit)
+		default:
+			return controller.AlterBrokerSettings(d, b.settings, brokerID, edit)
 		}
-		return controller.AlterBrokerSettings(d, b.settings, brokerID, edit)
 	})
 }
 
@@ -106,6 +110,9 @@ func (b *Broker) editSettings(c settingsChange, old config.Values) (config.Value
 			values[op.Name] = editList(list, op)
 		}
 	}
+	if c.resource.kind != kmsg.ConfigResourceTypeTopic {
+		return values, nil
+	}
 	return values, keepCompacted(c.resource.name, values)
 }
 
@@ -115,7 +122,7 @@ func (b *Broker) listDefault(kind kmsg.ConfigResourceType, name string) (list st
 	var settings []config.Description
 	if kind == kmsg.ConfigResourceTypeTopic {
 		settings = b.settings.DescribeTopic(config.Dynamic{}, nil)
-	} else {
+	} else if kind == kmsg.ConfigResourceTypeBroker {
 		settings = b.settings.DescribeBroker(config.Dynamic{})
 	}
 	for _, s := range settings {

@@ -139,6 +139,7 @@ func TestRestoreTakesDefinitionsFromWhicheverIsNewer(t *testing.T) {
 		settings := config.Values{"retention.ms": "-1"}
 		s.restore(meta.Inventory{Catalog: meta.Catalog{
 			Revision: revision, Settings: map[int32]config.Values{meta.AllBrokers: {"log.retention.ms": "-1"}},
+			Groups: meta.Groups{"node": {ID: "g", Settings: config.Values{"share.delivery.count.limit": "9"}}},
 			Topics: []meta.Definition{
 				{ID: s.id.Topic, Name: "t", Partitions: 4, Replicas: 1, Settings: settings},
 				{ID: meta.TopicID{1}, Name: "empty", Partitions: 3, Replicas: 2, Settings: settings},
@@ -147,6 +148,9 @@ func TestRestoreTakesDefinitionsFromWhicheverIsNewer(t *testing.T) {
 		topic, empty, newer := s.d.Topic("t"), s.d.Topic("empty"), revision > backupRevision
 		if topic.Settings["retention.ms"] != want || newer && len(topic.Partitions) != 4 || (len(s.d.Settings) == 1) != newer {
 			t.Errorf("a catalog of revision %d leaves %+v and the settings %v", revision, topic, s.d.Settings)
+		}
+		if (len(s.d.Groups()) == 1) != newer {
+			t.Errorf("a catalog of revision %d leaves the groups %v", revision, s.d.Groups())
 		}
 		if (s.d.Topic("deleted") == nil) != newer || (empty != nil) != newer || newer && len(empty.Partitions[2].Replicas) != 2 {
 			t.Errorf("a catalog of revision %d leaves %+v and %+v", revision, s.d.Topic("deleted"), empty)

@@ -90,6 +90,7 @@ func restoreTopics(d *meta.Draft, settings *config.Broker, traces map[meta.Topic
 	if newest.Revision > from {
 		clear(d.Settings)
 		maps.Copy(d.Settings, newest.Settings)
+		d.PutGroups(newest.Groups)
 		for _, t := range slices.Collect(d.Topics()) {
 			if traces[t.ID] == nil {
 				d.DropTopic(t.ID)

@@ -18,6 +18,12 @@ const (
 	maxValueBytes    = 1<<15 - 1
 )
 
+// Bounds on the settings of groups, which any client may name.
+const (
+	maxGroupsWithSettings = 10_000
+	maxGroupBytes         = 4 << 10 // of the id and the values
+)
+
 // An Edit returns the settings that are to replace old, which it must not change.
 type Edit func(old config.Values) (config.Values, error)
 
@@ -59,6 +65,29 @@ func AlterBrokerSettings(d *meta.Draft, settings *config.Broker, id int32, edit 
 		d.Settings[id] = values
 	}
 	ApplyCommitSettings(d, settings)
+	return nil
+}
+
+// AlterGroupSettings edits a group's own settings. The group need not exist.
+func AlterGroupSettings(d *meta.Draft, settings *config.Broker, id string, edit Edit) error {
+	old := d.GroupSettings(id)
+	values, err := edit(old)
+	if err != nil {
+		return err
+	}
+	bytes := len(id)
+	for _, value := range values {
+		bytes += len(value)
+	}
+	switch err := checkSettings(values, settings.ValidateGroup, kerr.InvalidConfig); {
+	case err != nil || maps.Equal(values, old):
+		return err
+	case bytes > maxGroupBytes:
+		return refusal.New(kerr.InvalidConfig, "a group's id and the values of its settings may take %d bytes together", maxGroupBytes)
+	case old == nil && len(d.Groups()) >= maxGroupsWithSettings:
+		return refusal.New(kerr.PolicyViolation, "%d groups may have settings of their own", maxGroupsWithSettings)
+	}
+	d.PutGroupSettings(id, values)
 	return nil
 }
 

@@ -106,7 +106,7 @@ func (sh *shard) join(s *machine.Step, id string, j *join) error {
 	switch g := sh.groups[id]; {
 	case g != nil && g.consumer == nil:
 		return g.classic.join(s, j)
-	case g != nil && !g.empty():
+	case g.shares(), g != nil && !g.empty():
 		return kerr.InconsistentGroupProtocol
 	case j.id != "":
 		return kerr.UnknownMemberID

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 	"unique"
 
@@ -12,14 +13,17 @@ import (
 	"github.com/weir-mq/weir/coord/group/assign"
 	"github.com/weir-mq/weir/coord/machine"
 	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/config"
 )
 
 // A consumerGroup is a group whose assignment the coordinator computes. A change of members or
 // topics raises its epoch. A target is then computed for that epoch, and each member moves toward
-// its own part of it, one heartbeat at a time.
+// its own part of it, one heartbeat at a time. A share group is one whose members may hold the
+// same partition, and so never wait for each other.
 type consumerGroup struct {
 	*Coordinator
 	id         string
+	protocol   groupType
 	epoch      int32
 	topicsHash int64 // of the subscribed topics, as they were when epoch was last raised
 	members    map[string]*consumerMember
@@ -29,12 +33,16 @@ type consumerGroup struct {
 
 	// Derived from the members.
 	static  map[string]*consumerMember // by instance id
-	holders map[assign.Partition]int   // above 1 only in the middle of a compacted log
+	holders map[assign.Partition]int   // in a consumer group, above 1 only in the middle of a compacted log
 
 	// Not recorded.
 	resolved   resolution
 	hashedAt   int64 // the catalog's shape when topicsHash was last checked
 	assignedAt time.Time
+	pace       config.Membership
+	pacedAt    int64 // the catalog's serial when pace was worked out
+
+	underUpkeep atomic.Bool // see Maintain
 }
 
 type consumerMember struct {
@@ -86,17 +94,37 @@ const (
 // firstEpoch is that of a group that nothing has happened to.
 const firstEpoch = 1
 
-func newConsumerGroup(c *Coordinator, id string) *consumerGroup {
+func newConsumerGroup(c *Coordinator, id string, p groupType) *consumerGroup {
 	return &consumerGroup{
-		Coordinator: c, id: id, members: map[string]*consumerMember{}, targets: map[string][]assign.Partition{},
+		Coordinator: c, id: id, protocol: p, members: map[string]*consumerMember{}, targets: map[string][]assign.Partition{},
 		static: map[string]*consumerMember{}, holders: map[assign.Partition]int{},
 	}
+}
+
+// timing returns the settings in force, which may change with each image.
+func (g *consumerGroup) timing() config.Membership {
+	if catalog := g.catalog.Load(); catalog.serial != g.pacedAt {
+		settings := g.broker.Group(nil, catalog.GroupSettings(g.id))
+		if g.pace, g.pacedAt = settings.Consumer, catalog.serial; g.protocol == shareProtocol {
+			g.pace = settings.Share
+		}
+	}
+	return g.pace
+}
+
+func (g *consumerGroup) maxMembers() int {
+	if g.protocol == shareProtocol {
+		return g.settings.MaxShareMembers
+	}
+	return g.settings.MaxConsumerMembers
 }
 
 func (g *consumerGroup) state() state {
 	switch {
 	case len(g.members) == 0:
 		return stateEmpty
+	case g.protocol == shareProtocol:
+		return stateStable
 	case g.epoch > g.targetEpoch:
 		return stateAssigning
 	}

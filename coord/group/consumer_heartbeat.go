@@ -19,16 +19,23 @@ import (
 // partitions, which nobody reads meanwhile.
 const eagerInterval = 250 * time.Millisecond
 
-// A heartbeat is a ConsumerGroupHeartbeat. A field that is null, or -1, has not changed.
+// A heartbeat is a ConsumerGroupHeartbeat, or stands for a ShareGroupHeartbeat. A field that is null,
+// or -1, has not changed.
 type heartbeat struct {
 	*kmsg.ConsumerGroupHeartbeatRequest
-	client Client
-	reply  kmsg.ConsumerGroupHeartbeatResponse
+	protocol groupType
+	client   Client
+	reply    kmsg.ConsumerGroupHeartbeatResponse
 }
 
 // ConsumerHeartbeat answers ConsumerGroupHeartbeat.
 func (c *Coordinator) ConsumerHeartbeat(caller machine.Caller, client Client, req *kmsg.ConsumerGroupHeartbeatRequest, answer func(kmsg.Response)) bool {
-	hb := &heartbeat{ConsumerGroupHeartbeatRequest: req, client: client}
+	hb := &heartbeat{ConsumerGroupHeartbeatRequest: req, protocol: consumerProtocol, client: client}
+	return c.heartbeat(caller, hb, func() { answer(&hb.reply) })
+}
+
+// heartbeat calls answer once the heartbeat has its reply, unless it needs a caller that may block.
+func (c *Coordinator) heartbeat(caller machine.Caller, hb *heartbeat, answer func()) bool {
 	if !caller.MayBlock && hb.bringsNews() {
 		return false
 	}
@@ -36,8 +43,8 @@ func (c *Coordinator) ConsumerHeartbeat(caller machine.Caller, client Client, re
 		if err != nil {
 			hb.reply = kmsg.ConsumerGroupHeartbeatResponse{ErrorCode: refusal.Code(err), ErrorMessage: new(err.Error())}
 		}
-		hb.reply.Version = req.Version
-		answer(&hb.reply)
+		hb.reply.Version = hb.Version
+		answer()
 	}
 	if err := c.check(hb); err != nil {
 		done(err)
@@ -48,7 +55,7 @@ func (c *Coordinator) ConsumerHeartbeat(caller machine.Caller, client Client, re
 	}
 	slices.Sort(hb.SubscribedTopicNames)
 	hb.SubscribedTopicNames = slices.Compact(hb.SubscribedTopicNames)
-	return machine.Start(caller, c.runtime, req.Group, hb.run, done)
+	return machine.Start(caller, c.runtime, hb.Group, hb.run, done)
 }
 
 // bringsNews says that the heartbeat may call for a new assignment, which is no work for an event loop.
@@ -72,7 +79,7 @@ func (c *Coordinator) check(hb *heartbeat) error {
 		fault = "the group id, instance id or rack is empty"
 	case tooLong(hb.Group, hb.MemberID, text(hb.InstanceID), text(hb.RackID), text(hb.SubscribedTopicRegex)), tooLong(hb.SubscribedTopicNames...):
 		fault = "a name is too long"
-	case hb.MemberEpoch < epochAway:
+	case hb.MemberEpoch < epochAway, hb.MemberEpoch == epochAway && hb.protocol == shareProtocol:
 		fault = "the member epoch is invalid"
 	case hb.MemberEpoch == epochAway && hb.InstanceID == nil:
 		fault = "only a static member can leave for a while"
@@ -80,6 +87,8 @@ func (c *Coordinator) check(hb *heartbeat) error {
 		fault = "a member that joins must give its rebalance timeout"
 	case joining && (hb.Topics == nil || len(hb.Topics) > 0):
 		fault = "a member that joins must own an empty list of partitions"
+	case joining && hb.protocol == shareProtocol && len(hb.SubscribedTopicNames) == 0:
+		fault = "a member that joins must subscribe to a topic"
 	case joining && hb.SubscribedTopicNames == nil && hb.SubscribedTopicRegex == nil:
 		fault = "a member that joins must subscribe to names or to an expression"
 	case hb.ServerAssignor != nil && !slices.Contains(c.settings.Assignors, *hb.ServerAssignor):
@@ -96,7 +105,7 @@ func (hb *heartbeat) run(sh *shard, s *machine.Step) error {
 	if g := sh.groups[hb.Group]; !s.MayBlock && g != nil && g.consumer != nil && !g.consumer.settled() {
 		return machine.ErrWouldBlock
 	}
-	if len(hb.SubscribedTopicNames) > 0 && len(hb.update(profile{}).encode()) > sh.catalog.Load().maxBatchBytes {
+	if len(hb.SubscribedTopicNames) > 0 && len(hb.update(profile{}).encode(hb.protocol)) > sh.catalog.Load().maxBatchBytes {
 		return refusal.New(kerr.InvalidRequest, "the subscription is larger than the max.message.bytes of __consumer_offsets")
 	}
 	if g := sh.groups[hb.Group]; hb.grows(g) {
@@ -104,16 +113,16 @@ func (hb *heartbeat) run(sh *shard, s *machine.Step) error {
 			return err
 		}
 	}
-	if g := sh.groups[hb.Group]; hb.MemberEpoch == epochJoin && (g == nil || g.consumer == nil) {
+	if g := sh.groups[hb.Group]; hb.MemberEpoch == epochJoin && (g == nil || g.consumer == nil && hb.protocol == consumerProtocol) {
 		if g != nil && !g.empty() {
 			return refusal.New(kerr.GroupIDNotFound, "group %.255s has members of the classic protocol, and can change protocol only while it is empty", g.id)
 		}
 		if g != nil {
 			g.dissolve(s)
 		}
-		s.Write(epochRecord(hb.Group, firstEpoch, 0), targetEpochRecord(hb.Group, firstEpoch))
+		hb.protocol.found(s, hb.Group)
 	}
-	owner, err := sh.findAs(hb.Group, true)
+	owner, err := sh.findAs(hb.Group, hb.protocol)
 	if err != nil {
 		return err
 	}
@@ -140,7 +149,7 @@ func (hb *heartbeat) grows(g *group) bool {
 		return hb.MemberEpoch == epochJoin
 	}
 	m := g.consumer.members[hb.MemberID]
-	return m != nil && !bytes.Equal(hb.update(m.profile).encode(), m.profile.encode())
+	return m != nil && !bytes.Equal(hb.update(m.profile).encode(hb.protocol), m.profile.encode(hb.protocol))
 }
 
 // sender returns the member that has sent a heartbeat, which it adds if that is joining.
@@ -162,10 +171,12 @@ func (g *consumerGroup) sender(s *machine.Step, hb *heartbeat) (*consumerMember,
 	switch {
 	case m == nil && hb.MemberEpoch != epochJoin:
 		return nil, refusal.New(kerr.UnknownMemberID, "the group has no member with this id")
-	case m == nil && len(g.members) >= g.settings.MaxConsumerMembers:
-		return nil, refusal.New(kerr.GroupMaxSizeReached, "the group has the %d members that group.consumer.max.size allows", len(g.members))
+	case m == nil && g.underUpkeep.Load():
+		return nil, errUnderUpkeep
+	case m == nil && len(g.members) >= g.maxMembers():
+		return nil, refusal.New(kerr.GroupMaxSizeReached, "the group has the %d members that group.%s.max.size allows", len(g.members), g.protocol)
 	case m == nil:
-		s.Write(g.key(kindMember, hb.MemberID).with(profile{}.encode()))
+		s.Write(g.key(kindMember, hb.MemberID).with(profile{}.encode(g.protocol)))
 		return g.members[hb.MemberID], nil
 	case hb.MemberEpoch <= epochJoin, hb.MemberEpoch == m.epoch:
 		return m, nil
@@ -193,8 +204,8 @@ func (hb *heartbeat) update(p profile) profile {
 
 // beat serves a member that stays.
 func (g *consumerGroup) beat(s *machine.Step, m *consumerMember, hb *heartbeat) {
-	changed := false
-	if value := hb.update(m.profile).encode(); !bytes.Equal(value, m.profile.encode()) {
+	changed, timing := false, g.timing()
+	if value := hb.update(m.profile).encode(g.protocol); !bytes.Equal(value, m.profile.encode(g.protocol)) {
 		subscription, assignor := m.subscription, g.assignor()
 		s.Write(g.key(kindMember, m.id).with(value))
 		changed = m.subscription != subscription || g.assignor() != assignor
@@ -202,13 +213,13 @@ func (g *consumerGroup) beat(s *machine.Step, m *consumerMember, hb *heartbeat) 
 	if changed || g.topicsChanged() {
 		g.raiseEpoch(s)
 	}
-	if g.epoch > g.targetEpoch && s.Now.Sub(g.assignedAt) >= g.settings.AssignmentInterval {
+	if g.epoch > g.targetEpoch && s.Now.Sub(g.assignedAt) >= timing.AssignmentInterval {
 		g.retarget(s)
 	}
 	moved := (changed || !g.reconciled(m)) && g.reconcile(s, m, hb)
 	g.keepAlive(s, m)
 
-	interval := min(g.settings.HeartbeatInterval, g.settings.SessionTimeout/2)
+	interval := min(timing.HeartbeatInterval, timing.SessionTimeout/2)
 	if m.progress == unreleased {
 		interval = min(interval, eagerInterval)
 	}

@@ -13,9 +13,9 @@ func (g *consumerGroup) resume(s *machine.Step) {
 }
 
 func (g *consumerGroup) keepAlive(s *machine.Step, m *consumerMember) {
-	if !m.session.Postpone(s.Now.Add(g.settings.SessionTimeout)) {
+	if timeout := g.timing().SessionTimeout; !m.session.Postpone(s.Now.Add(timeout)) {
 		m.session.Stop()
-		m.session = s.After(g.settings.SessionTimeout, g.expel(m, "its session has ended"))
+		m.session = s.After(timeout, g.expel(m, "its session has ended"))
 	}
 }
 
@@ -37,7 +37,7 @@ func (g *consumerGroup) expel(m *consumerMember, reason string) func(*machine.St
 func (g *consumerGroup) remove(s *machine.Step, m *consumerMember) {
 	g.erase(s, m)
 	if g.raiseEpoch(s); len(g.members) == 0 {
-		s.Write(targetEpochRecord(g.id, g.epoch))
+		s.Write(g.protocol.targetEpochRecord(g.id, g.epoch))
 	}
 }
 
@@ -52,7 +52,7 @@ func (g *consumerGroup) suspend(s *machine.Step, m *consumerMember) {
 	for p := range m.assigned {
 		h.assigned[p] = epochJoin
 	}
-	s.Write(g.key(kindHolding, m.id).with(h.encode()))
+	s.Write(g.key(kindHolding, m.id).with(h.encode(g.protocol)))
 	g.watchRevocation(s, m)
 }
 
@@ -62,9 +62,9 @@ func (g *consumerGroup) succeed(s *machine.Step, old *consumerMember, id string)
 		g.remove(s, namesake)
 	}
 	records := []machine.Record{
-		g.key(kindMember, id).with(old.profile.encode()),
+		g.key(kindMember, id).with(old.profile.encode(g.protocol)),
 		g.key(kindTarget, id).with(encodeTarget(g.targets[old.id])),
-		g.key(kindHolding, id).with(holding{assigned: old.assigned}.encode()),
+		g.key(kindHolding, id).with(holding{assigned: old.assigned}.encode(g.protocol)),
 	}
 	g.erase(s, old)
 	s.Write(records...)

@@ -9,10 +9,15 @@ import (
 	"github.com/weir-mq/weir/coord/machine"
 )
 
-var assignors = map[string]func([]assign.Member) [][]assign.Partition{"uniform": assign.Uniform, "range": assign.Range}
+var assignors = map[string]func([]assign.Member) [][]assign.Partition{
+	"uniform": assign.Uniform, "range": assign.Range, shareAssignor: assign.Shared,
+}
 
 // assignor returns the name that most members ask for. Ties go by the order of the setting.
 func (g *consumerGroup) assignor() string {
+	if g.protocol == shareProtocol {
+		return shareAssignor
+	}
 	votes := map[string]int{}
 	for _, m := range g.members {
 		votes[m.assignor]++
@@ -31,7 +36,7 @@ func (g *consumerGroup) topicsChanged() bool {
 }
 
 func (g *consumerGroup) raiseEpoch(s *machine.Step) {
-	s.Write(epochRecord(g.id, g.epoch+1, g.resolve().hash()))
+	s.Write(g.protocol.epochRecord(g.id, g.epoch+1, g.resolve().hash()))
 }
 
 // retarget computes the target for the group's epoch, and records the parts that have changed.
@@ -45,7 +50,7 @@ func (g *consumerGroup) retarget(s *machine.Step) {
 	})
 	resolved, input := g.resolve(), make([]assign.Member, len(members))
 	if resolved.hash() != g.topicsHash { // the topics have changed during this step
-		s.Write(epochRecord(g.id, g.epoch+1, resolved.hash()))
+		s.Write(g.protocol.epochRecord(g.id, g.epoch+1, resolved.hash()))
 	}
 	for i, m := range members {
 		input[i] = assign.Member{Subscription: resolved.subscriptions[m.subscription], Previous: g.targets[m.id]}
@@ -56,7 +61,7 @@ func (g *consumerGroup) retarget(s *machine.Step) {
 			s.MayCut() // until its epoch is recorded, a successor computes the target again
 		}
 	}
-	s.Write(targetEpochRecord(g.id, g.epoch))
+	s.Write(g.protocol.targetEpochRecord(g.id, g.epoch))
 	g.assignedAt = s.Now
 	g.log.Debug("a group has a new assignment", "group", g.id, "epoch", g.epoch, "members", len(members))
 }
@@ -68,7 +73,7 @@ func (g *consumerGroup) reconcile(s *machine.Step, m *consumerMember, hb *heartb
 	// As in Kafka, a member that waits for partitions gives up its previous epoch by using the present one.
 	confirmed := next.progress == unreleased && next.previousEpoch != old.previousEpoch
 	if moved || confirmed || next.epoch != old.epoch || next.progress != old.progress || !maps.Equal(next.revoking, old.revoking) {
-		s.Write(g.key(kindHolding, m.id).with(next.encode()))
+		s.Write(g.key(kindHolding, m.id).with(next.encode(g.protocol)))
 		g.watchRevocation(s, m)
 	}
 	return moved
@@ -101,7 +106,7 @@ func (g *consumerGroup) nextHolding(m *consumerMember, hb *heartbeat) holding {
 		_, released := m.revoking[p]
 		switch {
 		case kept || subscribed[p.Topic] == 0:
-		case g.holders[p] > 0 && !released:
+		case g.holders[p] > 0 && !released && g.protocol != shareProtocol:
 			next.progress = unreleased
 		default:
 			next.assigned[p] = next.epoch

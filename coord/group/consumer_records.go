@@ -1,10 +1,6 @@
 package group
 
 import (
-	"fmt"
-	"slices"
-	"unique"
-
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -12,8 +8,8 @@ import (
 	"github.com/weir-mq/weir/coord/machine"
 )
 
-// The values below are version 0 of Kafka's ConsumerGroup records, which kmsg lacks. All use the
-// flexible encoding, in which each structure ends with its tagged fields.
+// The values below are version 0 of Kafka's ConsumerGroup and ShareGroup records, which kmsg lacks.
+// All use the flexible encoding, in which each structure ends with its tagged fields.
 
 func newValue() []byte { return kbin.AppendInt16(nil, 0) }
 
@@ -75,17 +71,26 @@ func readPartitions(r *kbin.Reader) grants {
 	return partitions
 }
 
-func epochRecord(group string, epoch int32, topicsHash int64) machine.Record {
-	return key{kind: kindGroupEpoch, group: group}.with(appendTag(kbin.AppendInt32(newValue(), epoch), kbin.AppendInt64(nil, topicsHash)))
+func (p groupType) epochRecord(group string, epoch int32, topicsHash int64) machine.Record {
+	b, hash := kbin.AppendInt32(newValue(), epoch), kbin.AppendInt64(nil, topicsHash)
+	if p == shareProtocol { // a field of its own there, and a tag here
+		b, hash = append(b, hash...), nil
+	}
+	return p.key(kindGroupEpoch, group, "").with(appendTag(b, hash))
 }
 
-func targetEpochRecord(group string, epoch int32) machine.Record {
-	return key{kind: kindTargetEpoch, group: group}.with(appendTag(kbin.AppendInt32(newValue(), epoch), nil))
+func (p groupType) readEpoch(r *kbin.Reader) (epoch int32, topicsHash int64) {
+	if p == shareProtocol {
+		return r.Int32(), r.Int64()
+	}
+	return r.Int32(), readTag(r).Int64()
 }
 
-func (g *consumerGroup) key(k kind, member string) key {
-	return key{kind: k, group: g.id, member: member}
+func (p groupType) targetEpochRecord(group string, epoch int32) machine.Record {
+	return p.key(kindTargetEpoch, group, "").with(appendTag(kbin.AppendInt32(newValue(), epoch), nil))
 }
+
+func (g *consumerGroup) key(k kind, member string) key { return g.protocol.key(k, g.id, member) }
 
 func encodeTarget(target []assign.Partition) []byte {
 	return appendTag(appendPartitions(newValue(), target, nil), nil)
@@ -94,13 +99,19 @@ func encodeTarget(target []assign.Partition) []byte {
 // principalTag is a field that Kafka's record of a member lacks, and that its readers skip.
 const principalTag = 100
 
-func (p profile) encode() []byte {
-	b := kbin.AppendCompactNullableString(newValue(), nullable(p.instance))
+func (p profile) encode(as groupType) []byte {
+	b := newValue()
+	if as != shareProtocol {
+		b = kbin.AppendCompactNullableString(b, nullable(p.instance))
+	}
 	b = kbin.AppendCompactNullableString(b, nullable(p.rack))
 	b = kbin.AppendCompactString(kbin.AppendCompactString(b, p.client.ID), p.client.Host)
 	b = kbin.AppendCompactArrayLen(b, len(p.topics))
 	for _, topic := range p.topics {
 		b = kbin.AppendCompactString(b, topic)
+	}
+	if as == shareProtocol {
+		return appendTag(b, nil)
 	}
 	b = kbin.AppendInt32(kbin.AppendCompactString(b, p.regex), p.rebalanceTimeoutMs)
 	b = kbin.AppendCompactNullableString(b, nullable(p.assignor))
@@ -110,11 +121,17 @@ func (p profile) encode() []byte {
 	return append(kbin.AppendUvarint(append(b, 1, principalTag), uint32(len(p.client.Principal))), p.client.Principal...)
 }
 
-func readProfile(r *kbin.Reader) (p profile) {
-	p.instance, p.rack = text(r.CompactNullableString()), text(r.CompactNullableString())
+func readProfile(r *kbin.Reader, as groupType) (p profile) {
+	if as != shareProtocol {
+		p.instance = text(r.CompactNullableString())
+	}
+	p.rack = text(r.CompactNullableString())
 	p.client = Client{ID: r.CompactString(), Host: r.CompactString()}
 	for range r.CompactArrayLen() {
 		p.topics = append(p.topics, r.CompactString())
+	}
+	if as == shareProtocol {
+		return p
 	}
 	p.regex, p.rebalanceTimeoutMs, p.assignor = text(r.CompactNullableString()), r.Int32(), text(r.CompactNullableString())
 	tags := kmsg.ReadTags(r)
@@ -126,101 +143,19 @@ func readProfile(r *kbin.Reader) (p profile) {
 	return p
 }
 
-func (h holding) encode() []byte {
+func (h holding) encode(as groupType) []byte {
 	b := kbin.AppendInt8(kbin.AppendInt32(kbin.AppendInt32(newValue(), h.epoch), h.previousEpoch), int8(h.progress))
+	if as == shareProtocol {
+		return appendTag(appendPartitions(b, h.assigned.sorted(), nil), nil)
+	}
 	b = appendPartitions(b, h.assigned.sorted(), h.assigned)
 	return appendTag(appendPartitions(b, h.revoking.sorted(), h.revoking), nil)
 }
 
-func readHolding(r *kbin.Reader) holding {
-	return holding{r.Int32(), r.Int32(), progress(r.Int8()), readPartitions(r), readPartitions(r)}
-}
-
-// applyConsumer takes the records in any order, since compaction keeps only the last of each key.
-func (sh *shard) applyConsumer(owner *group, k key, value []byte) error {
-	if value == nil {
-		if owner.consumer != nil && k.kind == kindGroupEpoch {
-			owner.consumer = nil
-			sh.forget(owner)
-		} else if owner.consumer != nil {
-			owner.consumer.applyTombstone(k)
-		}
-		return nil
+func readHolding(r *kbin.Reader, as groupType) holding {
+	h := holding{r.Int32(), r.Int32(), progress(r.Int8()), readPartitions(r), nil}
+	if as != shareProtocol {
+		h.revoking = readPartitions(r)
 	}
-	if owner.consumer == nil {
-		owner.consumer = newConsumerGroup(sh.Coordinator, owner.id)
-	}
-	g, r := owner.consumer, &kbin.Reader{Src: value}
-	if version := r.Int16(); version != 0 {
-		return fmt.Errorf("a record of kind %d has the unknown version %d", k.kind, version)
-	}
-	switch k.kind {
-	case kindGroupEpoch:
-		g.epoch, g.topicsHash = r.Int32(), readTag(r).Int64()
-	case kindTargetEpoch:
-		g.targetEpoch = r.Int32()
-	case kindTarget:
-		g.targets[k.member] = readPartitions(r).sorted()
-	case kindMember:
-		g.setProfile(g.ensure(k.member), readProfile(r))
-	case kindHolding:
-		g.setHolding(g.ensure(k.member), readHolding(r))
-	}
-	return r.Complete()
-}
-
-func (g *consumerGroup) applyTombstone(k key) {
-	switch m := g.members[k.member]; {
-	case k.kind == kindTargetEpoch:
-		g.targetEpoch = 0
-	case k.kind == kindTarget:
-		delete(g.targets, k.member)
-	case m == nil:
-	case k.kind == kindHolding:
-		g.setHolding(m, holding{})
-	case k.kind == kindMember:
-		g.setHolding(m, holding{})
-		g.setProfile(m, profile{})
-		m.session.Stop()
-		m.revocation.Stop()
-		delete(g.members, m.id)
-	}
-}
-
-func (g *consumerGroup) ensure(id string) *consumerMember {
-	if g.members[id] == nil {
-		g.members[id] = &consumerMember{id: id}
-		g.setProfile(g.members[id], profile{})
-	}
-	return g.members[id]
-}
-
-func (g *consumerGroup) setProfile(m *consumerMember, p profile) {
-	if g.static[m.instance] == m {
-		delete(g.static, m.instance)
-	}
-	if p.instance != "" {
-		g.static[p.instance] = m
-	}
-	wanted := []string{p.regex, "", ""}
-	if p.client.Principal != "" { // what an expression comes to depends on who asks
-		wanted[1], wanted[2] = p.client.Principal, p.client.Host
-	}
-	m.profile, m.subscription = p, unique.Make(fmt.Sprintf("%q", slices.Concat(p.topics, wanted)))
-	g.resolved.topics = nil
-}
-
-func (g *consumerGroup) setHolding(m *consumerMember, h holding) {
-	count := func(partitions grants, change int) {
-		for p := range partitions {
-			if g.holders[p] += change; g.holders[p] == 0 {
-				delete(g.holders, p)
-			}
-		}
-	}
-	count(m.assigned, -1)
-	count(m.revoking, -1)
-	m.holding = h
-	count(m.assigned, 1)
-	count(m.revoking, 1)
+	return h
 }

@@ -40,6 +40,7 @@ type Client struct {
 type catalog struct {
 	*meta.Image
 	authorizer *acl.Authorizer
+	serial     int64 // rises with every catalog
 	// shape rises when a topic is created, deleted or given more partitions, and when ACLs change.
 	shape int64
 	// maxBatchBytes is the max.message.bytes of __consumer_offsets.
@@ -50,7 +51,7 @@ type catalog struct {
 func New(settings *config.Broker, log *slog.Logger) *Coordinator {
 	c := &Coordinator{broker: settings, settings: &settings.Groups, log: log}
 	c.complaints.Interval = time.Second
-	c.catalog.Store(&catalog{Image: new(meta.Image), shape: 1})
+	c.catalog.Store(&catalog{Image: new(meta.Image), serial: 1, shape: 1})
 	c.runtime = machine.New(func() *shard { return newShard(c) }, log.With("topic", controller.OffsetsTopic))
 	return c
 }
@@ -59,7 +60,7 @@ func New(settings *config.Broker, log *slog.Logger) *Coordinator {
 // roles from it. Calls must not overlap. It does not block.
 func (c *Coordinator) Follow(im *meta.Image, authorizer *acl.Authorizer, replicas []*replication.Partition) {
 	old := c.catalog.Load()
-	next, deleted := &catalog{Image: im, authorizer: authorizer, shape: old.shape}, false
+	next, deleted := &catalog{Image: im, authorizer: authorizer, serial: old.serial + 1, shape: old.shape}, false
 	if authorizer != old.authorizer {
 		next.shape++
 	}

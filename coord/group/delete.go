@@ -10,14 +10,24 @@ import (
 	"github.com/weir-mq/weir/internal/refusal"
 )
 
-// Delete deletes groups that are empty, with their offsets.
-func (c *Coordinator) Delete(ctx context.Context, ids []string) []kmsg.DeleteGroupsResponseGroup {
+// Delete deletes groups that are empty, with their offsets. forget deletes a share group's delivery state.
+func (c *Coordinator) Delete(ctx context.Context, ids []string, forget func(id string) error) []kmsg.DeleteGroupsResponseGroup {
 	result := func(id string, err error) kmsg.DeleteGroupsResponseGroup {
 		return kmsg.DeleteGroupsResponseGroup{Group: id, ErrorCode: refusal.Code(err)}
 	}
-	return doEach(ctx, c, ids, func(sh *shard, s *machine.Step, id string) (kmsg.DeleteGroupsResponseGroup, error) {
+	shares := map[string]bool{}
+	results := doEach(ctx, c, ids, func(sh *shard, s *machine.Step, id string) (kmsg.DeleteGroupsResponseGroup, error) {
+		if shares[id] = sh.groups[id].shares(); shares[id] {
+			return result(id, nil), nil
+		}
 		return result(id, nil), sh.deleteGroup(s, id)
 	}, result)
+	for i, r := range results {
+		if shares[r.Group] {
+			results[i] = result(r.Group, c.Maintain(ctx, r.Group, Upkeep{Work: func() error { return forget(r.Group) }, Delete: true}))
+		}
+	}
+	return results
 }
 
 func (sh *shard) deleteGroup(s *machine.Step, id string) error {
@@ -55,7 +65,7 @@ func (c *Coordinator) DeleteOffsets(ctx context.Context, req *kmsg.OffsetDeleteR
 func (sh *shard) deleteOffsets(s *machine.Step, req *kmsg.OffsetDeleteRequest) (topics []kmsg.OffsetDeleteResponseTopic, _ error) {
 	g, catalog := sh.groups[req.Group], sh.catalog.Load()
 	switch {
-	case g == nil:
+	case g == nil, g.shares():
 		return nil, kerr.GroupIDNotFound
 	case g.consumer == nil && !g.empty() && g.classic.protocolType != consumerProtocolType:
 		return nil, kerr.NonEmptyGroup // there is no telling what its members read

@@ -40,24 +40,22 @@ func filter(names []string) func(string) bool {
 
 func (sh *shard) list(*machine.Step) (groups []kmsg.ListGroupsResponseGroup) {
 	for _, g := range sortedValues(sh.groups) {
-		listed := kmsg.ListGroupsResponseGroup{Group: g.id, GroupType: "classic", ProtocolType: g.classic.protocolType, GroupState: string(g.classic.state)}
+		listed := kmsg.ListGroupsResponseGroup{Group: g.id, GroupType: string(g.protocol()), ProtocolType: g.classic.protocolType, GroupState: string(g.classic.state)}
 		if g.consumer != nil {
-			listed.GroupType, listed.ProtocolType, listed.GroupState = "consumer", consumerProtocolType, string(g.consumer.state())
+			listed.ProtocolType, listed.GroupState = listed.GroupType, string(g.consumer.state())
 		}
 		groups = append(groups, listed)
 	}
 	return groups
 }
 
-// findAs returns a group that speaks the consumer protocol if consumer is set, and the classic one otherwise.
-func (sh *shard) findAs(id string, consumer bool) (*group, error) {
+// findAs returns a group that speaks the protocol.
+func (sh *shard) findAs(id string, p groupType) (*group, error) {
 	switch g := sh.groups[id]; {
 	case g == nil:
 		return nil, refusal.New(kerr.GroupIDNotFound, "Group %.255s not found.", id)
-	case consumer && g.consumer == nil:
-		return nil, refusal.New(kerr.GroupIDNotFound, "Group %.255s is not a consumer group.", id)
-	case !consumer && g.consumer != nil:
-		return nil, refusal.New(kerr.GroupIDNotFound, "Group %.255s is not a classic group.", id)
+	case g.protocol() != p:
+		return nil, refusal.New(kerr.GroupIDNotFound, "Group %.255s is not a %s group.", id, p)
 	default:
 		return g, nil
 	}
@@ -66,7 +64,7 @@ func (sh *shard) findAs(id string, consumer bool) (*group, error) {
 // DescribeClassic describes classic groups.
 func (c *Coordinator) DescribeClassic(ctx context.Context, ids []string) []kmsg.DescribeGroupsResponseGroup {
 	return doEach(ctx, c, ids, func(sh *shard, _ *machine.Step, id string) (none kmsg.DescribeGroupsResponseGroup, _ error) {
-		g, err := sh.findAs(id, false)
+		g, err := sh.findAs(id, classicProtocol)
 		if err != nil {
 			return none, err
 		}
@@ -96,11 +94,15 @@ func (g *classicGroup) describe() kmsg.DescribeGroupsResponseGroup {
 
 // DescribeConsumer describes groups of the consumer protocol.
 func (c *Coordinator) DescribeConsumer(ctx context.Context, ids []string) []kmsg.ConsumerGroupDescribeResponseGroup {
+	return c.describeAssigned(ctx, ids, consumerProtocol)
+}
+
+func (c *Coordinator) describeAssigned(ctx context.Context, ids []string, p groupType) []kmsg.ConsumerGroupDescribeResponseGroup {
 	return doEach(ctx, c, ids, func(sh *shard, _ *machine.Step, id string) (none kmsg.ConsumerGroupDescribeResponseGroup, _ error) {
 		if !validID(id) {
 			return none, kerr.InvalidGroupID
 		}
-		g, err := sh.findAs(id, true)
+		g, err := sh.findAs(id, p)
 		if err != nil {
 			return none, err
 		}

@@ -37,7 +37,7 @@ func (sh *shard) expire(s *machine.Step) {
 				g.deleteOffset(s, tp)
 			}
 		}
-		if g.empty() && len(g.offsets) == 0 && len(g.pending) == 0 && len(g.classic.invited) == 0 {
+		if g.empty() && !g.shares() && len(g.offsets) == 0 && len(g.pending) == 0 && len(g.classic.invited) == 0 {
 			g.dissolve(s)
 			s.MayCut()
 		}

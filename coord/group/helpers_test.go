@@ -153,7 +153,7 @@ func dump(sh *shard) string {
 		}
 		fmt.Fprintln(&b, g.id, g.offsets, g.pending, c.generation, c.leader, c.changedMs, c.topics, c.describe())
 		if c := g.consumer; c != nil {
-			fmt.Fprintln(&b, " ", c.epoch, c.topicsHash, c.targetEpoch, c.targets, c.holders, len(c.static))
+			fmt.Fprintln(&b, " ", c.protocol, c.epoch, c.topicsHash, c.targetEpoch, c.targets, c.holders, len(c.static))
 			for _, m := range sortedValues(c.members) {
 				fmt.Fprintln(&b, " ", m.id, m.profile, m.holding, c.static[m.instance] == m)
 			}

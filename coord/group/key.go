@@ -19,9 +19,13 @@ const (
 	kindHolding      kind = 8
 )
 
+// shareKinds has the numbers under which a share group keeps the same kinds of record.
+var shareKinds = map[kind]kind{kindMember: 10, kindGroupEpoch: 11, kindTargetEpoch: 12, kindTarget: 13, kindHolding: 14}
+
 // A key names what a record is about.
 type key struct {
 	kind           kind
+	share          bool
 	group          string
 	member         string // of kindMember, kindTarget and kindHolding
 	topicPartition        // of kindOffset
@@ -32,7 +36,11 @@ func (k key) with(value []byte) machine.Record {
 }
 
 func (k key) appendTo(b []byte) []byte {
-	b = kbin.AppendString(kbin.AppendInt16(b, int16(k.kind)), k.group)
+	number := k.kind
+	if k.share {
+		number = shareKinds[k.kind]
+	}
+	b = kbin.AppendString(kbin.AppendInt16(b, int16(number)), k.group)
 	switch k.kind {
 	case kindOffset:
 		b = kbin.AppendInt32(kbin.AppendString(b, k.topic), k.partition)
@@ -46,7 +54,14 @@ func (k key) tombstone() machine.Record { return k.with(nil) }
 
 func parseKey(b []byte) (k key, known bool, err error) {
 	r := kbin.Reader{Src: b}
-	switch k.kind = kind(r.Int16()); k.kind {
+	if k.kind = kind(r.Int16()); k.kind > kindHolding {
+		for same, number := range shareKinds {
+			if number == k.kind {
+				k.kind, k.share = same, true
+			}
+		}
+	}
+	switch k.kind {
 	case kindOffset:
 		k.group, k.topic, k.partition = r.String(), r.String(), r.Int32()
 	case kindClassicGroup, kindGroupEpoch, kindTargetEpoch:

@@ -78,14 +78,14 @@ func TestAFullShardServesWhatItHasUntilThereIsRoom(t *testing.T) {
 	f.inspect(func(*shard, *machine.Step) {})
 	want("a new group", f.commit("new", "", -1, "t", 1, -1), kerr.PolicyViolation.Code)
 	want("an offset that moves", f.commit("old", member, 1, "t", 2, -1), 0)
-	f.Delete(t.Context(), []string{"flood"})
+	f.Delete(t.Context(), []string{"flood"}, nothingToForget)
 	want("a new group after a deletion", f.commit("new", "", -1, "t", 1, -1), 0)
 }
 
 func TestDeletedGroupLeavesNothingInAnOpenTransaction(t *testing.T) {
 	f := startSmall(t)
 	f.commitInTransaction("g", 7, "t", 1)
-	f.Delete(t.Context(), []string{"g"})
+	f.Delete(t.Context(), []string{"g"}, nothingToForget)
 	f.inspect(func(sh *shard, _ *machine.Step) {
 		if len(sh.transactions[7]) > 0 {
 			t.Errorf("the transaction still has %v", sh.transactions[7])

@@ -187,6 +187,8 @@ func (cm *commit) grows(g *group) bool {
 // admit checks that the sender may commit for the group, which is nil if there is none.
 func (cm *commit) admit(g *group, s *machine.Step) error {
 	switch outsider := cm.generation < 0; {
+	case g.shares():
+		return kerr.GroupIDNotFound
 	case outsider && (g == nil || g.empty()):
 		return nil
 	case outsider && cm.transactional && cm.member == "" && cm.instance == nil:

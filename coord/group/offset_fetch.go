@@ -25,7 +25,7 @@ func (c *Coordinator) FetchOffsets(ctx context.Context, asked []kmsg.OffsetFetch
 			return resp, err
 		}
 		req, f := requests[id], offsetFetch{sh.groups[id], c.catalog.Load(), stable}
-		if f.group == nil {
+		if f.group == nil || f.shares() {
 			f.group = new(group)
 		} else if f.consumer != nil {
 			err = f.consumer.admitFetch(req.MemberID, req.MemberEpoch)

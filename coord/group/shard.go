@@ -14,8 +14,8 @@ type shard struct {
 	scale        scale
 }
 
-// A group speaks the consumer protocol if consumer is set, and classic is then empty. One that
-// only stores offsets is a classic group that never had a member.
+// A group speaks the consumer or the share protocol if consumer is set, and classic is then empty. One
+// that only stores offsets is a classic group that never had a member.
 type group struct {
 	id       string
 	classic  *classicGroup
@@ -63,7 +63,7 @@ func (g *group) subscribesTo(topic string) bool {
 // dissolve writes the tombstones of an empty group's own records.
 func (g *group) dissolve(s *machine.Step) {
 	if g.consumer != nil {
-		s.Write(key{kind: kindTargetEpoch, group: g.id}.tombstone(), key{kind: kindGroupEpoch, group: g.id}.tombstone())
+		s.Write(g.consumer.key(kindTargetEpoch, "").tombstone(), g.consumer.key(kindGroupEpoch, "").tombstone())
 	} else {
 		s.Write(key{kind: kindClassicGroup, group: g.id}.tombstone())
 	}

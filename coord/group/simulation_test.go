@@ -69,7 +69,7 @@ func TestSimulation(t *testing.T) {
 func (sim *simulation) step() {
 	c, topic := sim.consumers[sim.IntN(len(sim.consumers))], simulatedTopics[sim.IntN(len(simulatedTopics))]
 	group, producer := []string{"g", "other"}[sim.IntN(2)], sim.Int64N(2)
-	switch sim.IntN(24) {
+	switch sim.IntN(28) {
 	case 0:
 		c.topics, c.regex = simulatedTopics[:sim.IntN(4)], []string{"", "a.*", "b"}[sim.IntN(3)]
 	case 1:
@@ -82,13 +82,15 @@ func (sim *simulation) step() {
 		sim.commit(group, c.id, max(c.epoch, 1), topic, sim.Int64(), -1)
 		sim.commit(group, "", -1, topic, sim.Int64(), sim.Int64N(2)*1e9-1)
 	case 6:
-		sim.commitInTransaction(group, producer, topic, sim.Int64())
+		if sim.DescribeShare(sim.t.Context(), []string{group})[0].ErrorCode != 0 { // a share group takes no offsets
+			sim.commitInTransaction(group, producer, topic, sim.Int64())
+		}
 	case 7:
 		if err := sim.WriteMarker(sim.t.Context(), 0, record.Marker{ProducerID: producer, Commit: sim.IntN(2) == 0}); err != nil {
 			sim.t.Fatal(err)
 		}
 	case 8:
-		sim.Delete(sim.t.Context(), []string{group})
+		sim.Delete(sim.t.Context(), []string{group}, nothingToForget)
 	case 9:
 		sim.DeleteOffsets(sim.t.Context(), &kmsg.OffsetDeleteRequest{
 			Group: group, Topics: []kmsg.OffsetDeleteRequestTopic{{Topic: topic, Partitions: []kmsg.OffsetDeleteRequestTopicPartition{{}}}},
@@ -104,6 +106,17 @@ func (sim *simulation) step() {
 		sim.lead(false)
 		sim.lead(true)
 		sim.inspect(func(*shard, *machine.Step) {})
+	case 16, 17:
+		sim.shareBeat("other", fmt.Sprint(producer), epochJoin, topic)
+	case 18:
+		sim.shareBeat("other", "0", epochLeave)
+		sim.shareBeat("other", "1", epochLeave)
+	case 19: // as a consumer group
+		for _, epoch := range []int32{epochJoin, epochLeave} {
+			sim.fixture.heartbeat(Client{}, &kmsg.ConsumerGroupHeartbeatRequest{
+				Version: 1, Group: "other", MemberID: "0", MemberEpoch: epoch, SubscribedTopicNames: []string{topic}, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
+			})
+		}
 	case 12, 13, 14, 15:
 		sim.obey(c)
 	default:

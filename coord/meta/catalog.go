@@ -13,6 +13,7 @@ type Catalog struct {
 	Revision int64                   `json:"revision"`
 	Topics   []Definition            `json:"topics"`
 	Settings map[int32]config.Values `json:"settings,omitempty"`
+	Groups   Groups                  `json:"groups,omitempty"`
 	// Users has the revision at which each was last changed. No credential is kept in a cluster's folders.
 	Users map[string]int64 `json:"users,omitempty"`
 	// Rules are the ACLs and quotas. They are kept whole, since to leave a denial out would allow.
@@ -31,7 +32,7 @@ type Definition struct {
 
 // Catalog returns the image's catalog, with its topics and rules in no particular order.
 func (im *Image) Catalog() Catalog {
-	c := Catalog{Revision: im.Revision, Topics: make([]Definition, 0, im.topics), Settings: im.Settings, Users: map[string]int64{}}
+	c := Catalog{Revision: im.Revision, Topics: make([]Definition, 0, im.topics), Settings: im.Settings, Groups: im.Groups(), Users: map[string]int64{}}
 	for t := range im.Topics() {
 		c.Topics = append(c.Topics, Definition{t.ID, t.Name, len(t.Partitions), t.factor(), t.Settings, t.AutoReplicas})
 	}
@@ -70,7 +71,7 @@ func (im *Image) SameCatalog(old *Image) bool {
 			return false
 		}
 	}
-	return im.security == old.security && maps.EqualFunc(im.Settings, old.Settings, maps.Equal)
+	return im.security == old.security && im.sameGroups(old) && maps.EqualFunc(im.Settings, old.Settings, maps.Equal)
 }
 
 func (t *Topic) factor() int { return len(t.Partitions[0].Target()) }

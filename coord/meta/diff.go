@@ -44,7 +44,7 @@ func diff(d *Draft) []step {
 	}
 	settings := diffMap(old.Settings, d.Settings, brokerSettingsPath, func(v config.Values) document { return settingsNode{current, v} })
 	brokers := diffMap(old.Brokers, d.Brokers, brokerPath, func(b *Broker) document { return brokerNode{current, *b} })
-	steps = slices.Concat(steps, securitySteps(old.Security(), d.Security()), singleSteps(settings), singleSteps(brokers))
+	steps = slices.Concat(steps, securitySteps(old.Security(), d.Security()), groupSteps(old, &d.Image), singleSteps(settings), singleSteps(brokers))
 	if d.Restore != old.Restore {
 		steps = append(steps, step{ops: []Op{putOp(restorePath, true, restoreNode{current, d.Restore})}})
 	}

@@ -107,7 +107,7 @@ func wantSameImage(t *testing.T, got, want *meta.Image) {
 		}
 		s := im.Security()
 		return []any{
-			s.Secret, s.Count(), maps.Collect(maps.All(s.Users)), maps.Collect(maps.All(s.ACLs)), maps.Collect(maps.All(s.Quotas)),
+			maps.Collect(maps.All(im.Groups())), s.Secret, s.Count(), maps.Collect(maps.All(s.Users)), maps.Collect(maps.All(s.ACLs)), maps.Collect(maps.All(s.Quotas)),
 			im.Revision, im.ClusterID, im.ControllerID, im.ControllerEpoch, im.NextProducerID,
 			im.Brokers, im.Removals, im.Settings, im.PartitionCount(), topics,
 		}

@@ -29,6 +29,7 @@ type Image struct {
 	Restore         Restore                 // the last one, if any
 
 	security *Security // nil until it is first needed
+	groups   *Groups   // likewise; it keeps its pointer until it changes
 
 	byName             topicIndex[string]
 	byID               topicIndex[TopicID]

@@ -20,6 +20,7 @@ const (
 	brokersPath     = "/brokers/state"
 	topicsPath      = "/topics"
 	removalsPath    = "/removals"
+	configPath      = "/config"
 	settingsPath    = "/config/brokers"
 
 	allBrokersName = "default"
@@ -29,7 +30,7 @@ const (
 )
 
 // folderPaths are the nodes that only have children, parents first.
-var folderPaths = []string{"/brokers", PresencePath, brokersPath, topicsPath, removalsPath, "/config", settingsPath}
+var folderPaths = []string{"/brokers", PresencePath, brokersPath, topicsPath, removalsPath, configPath, settingsPath}
 
 // ErrNewerFormat means that a later release has written to the store.
 var ErrNewerFormat = errors.New("written by a newer release of Weir, which is needed to read it")

@@ -86,7 +86,7 @@ func loadPass(ctx context.Context, store Reader, known *Image, target revisionNo
 // allPaths returns the path of every record in the store, and of every node behind known.
 func allPaths(ctx context.Context, store Reader, known *Image) ([]string, error) {
 	paths := append(known.Security().paths(), clusterPath, producerIDsPath, restorePath, securityPath)
-	for _, folder := range []string{brokersPath, topicsPath, removalsPath, settingsPath, securityPath} {
+	for _, folder := range []string{brokersPath, topicsPath, removalsPath, configPath, settingsPath, securityPath} {
 		names, err := store.Children(ctx, folder)
 		if err != nil && (folder != securityPath || !errors.Is(err, ErrNoNode)) {
 			return nil, err
@@ -95,6 +95,7 @@ func allPaths(ctx context.Context, store Reader, known *Image) ([]string, error)
 			paths = append(paths, folder+"/"+name)
 		}
 	}
+	paths = slices.AppendSeq(paths, maps.Keys(known.Groups()))
 	for id := range known.Brokers {
 		paths = append(paths, brokerPath(id))
 	}
@@ -148,6 +149,8 @@ func (l *loader) readRecord(p string, node Node) error {
 		return err
 	case isSecurityPath(p):
 		return l.readSecurity(p, node)
+	case isGroupPath(p):
+		return l.readGroup(p, node)
 	case path.Dir(p) == brokersPath:
 		return readEntry(d.Brokers, p, node, parseBrokerID, func(id int32, doc *brokerNode) {
 			doc.ID, d.Brokers[id] = id, &doc.Broker

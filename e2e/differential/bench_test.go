@@ -18,14 +18,18 @@ import (
 // sharedSettings are given to both brokers.
 var sharedSettings = []string{
 	"offsets.topic.num.partitions=2", "transaction.state.log.num.partitions=2", "group.initial.rebalance.delay.ms=0",
-	"group.consumer.session.timeout.ms=600000",
+	"group.consumer.session.timeout.ms=600000", "group.consumer.max.session.timeout.ms=600000",
+	"group.share.session.timeout.ms=600000", "group.share.max.session.timeout.ms=600000", "group.share.max.record.lock.duration.ms=600000",
+	"group.consumer.assignment.interval.ms=0", "group.consumer.assignor.offload.enable=false",
+	"group.share.assignment.interval.ms=0", "group.share.assignor.offload.enable=false",
 }
 
 // kafkaSettings take Kafka's timers out of its answers, and its pauses out of the test.
 var kafkaSettings = []string{
 	"log.initial.task.delay.ms=86400000", // no retention
 	"broker.session.timeout.ms=600000",   // or on a busy machine its controller fences its broker
-	"group.consumer.max.session.timeout.ms=600000", "group.consumer.assignment.interval.ms=0", "group.consumer.assignor.offload.enable=false",
+	"share.coordinator.state.topic.num.partitions=2", "share.coordinator.state.topic.replication.factor=1", "share.coordinator.state.topic.min.isr=1",
+	"share.coordinator.append.linger.ms=0",
 	"controller.quorum.append.linger.ms=0", "group.coordinator.append.linger.ms=0", "log.cleaner.dedupe.buffer.size=2097152",
 }
 

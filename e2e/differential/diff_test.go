@@ -38,7 +38,7 @@ var (
 	ordered = []string{"Replicas", "ConfigSynonyms", "ErrorRecords", "OldStyleOffsets", "RecordBatches", "Records", "Headers"}
 	// identifying are the fields that tell the entries of a set apart. The first that is set counts.
 	identifying = []string{
-		"Topic", "TopicID", "Partition", "Group", "TransactionalID", "MemberID", "InstanceID", "FirstOffset", "ProducerID",
+		"Topic", "TopicID", "Partition", "Group", "GroupID", "TransactionalID", "MemberID", "InstanceID", "FirstOffset", "ProducerID",
 		"ResourceName", "Name", "Key", "ApiKey", "NodeID", "User", "Mechanism",
 	}
 )
@@ -154,7 +154,7 @@ func (c *comparer) entries(list reflect.Value, inOrder bool, known func(id) id) 
 		if !inOrder {
 			key = keyOf(list.Index(i), known)
 		}
-		if strings.HasPrefix(key, sequenceMark) && !strings.HasPrefix(key, c.prefix) {
+		if strings.HasPrefix(key, sequenceMark) && !strings.HasPrefix(key, c.prefix) || key == "__share_group_state" {
 			continue
 		}
 		for byKey[key].IsValid() {

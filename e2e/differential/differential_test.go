@@ -37,6 +37,8 @@ var scenarios = []scenario{
 	{name: "classic", play: playClassicGroup, seeds: 6},
 	{name: "consumers", play: playConsumerGroup, seeds: 6},
 	{name: "protocols", play: playBothProtocols, seeds: 2},
+	{name: "group-settings", play: playGroupSettings, seeds: 2},
+	{name: "share-members", play: playShareGroup, seeds: 4},
 	// Kafka verifies writes in bundles, and words each refusal for the version of the bundle's first.
 	{name: "transactions", play: playTransactions, seeds: 5, alone: true},
 	{name: "markers", play: playMarkers, seeds: 2, old: true},

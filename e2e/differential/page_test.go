@@ -41,7 +41,7 @@ func checkAPITable(t *testing.T, versions map[int16][]int16) {
 		listed[cells[1]] = cells[2]
 	}
 	for key, all := range versions {
-		served[fmt.Sprint(key)] = strings.TrimSuffix(fmt.Sprint(all[0], "-", all[len(all)-1]), "-0")
+		served[fmt.Sprint(key)] = strings.TrimSuffix(fmt.Sprint(all[0], "-", all[len(all)-1]), fmt.Sprint("-", all[0]))
 	}
 	if !maps.Equal(listed, served) {
 		t.Errorf("by key, the page lists\n%v\nbut ApiVersions gives\n%v", listed, served)

@@ -127,6 +127,8 @@ func (s *sequence) furnish() []*topic {
 		commit.Group = name
 		must(commit)
 		must(joinAsConsumer(1, name+"-consumers", both))
+		s.startShareGroup(name+"-workers", w.topics...)
+		must(joinShareGroup(name+"-workers", both...))
 
 		id := name + "-open"
 		producer := must(&kmsg.InitProducerIDRequest{TransactionalID: &id, TransactionTimeoutMillis: longMs}).(*kmsg.InitProducerIDResponse)

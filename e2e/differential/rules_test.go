@@ -31,7 +31,7 @@ func (r rule) allows(x exchange, d difference) bool {
 	return false
 }
 
-var rules = slices.Concat(logRules, adminRules, coordinatorRules, securityRules, oldVersionRules)
+var rules = slices.Concat(logRules, adminRules, coordinatorRules, shareRules, securityRules, oldVersionRules)
 
 var logRules = []rule{
 	{"refused-log-start", "Produce.Topics.Partitions.LogStartOffset", func(_ exchange, d difference) bool {
@@ -136,6 +136,18 @@ var coordinatorRules = []rule{
 	}},
 	{"quick-heartbeats", "ConsumerGroupHeartbeat.HeartbeatIntervalMillis", func(_ exchange, d difference) bool {
 		return d.weir == int32(250) && d.kafka.(int32) > 250
+	}},
+}
+
+var shareRules = []rule{
+	{"group-settings", "DescribeConfigs.Resources.Configs", func(_ exchange, d difference) bool {
+		return d.kafka == nil && strings.HasPrefix(d.keys[1], "share.retry.backoff.") || d.weir == nil && strings.HasPrefix(d.keys[1], "streams.")
+	}},
+	{"no-assignment-interval", "DescribeConfigs.Resources.Configs.ConfigSynonyms.Value", func(_ exchange, d difference) bool {
+		return strings.HasSuffix(d.keys[1], ".assignment.interval.ms") && d.kafka == "1000" && d.weir == "0"
+	}},
+	{"assigned-at-once", "ShareGroupHeartbeat.Assignment.TopicPartitions", func(x exchange, d difference) bool {
+		return d.kafka == nil && strings.Contains(x.req.(*kmsg.ShareGroupHeartbeatRequest).GroupID, "unstarted")
 	}},
 }
 

@@ -36,6 +36,7 @@ func (w walker) fill(v reflect.Value, t *topic) {
 	values := map[string]any{
 		"Topic": t.name, "TopicID": t.id, "TopicNames": names, "Partitions": []int32{0}, "Replicas": []int32{1},
 		"Group": own, "Groups": []string{own, foreign, own + "-consumers", foreign + "-consumers", own + "-missing"},
+		"GroupID": own + "-workers", "GroupIDs": []string{own + "-workers", foreign + "-workers", own + "-idle", own + "-missing"},
 		"TransactionalID": own, "TransactionalIDs": []string{own + "-open", foreign + "-open", own + "-missing"}, "ProducerID": int64(unknownProducerID),
 		"Records": []byte(record.Build(record.BuildOptions{}, record.Record{Timestamp: yesterday})), "Acks": int16(-1),
 		"ReplicaID": int32(-1), "Timestamp": int64(-1), "PartitionMaxBytes": int32(noLimit), "SessionEpoch": int32(-1),
@@ -99,6 +100,11 @@ func (w walker) vary(req kmsg.Request, call func(kmsg.Request) kmsg.Response) {
 		call(joinAsConsumer(req.Version, group, []string{own}))
 		call(&kmsg.ConsumerGroupDescribeRequest{Groups: []string{group}, IncludeAuthorizedOperations: true})
 		return
+	case *kmsg.ShareGroupHeartbeatRequest:
+		call(joinShareGroup(own+"-workers", own, foreign))
+		call(joinShareGroup(foreign+"-workers", own))
+		call(joinShareGroup(own+"-workers", own))
+		return
 	case *kmsg.InitProducerIDRequest:
 		req.ProducerID = -1
 		call(req)
@@ -146,11 +152,12 @@ func (w walker) completeAdmin(req kmsg.Request) {
 	for _, t := range w.topics {
 		resources = append(resources, resource{kmsg.ConfigResourceTypeTopic, t.name})
 	}
+	resources = append(resources, resource{kmsg.ConfigResourceTypeGroupConfig, w.name("own-group")}, resource{kmsg.ConfigResourceTypeGroupConfig, w.name("foreign-group")})
 	switch req := req.(type) {
 	case *kmsg.DescribeConfigsRequest:
 		for _, r := range resources {
 			req.Resources = append(req.Resources, kmsg.DescribeConfigsRequestResource{
-				ResourceType: r.kind, ResourceName: r.name, ConfigNames: []string{"message.max.bytes", "max.message.bytes"},
+				ResourceType: r.kind, ResourceName: r.name, ConfigNames: []string{"message.max.bytes", "max.message.bytes", "share.isolation.level"},
 			})
 		}
 	case *kmsg.AlterConfigsRequest:

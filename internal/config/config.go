@@ -1,4 +1,4 @@
-// Package config defines every setting of a broker and of a topic.
+// Package config defines every setting of a broker, a topic and a group.
 //
 // One table (broker_table.go and topic_table.go) gives each setting its names,
 // type, range, default and meaning. Flags, WEIR_* variables, validation,
@@ -217,7 +217,7 @@ func (b *Broker) checkTogether() error {
 // argument may be nil.
 func (b *Broker) Topic(dynamicBroker, topic Values) *Topic {
 	t := new(Topic)
-	from := layers{topic: topic, broker: dynamicBroker, static: b.static}
+	from := layers{own: topic, broker: dynamicBroker, static: b.static}
 	for _, s := range table {
 		if s.topic != nil {
 			assign(s.topic(t), from.value(s))

@@ -24,9 +24,10 @@ type GroupSettings struct {
 	MaxClassicMembers                                           int
 
 	// Of the consumer protocol.
-	SessionTimeout, HeartbeatInterval, AssignmentInterval time.Duration
-	MaxConsumerMembers                                    int
-	Assignors                                             []string // the first is the default
+	MaxConsumerMembers int
+	Assignors          []string // the first is the default
+
+	MaxShareMembers int
 }
 
 var assignorList = newRule(kmsg.ConfigTypeList, "a list of uniform, range or both", func(value string) (string, bool) {
@@ -85,18 +86,6 @@ var groupTable = []*setting{
 		doc:    "The most members of a classic group.",
 		broker: func(b *Broker) any { return &b.Groups.MaxClassicMembers },
 	}, {
-		name: "group.consumer.session.timeout.ms", rule: intFrom(1), def: "45000",
-		doc:    "How long a member of a consumer-protocol group may go without a heartbeat.",
-		broker: func(b *Broker) any { return &b.Groups.SessionTimeout },
-	}, {
-		name: "group.consumer.heartbeat.interval.ms", rule: intFrom(1), def: "5000",
-		doc:    "How often such a member is told to send one. It is cut to half the session timeout.",
-		broker: func(b *Broker) any { return &b.Groups.HeartbeatInterval },
-	}, {
-		name: "group.consumer.assignment.interval.ms", rule: intFrom(0), def: "0",
-		doc:    "The least time between two assignments of one consumer-protocol group.",
-		broker: func(b *Broker) any { return &b.Groups.AssignmentInterval },
-	}, {
 		name: "group.consumer.max.size", rule: intFrom(1), def: "10000",
 		doc:    "The most members of a consumer-protocol group.",
 		broker: func(b *Broker) any { return &b.Groups.MaxConsumerMembers },
@@ -106,5 +95,9 @@ var groupTable = []*setting{
 		broker: func(b *Broker) any {
 			return func(value string) { b.Groups.Assignors = SplitList(value) }
 		},
+	}, {
+		name: "group.share.max.size", rule: intFrom(1), def: "200",
+		doc:    "The most members of a share group.",
+		broker: func(b *Broker) any { return &b.Groups.MaxShareMembers },
 	},
 }

@@ -45,6 +45,10 @@ func reference() string {
 	for _, s := range slices.Concat(brokerTable, securityTable, groupTable, transactionTable, cleanerTable, diskTable) {
 		row(brokerNames(s), defaultCell(s), s.rule.allows, s.doc)
 	}
+	section("Group settings", "A group's own value, which `weir group alter` sets, beats the broker's.", "On a group", "On the broker", "Default", "Values", "Meaning")
+	for _, s := range perGroupTable {
+		row(code(s.groupName), brokerNames(s), defaultCell(s), s.rule.allows, s.fullDoc())
+	}
 	topicRows := func(inert bool) {
 		for _, s := range topicTable {
 			if s.inert() == inert {

@@ -15,6 +15,7 @@ import (
 // A setting is one entry of the table.
 type setting struct {
 	topicName string    // its name on a topic, if it has one; that makes name dynamic
+	groupName string    // its name on a group, if it has one
 	name      string    // its name on a broker, if it has one
 	synonyms  []synonym // other broker-level names, in falling precedence after name
 	flag      string    // its flag of weir serve, if it has one
@@ -25,10 +26,14 @@ type setting struct {
 	live   bool // it has no topicName, but can be changed while the broker runs all the same
 	doc    string
 
+	low, high *setting // the broker's bounds on the value of a group, if it has any
+	isBound   bool     // it is one of those
+
 	// One of these gives the destination that assign fills. A setting with
 	// none is accepted and described, but has no effect.
 	broker   func(*Broker) any
 	topic    func(*Topic) any
+	group    func(*Group) any
 	listener func(*Listener) any // each listener can have a value of its own
 }
 
@@ -53,21 +58,24 @@ type key struct {
 type keys map[string]key
 
 var (
-	table                 = slices.Concat(brokerTable, securityTable, groupTable, transactionTable, cleanerTable, diskTable, topicTable)
-	brokerKeys, topicKeys = indexTable()
+	table                            = slices.Concat(brokerTable, securityTable, groupTable, perGroupTable, transactionTable, cleanerTable, diskTable, topicTable)
+	brokerKeys, topicKeys, groupKeys = indexTable()
 )
 
-func indexTable() (broker, topic keys) {
-	broker, topic = keys{}, keys{}
+func indexTable() (broker, topic, group keys) {
+	broker, topic, group = keys{}, keys{}, keys{}
 	for _, s := range table {
 		if s.topicName != "" {
 			topic[s.topicName] = key{synonym{s.topicName, same}, s}
+		}
+		if s.groupName != "" {
+			group[s.groupName] = key{synonym{s.groupName, same}, s}
 		}
 		for _, k := range s.brokerKeys() {
 			broker[k.name] = k
 		}
 	}
-	return broker, topic
+	return broker, topic, group
 }
 
 // brokerKeys lists the setting's broker-level names in falling precedence.
@@ -82,7 +90,9 @@ func (s *setting) brokerKeys() []key {
 	return all
 }
 
-func (s *setting) inert() bool { return s.broker == nil && s.topic == nil && s.listener == nil }
+func (s *setting) inert() bool {
+	return s.broker == nil && s.topic == nil && s.group == nil && s.listener == nil && !s.isBound
+}
 
 func (k key) dynamic() bool {
 	return (k.setting.topicName != "" || k.setting.live) && k.name == k.setting.name
@@ -156,8 +166,8 @@ func assign(destination any, value string) {
 
 // layers are the places that a value can come from, in falling precedence.
 type layers struct {
-	topic, broker, cluster, static Values
-	replicas                       int // for fitted defaults, which stay 0 without it
+	own, broker, cluster, static Values // the first is a topic's or a group's
+	replicas                     int    // for fitted defaults, which stay 0 without it
 }
 
 // A candidate is a value that some layer offers for a setting.
@@ -179,10 +189,12 @@ func (l layers) candidates(s *setting) []candidate {
 	}
 	name := s.name
 	if s.topicName != "" {
-		look(l.topic, topicKeys[s.topicName], kmsg.ConfigSourceDynamicTopicConfig)
+		look(l.own, topicKeys[s.topicName], kmsg.ConfigSourceDynamicTopicConfig)
+	} else if s.groupName != "" {
+		look(l.own, groupKeys[s.groupName], kmsg.ConfigSourceGroupConfig)
 	}
 	if name == "" {
-		name = s.topicName
+		name = s.topicName + s.groupName
 	} else if k := brokerKeys[name]; k.dynamic() {
 		look(l.broker, k, kmsg.ConfigSourceDynamicBrokerConfig)
 		look(l.cluster, k, kmsg.ConfigSourceDynamicDefaultBrokerConfig)

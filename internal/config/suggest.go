@@ -13,6 +13,12 @@ func (ks keys) unknown(name string) error {
 	if k, ok := brokerKeys[name]; ok && k.setting.topicName != "" {
 		return fmt.Errorf("%s is a broker's setting: a topic's name for it is %s", name, k.setting.topicName)
 	}
+	if k, ok := brokerKeys[name]; ok && k.setting.groupName != "" {
+		return fmt.Errorf("%s is a broker's setting: a group's name for it is %s", name, k.setting.groupName)
+	}
+	if _, ok := groupKeys[name]; ok {
+		return fmt.Errorf("%s is a group's setting: set it with weir group alter", name)
+	}
 	closest, edits := nearest(name, sortedNames(ks))
 	if err := errUnimplemented(name); err != nil && edits > slip {
 		return err

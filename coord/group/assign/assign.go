@@ -1,8 +1,8 @@
 // Package assign shares the partitions of topics out among the members of a group.
 //
 // An assignor returns each member's partitions, sorted, in the order of the members. Every
-// partition of a subscribed topic goes to exactly one of its subscribers. The result depends on
-// the input alone, which is left as it is.
+// partition of a subscribed topic goes to exactly one of its subscribers, or under Shared to at least
+// one. The result depends on the input alone, which is left as it is.
 package assign
 
 import (
@@ -55,19 +55,22 @@ func topicsOf(members []Member) (topics []topic) {
 	return topics
 }
 
+// subscribersOf returns the places of the members that subscribe to a topic.
+func subscribersOf(members []Member, t topic) (places []int) {
+	for i, m := range members {
+		if _, subscribes := m.Subscription.Topics[t.id]; subscribes {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
 // Range cuts each topic into runs, one for each subscriber in order. Members with the same
 // subscription so get the same partitions of topics of equal size, as joins need.
 func Range(members []Member) [][]Partition {
 	result := make([][]Partition, len(members))
-	var subscribers []int
 	for _, t := range topicsOf(members) {
-		subscribers = subscribers[:0]
-		for i, m := range members {
-			if _, subscribes := m.Subscription.Topics[t.id]; subscribes {
-				subscribers = append(subscribers, i)
-			}
-		}
-		next := int32(0)
+		subscribers, next := subscribersOf(members, t), int32(0)
 		for rank, i := range subscribers {
 			left := int32(len(subscribers) - rank)
 			for range (t.partitions - next + left - 1) / left {

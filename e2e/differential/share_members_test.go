@@ -1,0 +1,147 @@
+//go:build e2e
+
+package differential
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Each row is a setting's name and values for it, of which the first is valid.
+var groupSettings = [][]string{
+	{"share.record.lock.duration.ms", "20000", "15000", "14999", "60001", " 16000 ", "+17000", "x"},
+	{"share.delivery.count.limit", "3", "2", "1", "10", "11"},
+	{"share.partition.max.record.locks", "100", "99", "4000", "4001"},
+	{"share.auto.offset.reset", "earliest", "latest", "Earliest", "none", "by_duration:PT1H", "by_duration:p1dt1.5s", "by_duration:-PT1H", "by_duration:P1M", "by_duration"},
+	{"share.isolation.level", "read_committed", "read_uncommitted", "READ_COMMITTED", ""},
+	{"share.renew.acknowledge.enable", "false", "TRUE", "no"},
+	{"share.session.timeout.ms", "50000", "44999", "600001"},
+	{"share.heartbeat.interval.ms", "6000", "4999", "15001"},
+	{"share.assignment.interval.ms", "100", "0", "-1", "15001"},
+	{"consumer.session.timeout.ms", "50000", "44999", "600001"},
+	{"consumer.heartbeat.interval.ms", "6000", "4999", "15001"},
+	{"consumer.assignor.offload.enable", "true", "1"},
+	{"errors.deadletterqueue.topic.name", "dlq.jobs", "", "__jobs", "jobs"},
+	{"errors.deadletterqueue.copy.record.enable", "true", "yes"},
+}
+
+func playGroupSettings(s *sequence) {
+	p := settingsPlay{s, groupSettings, func() resource {
+		return resource{kmsg.ConfigResourceTypeGroupConfig, mostly(s, s.name("group"), s.name("any text/é"), "")}
+	}}
+	s.run(100, p.describe, p.describe, p.alter, p.alterIncrementally, p.alterIncrementally, p.alterIncrementally)
+}
+
+// configure sets a group's settings, given as keys and values in turn.
+func (g *group) configure(settings ...string) {
+	res := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: g.id}
+	for pair := range slices.Chunk(settings, 2) {
+		res.Configs = append(res.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: pair[0], Value: &pair[1]})
+	}
+	g.probe(&kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{res}})
+}
+
+// A shareGroup has several members only on a topic of one partition, since an assignor may choose any even spread.
+type shareGroup struct {
+	*group
+	subscriptions [][]string
+}
+
+// playShareGroup has members come, go and change their topics, beside clients that take the group for another kind.
+func playShareGroup(s *sequence) {
+	g := shareGroup{newGroup(s), nil}
+	single := s.createTopic(1).name
+	g.members, g.subscriptions = []*member{{id: "a"}}, [][]string{{single}, {single, s.name("unknown")}}
+	if s.seed%2 == 0 {
+		g.members = append(g.members, &member{id: "b"}, &member{id: "c"})
+	} else {
+		g.subscriptions = append(g.subscriptions, []string{s.topics[0].name}, []string{s.topics[1].name, single})
+	}
+	g.configure("share.heartbeat.interval.ms", "7000")
+	s.startShareGroup(g.id, s.topics...)
+	g.heartbeat()
+	consumers := consumerGroup{group: g.group, consumers: []*consumer{{member: &member{id: "consumer"}}}}
+	s.run(120, g.heartbeat, g.heartbeat, g.heartbeat, g.heartbeat, g.heartbeat, g.badHeartbeat, g.describeShare, g.describeShare, func() {
+		pick(s, g.list, g.describe, g.describeConsumers, g.commitOffsets, g.fetchOffsets, g.deleteOffsets, consumers.heartbeat, g.joinAsClassic)()
+	})
+	for _, m := range g.members {
+		s.probe(&kmsg.DeleteGroupsRequest{Version: 2, Groups: []string{g.id}})
+		s.probe(&kmsg.ShareGroupHeartbeatRequest{Version: 1, GroupID: g.id, MemberID: m.id, MemberEpoch: -1})
+	}
+	s.run(10, g.describeShare, g.list, g.delete)
+
+	// Another kind of group is not taken over, even while it is empty.
+	s.probe(joinAsConsumer(1, s.name("consumers"), []string{single}))
+	s.probe(&kmsg.ConsumerGroupHeartbeatRequest{Version: 1, Group: s.name("consumers"), MemberID: "member", MemberEpoch: -1})
+	s.probe(joinShareGroup(s.name("consumers"), single))
+	s.probe(joinShareGroup(s.name("unstarted"), single))
+	s.probe(&kmsg.ShareGroupHeartbeatRequest{Version: 1, GroupID: s.name("unstarted"), MemberID: "member", MemberEpoch: -1})
+}
+
+func joinShareGroup(group string, topics ...string) kmsg.Request {
+	return &kmsg.ShareGroupHeartbeatRequest{Version: 1, GroupID: group, MemberID: "member", SubscribedTopicNames: topics}
+}
+
+// startShareGroup makes a group that starts at offset 0. Kafka assigns a topic at once only to a group that has offsets in it.
+func (s *sequence) startShareGroup(group string, topics ...*topic) {
+	req := &kmsg.AlterShareGroupOffsetsRequest{GroupID: group}
+	for _, t := range topics {
+		started := kmsg.AlterShareGroupOffsetsRequestTopic{Topic: t.name}
+		for p := range t.partitions {
+			started.Partitions = append(started.Partitions, kmsg.AlterShareGroupOffsetsRequestTopicPartition{Partition: p})
+		}
+		req.Topics = append(req.Topics, started)
+	}
+	eventually(s.t, "Kafka has started the group", func() bool { return succeeded(ask[kmsg.Response](s.kafka, req)) })
+}
+
+func (g shareGroup) heartbeat() {
+	m, req := pick(g.sequence, g.members...), deal[kmsg.ShareGroupHeartbeatRequest](g.sequence)
+	req.GroupID, req.MemberID, req.MemberEpoch = g.id, m.id, m.generation
+	switch choice := g.IntN(15); {
+	case m.generation == 0 || choice == 0:
+		req.MemberEpoch, req.RackID, req.SubscribedTopicNames = 0, pick(g.sequence, nil, new("rack")), pick(g.sequence, g.subscriptions...)
+	case choice <= 2:
+		req.SubscribedTopicNames = pick(g.sequence, g.subscriptions...)
+	case choice == 3:
+		req.MemberEpoch = -1
+	case choice == 4:
+		req.MemberEpoch = max(1, m.generation+pick[int32](g.sequence, -1, 1))
+	}
+	switch resp := send[*kmsg.ShareGroupHeartbeatResponse](g.sequence, req); resp.ErrorCode {
+	case 0, kerr.FencedMemberEpoch.Code, kerr.UnknownMemberID.Code:
+		m.generation = max(resp.MemberEpoch, 0)
+	}
+}
+
+// badHeartbeat is a stranger's first, with one fault.
+func (g shareGroup) badHeartbeat() {
+	req := deal[kmsg.ShareGroupHeartbeatRequest](g.sequence)
+	req.GroupID, req.MemberID, req.SubscribedTopicNames = g.id, "stranger", g.subscriptions[0]
+	pick(g.sequence,
+		func() { req.GroupID = pick(g.sequence, "", " ") },
+		func() { req.MemberID = "" },
+		func() { req.RackID = new("") },
+		func() { req.MemberEpoch = pick[int32](g.sequence, 1, -1, -2) },
+		func() { req.GroupID, req.MemberEpoch = g.name("unknown"), pick[int32](g.sequence, 1, -1) },
+		func() { req.SubscribedTopicNames = pick(g.sequence, nil, []string{}) },
+	)()
+	g.probe(req)
+}
+
+func (g *group) describeShare() {
+	req := deal[kmsg.ShareGroupDescribeRequest](g.sequence)
+	req.GroupIDs, req.IncludeAuthorizedOperations = []string{mostly(g.sequence, g.anyID(), "")}, g.oneIn(2)
+	g.probe(req)
+}
+
+func (g shareGroup) joinAsClassic() {
+	g.probe(&kmsg.JoinGroupRequest{
+		Version: 5, Group: g.id, SessionTimeoutMillis: longMs, ProtocolType: "consumer", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range"}},
+	})
+	g.probe(&kmsg.HeartbeatRequest{Group: g.id, MemberID: "a"})
+	g.probe(&kmsg.SyncGroupRequest{Group: g.id, MemberID: "a"})
+	g.probe(&kmsg.LeaveGroupRequest{Group: g.id, MemberID: "a"})
+}
