@@ -25,10 +25,13 @@ func FuzzPeers(f *testing.F) {
 		`"register","broker":{"host":"h","port":1},"losses":{}`, `"stop"`, `"leave"`, `"notes","notes":[{}]`, `"producer_ids"`,
 		`"removed","removed":["AAAAAAAAAAAAAAAAAAAAAQ"]`, `"auto_create","names":["a",""]`, `"forward","frame":"` + forwarded + `"`, `"await"`,
 	} {
-		f.Add(true, fmt.Appendf(nil, `{"cluster_id":%q,"from":{"id":1,"epoch":1},"op":%s}`, clusterID, fields))
+		f.Add(peer.Control, fmt.Appendf(nil, `{"cluster_id":%q,"from":{"id":1,"epoch":1},"op":%s}`, clusterID, fields))
 	}
-	f.Add(false, bytes.Repeat([]byte{1}, 13))
-	f.Fuzz(func(t *testing.T, control bool, body []byte) {
+	f.Add(peer.Replicate, bytes.Repeat([]byte{1}, 13))
+	for _, question := range []string{`{"vitals":true}`, `{"spans":["t","t",""]}`, `{"all_spans":true}`, `{"groups":true}`, `{"group":"%ff"}`, `{"group":"%"}`} {
+		f.Add(peer.Monitor, []byte(question))
+	}
+	f.Fuzz(func(t *testing.T, key int16, body []byte) {
 		store, err := meta.OpenEmbedded(filepath.Join(t.TempDir(), "metadata.db"))
 		must(t, err)
 		defer func() { must(t, store.Close()) }()
@@ -41,9 +44,8 @@ func FuzzPeers(f *testing.F) {
 		must(t, err)
 		defer func() { must(t, tg.Close()) }()
 
-		c, key := tg.dial(t), peer.Replicate
-		if control {
-			key = peer.Control
+		c := tg.dial(t)
+		if key == peer.Control {
 			body = bytes.ReplaceAll(body, []byte(clusterID), []byte(*call[*kmsg.MetadataResponse](c, metadataFor(12, "t")).ClusterID))
 		}
 		header := append(binary.BigEndian.AppendUint16(nil, uint16(key)), make([]byte, 8)...)

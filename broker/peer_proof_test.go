@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir-mq/weir/broker/monitor"
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/internal/peer"
 )
@@ -25,12 +26,15 @@ func TestSecuredClusterReplicatesAndFailsOver(t *testing.T) {
 			// The clients' authority has not issued the brokers' certificate.
 			ca := newAuthority(t)
 			c := startCluster(t, 3, ca.settings("inter.broker.listener.name="+listener, "ssl.truststore.location="+newAuthority(t).Path,
-				"superuser=root:"+password, "controlled.shutdown.enable=false")...)
+				"superuser=root:"+password, "controlled.shutdown.enable=false", withHTTP)...)
 			admin := c.bystander()
 			admin.putUser("alice")
 			admin.grant("alice", "All Topic t", "Write TransactionalID x")
 			c.createAssigned("t", [][]int32{{1, 2, 3}, {2, 3, 1}, {3, 1, 2}})
 			c.awaitInSync()
+			c.until("the console hears from every leader", func() bool {
+				return view[monitor.TopicDetail](t, c.running[1], "topic?name=t", "alice").Topic.Unknown == 0
+			})
 
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()
@@ -71,7 +75,7 @@ func TestClientCannotPoseAsABroker(t *testing.T) {
 			return begun
 		},
 	} {
-		for _, frame := range [][]byte{peerFrame(peer.Control, leave), peerFrame(peer.Replicate, []byte{3: 2, 11: byte(im.Brokers[2].Epoch), 12: 1})} {
+		for _, frame := range [][]byte{peerFrame(peer.Control, leave), peerFrame(peer.Monitor, []byte(`{"groups":true}`)), peerFrame(peer.Replicate, []byte{3: 2, 11: byte(im.Brokers[2].Epoch), 12: 1})} {
 			if reply, err := connect().exchange(frame); err == nil {
 				t.Errorf("%s got %q", who, reply)
 			}
