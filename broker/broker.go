@@ -96,7 +96,7 @@ func Start(cfg Config) (*Broker, error) {
 		ctx:           ctx,
 		unfinished:    make(chan struct{}, 1),
 		fetchSessions: fetchSessions{slots: settings.FetchSessionSlots, byID: map[int32]*fetchSession{}},
-		checkSlots:    make(chan struct{}, config.Cores()),
+		checkSlots:    make(chan struct{}, cmp.Or(settings.Decompressions, config.Cores())),
 		turns:         newTurns(),
 		complaints:    rate.Sometimes{Interval: time.Second},
 		denials:       rate.Sometimes{Interval: time.Second},

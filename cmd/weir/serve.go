@@ -21,10 +21,6 @@ import (
 	"github.com/weir-mq/weir/internal/human"
 )
 
-// ballastBytes is heap that is never touched, and so takes no memory. A broker's live heap is often a few
-// megabytes, which the collector would otherwise mark again each time that as much had been allocated.
-const ballastBytes = 16 << 20
-
 func serveCommand() *cobra.Command {
 	var printConfig, asJSON bool
 	cmd := &cobra.Command{
@@ -40,6 +36,7 @@ func serveCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&printConfig, "print-config", false, "Print each setting's value and origin, and exit")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "With --print-config, print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		source.host = thisHost()
 		settings, log, err := source.load()
 		if err != nil {
 			return err
@@ -53,7 +50,7 @@ func serveCommand() *cobra.Command {
 		}
 		ctx, stop := untilSignal(cmd.Context())
 		defer stop()
-		defer runtime.KeepAlive(make([]byte, ballastBytes))
+		defer runtime.KeepAlive(tuneCollector(source.host))
 		// A loop that waits in the kernel holds one of Go's processors. Unless another is idle, the runtime
 		// takes it away within microseconds, and the loop has to win one back before it can answer.
 		runtime.GOMAXPROCS(max(config.Cores(), parsed.NetworkThreads) + 1)
@@ -71,6 +68,7 @@ type settingsFlags struct {
 	cmd   *cobra.Command
 	file  string
 	pairs []string
+	host  *config.Host // nil unless the command serves
 }
 
 // newSettingsFlags adds --config, --set, and the named flags of single settings, or else all of them.
@@ -102,7 +100,7 @@ func (s *settingsFlags) load() (*config.Loaded, *slog.Logger, error) {
 			given[f.Name] = flags.Lookup(f.Name).Value.String()
 		}
 	}
-	settings, err := config.Load(config.Sources{File: s.file, Environ: os.Environ(), Set: set, Flags: given})
+	settings, err := config.Load(config.Sources{File: s.file, Environ: os.Environ(), Set: set, Flags: given, Host: s.host})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"os"
 	"strings"
 
@@ -17,12 +18,20 @@ func startMessage(b *broker.Broker, settings *config.Broker) (message string) {
 	if clusterID, brokerID, clustered := b.Membership(); clustered {
 		message += fmt.Sprintf("This is broker %d of cluster %s\n", brokerID, clusterID)
 	}
-	if settings.HTTPS != nil {
-		message += "HTTP is on https://" + b.HTTPAddr() + "\n"
-	} else if b.HTTPAddr() != "" {
-		message += "HTTP is on http://" + b.HTTPAddr() + "\n"
+	if addr := reachable(b.HTTPAddr()); settings.HTTPS != nil {
+		message += "HTTP is on https://" + addr + "\n"
+	} else if addr != "" {
+		message += "HTTP is on http://" + addr + "\n"
 	}
 	return message + firstStepsMessage(b.Addr(), settings)
+}
+
+// reachable puts loopback in place of a wildcard, which a browser cannot open.
+func reachable(addr string) string {
+	if bound, err := netip.ParseAddrPort(addr); err == nil && bound.Addr().IsUnspecified() {
+		return fmt.Sprint("127.0.0.1:", bound.Port())
+	}
+	return addr
 }
 
 // listeningMessage gives a listener's name and what it asks of clients, unless there is nothing to say.

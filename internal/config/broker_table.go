@@ -49,6 +49,10 @@ var brokerTable = []*setting{
 		doc:    "Allow listeners that other hosts can reach with no authentication.",
 		broker: func(b *Broker) any { return &b.Insecure },
 	}, {
+		name: containerSetting, flag: "container", rule: boolean, def: "false",
+		doc:    "Take the defaults for a container. Under weir serve, the data is then in " + containerDataDir + ", port " + hostPort + " is for the host, and " + siblingPort + " for other containers.",
+		broker: unused[Broker],
+	}, {
 		name: diskProfile, flag: "disk-profile", rule: profileRule(diskProfile), def: "ssd",
 		doc:    "Storage defaults for a kind of disk.",
 		broker: func(b *Broker) any { return &b.DiskProfile },
@@ -126,7 +130,7 @@ var brokerTable = []*setting{
 
 	// Connections and requests.
 	{
-		name: "num.network.threads", flag: "loops", rule: intBetween(0, 256), def: "0",
+		name: "num.network.threads", flag: "loops", rule: intBetween(0, maxLoops), def: "0",
 		doc:    "The number of event loops; 0 gives one per core. Kafka's default is 3.",
 		broker: func(b *Broker) any { return &b.NetworkThreads },
 	}, {
@@ -173,6 +177,10 @@ var brokerTable = []*setting{
 		name: "max.decompressed.batch.bytes", rule: intFrom(1), def: "134217728",
 		doc:    "Refuse a compressed batch that expands to more than this.",
 		broker: func(b *Broker) any { return &b.MaxDecompressedBytes },
+	}, {
+		name: "max.concurrent.decompressions", rule: intBetween(0, 1024), def: "0",
+		doc:    "The most large batches that are decompressed at a time; 0 gives one per core.",
+		broker: func(b *Broker) any { return &b.Decompressions },
 	},
 
 	// Storage.
@@ -238,6 +246,8 @@ var brokerTable = []*setting{
 const (
 	maxInt  = "2147483647"
 	maxLong = "9223372036854775807"
+
+	maxLoops = 256
 
 	// A program that embeds a broker opens no port that it did not ask for, so
 	// this default belongs to Load and not to the table.

@@ -92,6 +92,7 @@ type Broker struct {
 	CongestionControl                   string // "": the kernel's
 	FetchMaxBytes, FetchSessionSlots    int
 	MaxDecompressedBytes                int
+	Decompressions                      int   // 0: one a core
 	QueuedMaxRequestBytes               int64 // at least MaxRequestBytes
 	QueuedMaxResponseBytes              int64
 	ConnectionsMaxIdle                  time.Duration // 0: no limit

@@ -45,6 +45,7 @@ type Sources struct {
 	Environ []string          // as from os.Environ
 	Set     Values            // from --set
 	Flags   map[string]string // by Flag.Name, only those that were given
+	Host    *Host             // nil unless a broker is to serve
 }
 
 // Loaded holds the valid settings that some Sources add up to.
@@ -90,6 +91,9 @@ func Load(from Sources) (*Loaded, error) {
 		if err := brokerKeys.validate(Values{name: l.Values[name]}); err != nil {
 			return nil, fmt.Errorf("%s: %w", l.origins[name], err)
 		}
+	}
+	if err := l.addHostDefaults(from.Host); err != nil {
+		return nil, err
 	}
 	parsed, err := ParseBroker(l.Values)
 	if err != nil {
