@@ -41,6 +41,7 @@ func rootCommand() *cobra.Command {
 		repairCommand(),
 		completionCommand(),
 		benchCommand(),
+		versionCommand(),
 	)
 	completeNames(root)
 	return root
