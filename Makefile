@@ -1,4 +1,4 @@
-# run and build need only Go. The other targets install or fetch what they lack.
+# run, build and release need only Go. The other targets install or fetch what they lack.
 
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI         := .cache/bin/golangci-lint
@@ -9,14 +9,15 @@ STREAMS          := .cache/streams/.fetched
 CONSOLE_TOOLS    := .cache/console/.fetched
 PROMTOOL         := .cache/bin/promtool
 
-.PHONY: build run test test-all fuzz lint bench chaos linter zookeeper clients
+.PHONY: build run test test-all fuzz lint bench chaos release linter zookeeper clients
 
+WEIR := bin/weir
 build:
-	CGO_ENABLED=0 go build -o bin/weir ./cmd/weir
+	CGO_ENABLED=0 go build -o $(WEIR) ./cmd/weir
 
 # make run ARGS='--listen 127.0.0.1:9093'
 run: build
-	exec bin/weir serve $(ARGS)
+	exec $(WEIR) serve $(ARGS)
 
 # The end-to-end tests run programs that the test cache cannot see, hence -count=1.
 test: TIMEOUT := 20m
@@ -52,6 +53,12 @@ bench: build $(KAFKA) zookeeper
 chaos: zookeeper
 	tools/need.sh jdk ip mkfs.ext4
 	WEIR_TEST_FULL=1 go test -tags e2e -count=1 -timeout 0 -v ./e2e/chaos -run TestChaos $(ARGS)
+
+# Archives, Debian packages and their checksums, in dist/. make release ARGS='-version 1.2.3 -platforms linux/arm64'
+# Optimising the tool would take longer than running it.
+release:
+	CGO_ENABLED=0 go build -C tools/release -gcflags='github.com/...=-N -l -dwarf=false' -ldflags=-s -o '$(CURDIR)/.cache/bin/release' .
+	.cache/bin/release $(ARGS)
 
 linter:
 	@$(GOLANGCI) version --short 2>/dev/null | grep -qxF '$(GOLANGCI_VERSION:v%=%)' || \
