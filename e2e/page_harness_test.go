@@ -14,35 +14,34 @@ import (
 	"testing"
 
 	"github.com/weir-mq/weir/bench/launch"
-	"github.com/weir-mq/weir/internal/zktest"
 )
 
-// TestTheSecurityPageWorks runs the sh and console blocks of docs/security.md in one shell. Only the ports differ,
-// and two timeouts, which a busy machine could pass.
-func TestTheSecurityPageWorks(t *testing.T) {
-	t.Parallel()
-	page, err := os.ReadFile("../docs/security.md")
-	check(t, err)
-	script, want := pageScript(string(page))
-	if len(want) == 0 {
-		t.Fatal("the page shows no output")
-	}
+// ownPorts puts a free port in place of each that the manual uses.
+func ownPorts(t *testing.T, page string) string {
 	ports := map[string]string{}
-	script = regexp.MustCompile(`\b(2281|909\d)\b`).ReplaceAllStringFunc(script, func(port string) string {
+	return regexp.MustCompile(`\b(2281|909\d|9680)\b`).ReplaceAllStringFunc(page, func(port string) string {
 		if ports[port] == "" {
 			_, ports[port], _ = strings.Cut(freeAddr(t), ":")
 		}
 		return ports[port]
 	})
+}
 
+// runPage runs the sh and console blocks of a page in one shell, in a new folder and on ports of its own.
+// The setup, whose ports change likewise, comes first. The programs in the folder tools come before the machine's.
+func runPage(t *testing.T, page, setup, tools string) {
+	t.Helper()
+	script, want := pageScript(ownPorts(t, "```sh\n"+setup+"\n```\n"+page))
+	if len(want) == 0 {
+		t.Fatal("the page shows no output")
+	}
 	dir := t.TempDir()
 	output, err := os.Create(filepath.Join(t.TempDir(), "output")) // a pipe would be held open by what runs in the background
 	check(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 3*patience) // it has many steps
 	defer cancel()
 	shell := exec.CommandContext(ctx, "bash", "-e", "-o", "pipefail", "-c", script)
-	shell.Env = append(launch.Environ(), "PATH="+pageTools(t)+":"+os.Getenv("PATH"),
-		fmt.Sprint("WEIR_ZOOKEEPER_SESSION_TIMEOUT_MS=", longSession.Milliseconds()), fmt.Sprint("WEIR_CONNECTION_LOGIN_TIMEOUT_MS=", patience.Milliseconds()))
+	shell.Env = append(launch.Environ(), "PATH="+tools+":"+os.Getenv("PATH"))
 	shell.Dir, shell.Stdout, shell.Stderr, shell.SysProcAttr = dir, output, output, &syscall.SysProcAttr{Setpgid: true}
 	check(t, shell.Start())
 	outcome := shell.Wait()
@@ -51,8 +50,10 @@ func TestTheSecurityPageWorks(t *testing.T) {
 
 	printed, err := os.ReadFile(output.Name())
 	check(t, err)
+	rest := string(printed)
 	for _, piece := range want {
-		if outcome == nil && !strings.Contains(string(printed), piece) {
+		var found bool
+		if _, rest, found = strings.Cut(rest, piece); outcome == nil && !found {
 			outcome = fmt.Errorf("they did not print:\n%s", piece)
 		}
 	}
@@ -86,26 +87,16 @@ func pageScript(page string) (script string, want []string) {
 	return script, want
 }
 
-// pageTools returns a folder with weir, and with stand-ins for the start scripts of ZooKeeper and Kafka, whose jars come without them.
-func pageTools(t *testing.T) string {
+// standIns returns a folder of shell scripts, by their names.
+func standIns(t *testing.T, scripts map[string]string) string {
 	t.Helper()
-	zooKeeper, err := zktest.ClassPath()
-	check(t, err)
-	kafka, err := filepath.Abs(kafkaLibs)
-	check(t, err)
-	const jvm = "java -Xmx256m -XX:TieredStopAtLevel=1 -Dzookeeper.jmx.log4j.disable=true -Dlog4j2.level=WARN " +
-		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn -cp"
 	dir := t.TempDir()
-	for name, line := range map[string]string{
-		"zkServer.sh":      fmt.Sprintf(`%s %q org.apache.zookeeper.server.quorum.QuorumPeerMain "$2"`, jvm, zooKeeper),
-		"kafka-configs.sh": fmt.Sprintf(`%s %q org.apache.kafka.tools.ConfigCommand "$@"`, jvm, kafka+"/*"),
-	} {
+	for name, script := range scripts {
 		// A file that is being written cannot be run while any child that was forked meanwhile holds it open.
 		syscall.ForkLock.RLock()
-		err := os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\nexec "+line+"\n"), 0o700)
+		err := os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700)
 		syscall.ForkLock.RUnlock()
 		check(t, err)
 	}
-	check(t, os.Symlink(released(t), filepath.Join(dir, "weir")))
 	return dir
 }
