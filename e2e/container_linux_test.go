@@ -91,7 +91,7 @@ func TestDockerRun(t *testing.T) {
 
 		// The tools for a stopped broker need no credentials.
 		c.env = d.image.env
-		c.weir("", "repair")
+		c.weir("", "repair", "--yes")
 		var refusal []byte
 		c.inside(func() { refusal, err = c.command(slices.Concat(d.image.entrypoint, d.image.cmd)...).CombinedOutput() })
 		if err == nil || !strings.Contains(string(refusal), "WEIR_INSECURE=true") {

@@ -27,3 +27,4 @@ contents:
   - {src: LICENSE, dst: /usr/share/doc/weir/copyright, file_info: {mode: 0o644}}
   - {src: "*.md", dst: /usr/share/doc/weir/, file_info: {mode: 0o644}}
   - {src: "docs/*", dst: /usr/share/doc/weir/docs/, file_info: {mode: 0o644}}
+  - {src: "deploy/monitoring/*.*", dst: /usr/share/doc/weir/deploy/monitoring/, file_info: {mode: 0o644}}

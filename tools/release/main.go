@@ -118,7 +118,7 @@ func (r *release) write(name string, fill func(io.Writer) error) error {
 	return os.WriteFile(filepath.Join(*out, name), content.Bytes(), 0o644)
 }
 
-// archive puts the binary and the manual in one folder.
+// archive puts the binary, the manual, the alert rules and the dashboard in one folder.
 func (r *release) archive(w io.Writer, folder, binary string) error {
 	zipped := gzip.NewWriter(w)
 	archive := tar.NewWriter(zipped)
@@ -133,7 +133,7 @@ func (r *release) archive(w io.Writer, folder, binary string) error {
 		return err
 	}
 	err := add(binary, "weir", 0o755)
-	for _, pattern := range []string{"LICENSE", "*.md", "docs/*.*"} {
+	for _, pattern := range []string{"LICENSE", "*.md", "docs/*.*", "deploy/monitoring/*.*"} {
 		files, _ := filepath.Glob(pattern) // the patterns are well formed
 		for _, file := range files {
 			err = errors.Join(err, add(file, file, 0o644))
