@@ -80,6 +80,10 @@ func apis() []api {
 		{kmsg.ShareGroupHeartbeat, 1, 1, here, guardOf((*access).shareGroupHeartbeat), onLoop((*Broker).shareGroupHeartbeat)},
 		{kmsg.ShareGroupDescribe, 1, 1, here, guardOf((*access).shareGroupDescribe), handler((*Broker).shareGroupDescribe)},
 
+		// The delivery of share groups.
+		{kmsg.ShareFetch, minShareVersion, wire.MaxShareFetchVersion, here, eachPartition, serving{}},
+		{kmsg.ShareAcknowledge, minShareVersion, 2, here, eachPartition, serving{}},
+
 		// Transactions.
 		{kmsg.AddPartitionsToTxn, 0, 5, here, guardOf((*access).addPartitionsToTxn), handler((*Broker).addPartitionsToTxn)},
 		{kmsg.AddOffsetsToTxn, 0, 4, here, guardOf((*access).addOffsetsToTxn), handler((*Broker).addOffsetsToTxn)},

@@ -22,6 +22,7 @@ import (
 	"github.com/weir-mq/weir/broker/monitor"
 	"github.com/weir-mq/weir/coord/member"
 	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/coord/share"
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/config"
 	"github.com/weir-mq/weir/internal/peer"
@@ -64,6 +65,7 @@ type Broker struct {
 
 	groups       groups
 	transactions transactions
+	shares       *share.Service
 
 	producerIDs   producerIDs
 	fetchSessions fetchSessions

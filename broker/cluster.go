@@ -74,6 +74,7 @@ func (b *Broker) join(shared *meta.Embedded, presence meta.Presence) error {
 	})
 	b.startGroups()
 	b.startTransactions()
+	b.startShares()
 	if err := b.member.Join(ctx); err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ func (b *Broker) findCoordinator(r *request, req *kmsg.FindCoordinatorRequest) *
 	case kind == coordinatorOfTransaction:
 		topic, topicErr = b.internalTopic(r.ctx, controller.TransactionsTopic)
 	case kind == coordinatorOfShare && req.Version >= 6:
-		topicErr = refusal.New(kerr.CoordinatorNotAvailable, "this broker does not coordinate share groups")
+		topicErr = refusal.New(kerr.CoordinatorNotAvailable, "only brokers reach the state of share groups: ask for the group's coordinator")
 	default:
 		topicErr = refusal.New(kerr.InvalidRequest, "unknown coordinator type %d", kind)
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/coord/group"
 	"github.com/weir-mq/weir/coord/meta"
-	"github.com/weir-mq/weir/replication"
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -25,13 +24,7 @@ func (b *Broker) startGroups() {
 }
 
 func (b *Broker) followGroups(im *meta.Image, p *policy) {
-	var replicas []*replication.Partition
-	if t := im.Topic(controller.OffsetsTopic); t != nil {
-		// A group's partition depends on how many there are, so each needs an entry.
-		replicas = make([]*replication.Partition, len(t.Partitions))
-		copy(replicas, b.replicas.Replicas(t.ID))
-	}
-	b.groups.Follow(im, p.authorizer, replicas)
+	b.groups.Follow(im, p.authorizer, b.internalReplicas(im, controller.OffsetsTopic))
 }
 
 // writeMarker ends a producer's transaction in a partition of __consumer_offsets.

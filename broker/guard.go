@@ -27,7 +27,7 @@ func guardOf[Req kmsg.Request](judge func(*access, Req) ruling) guard {
 // anyClient is the guard of what tells nothing about a resource.
 func anyClient(*access, kmsg.Request) ruling { return ruling{} }
 
-// eachPartition stands for the checks of Produce and Fetch, which look their topics up by access.findTopic.
+// eachPartition stands for the checks of Produce, Fetch, ShareFetch and ShareAcknowledge, which look their topics up by access.findTopic.
 var eachPartition = anyClient
 
 // onCluster is the guard of an API that takes one right to the cluster.

@@ -78,6 +78,8 @@ var documentedRights = map[kmsg.Key][]string{
 
 	kmsg.ShareGroupHeartbeat: {"Read Group", "Describe Topic"},
 	kmsg.ShareGroupDescribe:  {"Describe Group", "Describe Topic"},
+	kmsg.ShareFetch:          {"Read Group", "Read Topic"},
+	kmsg.ShareAcknowledge:    {"Read Group", "Read Topic"},
 
 	kmsg.InitProducerID:       {"Write TransactionalID"},
 	kmsg.AddPartitionsToTxn:   {"Write TransactionalID", "Write Topic"}, // from v4 on, ClusterAction
@@ -162,7 +164,7 @@ func (w walk) steps() iter.Seq2[[]string, []kmsg.Request] {
 				if m, ok := req.(*kmsg.MetadataRequest); ok && version < 12 {
 					m.Topics[0].TopicID = [16]byte{}
 				}
-				requests = append(requests, req)
+				requests = append(requests, outsideAShareSession(req))
 			}
 			switch key {
 			case kmsg.Produce:

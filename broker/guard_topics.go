@@ -1,7 +1,9 @@
 package broker
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -140,14 +142,30 @@ func (a *access) describeConfigs(req *kmsg.DescribeConfigsRequest) ruling {
 
 func (a *access) alterConfigs(req *kmsg.AlterConfigsRequest) ruling {
 	return withhold(&req.Resources, "Resources", func(r kmsg.AlterConfigsRequestResource) error {
-		return a.needOnSettings(acl.AlterConfigs, r.ResourceType, r.ResourceName)
+		err := a.needOnSettings(acl.AlterConfigs, r.ResourceType, r.ResourceName)
+		for _, c := range r.Configs {
+			err = cmp.Or(err, a.needToSet(c.Name, c.Value))
+		}
+		return err
 	})
 }
 
 func (a *access) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsRequest) ruling {
 	return withhold(&req.Resources, "Resources", func(r kmsg.IncrementalAlterConfigsRequestResource) error {
-		return a.needOnSettings(acl.AlterConfigs, r.ResourceType, r.ResourceName)
+		err := a.needOnSettings(acl.AlterConfigs, r.ResourceType, r.ResourceName)
+		for _, c := range r.Configs {
+			err = cmp.Or(err, a.needToSet(c.Name, c.Value))
+		}
+		return err
 	})
+}
+
+// needToSet lets only those who may write to a topic have the broker write a group's dead letters there.
+func (a *access) needToSet(setting string, value *string) error {
+	if setting != "errors.deadletterqueue.topic.name" || value == nil || strings.TrimSpace(*value) == "" {
+		return nil
+	}
+	return a.need(acl.Write, acl.Topic, strings.TrimSpace(*value))
 }
 
 func (a *access) needOnSettings(op acl.Operation, of kmsg.ConfigResourceType, name string) error {

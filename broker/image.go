@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/replication"
@@ -78,6 +79,7 @@ func (b *Broker) applyLocked(im *meta.Image) {
 	policy := b.policyOf(im)
 	b.followGroups(im, policy)
 	b.followTransactions(old, im)
+	b.shares.Follow(im, b.internalReplicas(im, controller.ShareStateTopic))
 	b.serveImage(im, policy)
 }
 

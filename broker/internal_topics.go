@@ -6,8 +6,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir-mq/weir/coord/controller"
+	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/internal/config"
 	"github.com/weir-mq/weir/internal/refusal"
+	"github.com/weir-mq/weir/replication"
 )
 
 // checkDeletable refuses to delete a coordinator's topic. Kafka does not, so a tool that removes
@@ -31,4 +33,16 @@ func keepCompacted(topic string, settings config.Values) error {
 	}
 	settings[name] = compact
 	return nil
+}
+
+// internalReplicas returns an entry for each partition of a coordinator's topic, since a key's partition
+// depends on how many there are.
+func (b *Broker) internalReplicas(im *meta.Image, name string) []*replication.Partition {
+	t := im.Topic(name)
+	if t == nil {
+		return nil
+	}
+	replicas := make([]*replication.Partition, len(t.Partitions))
+	copy(replicas, b.replicas.Replicas(t.ID))
+	return replicas
 }

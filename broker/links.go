@@ -51,24 +51,28 @@ type link struct {
 
 var linkFormatter = kmsg.NewRequestFormatter(kmsg.FormatterClientID("weir"))
 
-// call may send the request twice, as an idle connection may turn out to have been closed.
 func (l *links) call(ctx context.Context, broker int32, to peer.Endpoint, req kmsg.Request, resp kmsg.Response) error {
+	return l.use(ctx, broker, to, func(conn link) error { return conn.roundTrip(req, resp) })
+}
+
+// use may make the round trip twice, as an idle connection may turn out to have been closed.
+func (l *links) use(ctx context.Context, broker int32, to peer.Endpoint, roundTrip func(link) error) error {
 	ctx, cancel := context.WithTimeout(ctx, linkTimeout)
 	defer cancel()
-	if idle, ok := l.take(broker, to); ok && l.exchange(ctx, broker, idle, req, resp) == nil {
+	if idle, ok := l.take(broker, to); ok && l.exchange(ctx, broker, idle, roundTrip) == nil {
 		return nil
 	}
 	conn, err := to.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	return l.exchange(ctx, broker, link{conn, to}, req, resp)
+	return l.exchange(ctx, broker, link{conn, to}, roundTrip)
 }
 
 // exchange takes the connection over.
-func (l *links) exchange(ctx context.Context, broker int32, conn link, req kmsg.Request, resp kmsg.Response) error {
+func (l *links) exchange(ctx context.Context, broker int32, conn link, roundTrip func(link) error) error {
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	err := conn.roundTrip(req, resp)
+	err := roundTrip(conn)
 	if stop() && (err != nil || !l.keep(broker, conn)) {
 		return errors.Join(err, conn.Close())
 	}

@@ -45,8 +45,11 @@ func (s *session) servePeer(t *netpoll.Turn, header wire.Header, body []byte, no
 		return s.feed.Receive(header.CorrelationID, body, now)
 	}
 	serve := s.broker.member.Serve
-	if header.Key == peer.Monitor {
+	switch header.Key {
+	case peer.Monitor:
 		serve = s.broker.monitor.Serve
+	case peer.Share:
+		serve = s.broker.shares.Serve
 	}
 	reply, err := serve(s.broker.ctx, body)
 	if err == nil {

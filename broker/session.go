@@ -38,6 +38,7 @@ type session struct {
 	producing producing
 	fetching  *fetch // the fetch that is waiting for records, or nil
 	call      call
+	sharing   sharing
 	feed      *replication.Feed // set if the client is a follower
 
 	traffic *monitor.Traffic
@@ -85,7 +86,7 @@ func (s *session) Serve(t *netpoll.Turn) (int, netpoll.Next) {
 }
 
 func (s *session) owesReplies() bool {
-	return s.fetching != nil || s.producing.pending() > 0 || s.call.pending()
+	return s.fetching != nil || s.producing.pending() > 0 || s.call.pending() || s.sharing.call != nil
 }
 
 func (s *session) serve(t *netpoll.Turn, now time.Time) (taken int, err error) {
@@ -98,6 +99,11 @@ func (s *session) serve(t *netpoll.Turn, now time.Time) (taken int, err error) {
 		}
 		if s.fetching != nil {
 			if err := s.continueFetch(t, now); err != nil || s.fetching != nil {
+				return taken, err
+			}
+		}
+		if s.sharing.call != nil {
+			if err := s.continueSharing(t, now); err != nil || s.sharing.call != nil {
 				return taken, err
 			}
 		}
@@ -142,7 +148,7 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 	a, known := apiByKey[header.Key]
 	s.current.Key = kmsg.Key(header.Key)
 	switch {
-	case header.Key == peer.Control || header.Key == peer.Replicate || header.Key == peer.Prove || header.Key == peer.Monitor:
+	case header.Key == peer.Control || header.Key == peer.Replicate || header.Key == peer.Prove || header.Key == peer.Monitor || header.Key == peer.Share:
 		return s.servePeer(t, header, body, now)
 	case known && !s.login.open(now) && (s.login.peerOnly || a.logIn == nil && a.key != kmsg.ApiVersions):
 		return s.errNoLogin(header.Key)
@@ -174,6 +180,11 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 			return s.continueFetch(t, now) // within the request's turn, since its first reading costs the most
 		}
 		return err
+	case a.key == kmsg.ShareFetch:
+		return s.startShareFetch(t, header, req.(*kmsg.ShareFetchRequest), now)
+	case a.key == kmsg.ShareAcknowledge:
+		s.startShareAcknowledge(t, header, req.(*kmsg.ShareAcknowledgeRequest), now)
+		return nil
 	case a.logIn != nil:
 		resp, err := a.logIn(s, req)
 		t.Out.Commit(wire.AppendResponse(t.Out.Buffer(), header.CorrelationID, resp))
@@ -254,5 +265,8 @@ func (s *session) Close() {
 	}
 	if s.fetching != nil {
 		s.fetching.finish()
+	}
+	if s.sharing.client != nil {
+		s.broker.shares.Disconnect(s.sharing.client, s.sharing.call)
 	}
 }

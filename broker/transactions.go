@@ -12,7 +12,6 @@ import (
 	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/coord/txn"
-	"github.com/weir-mq/weir/replication"
 )
 
 // transactions is the broker's transaction coordinator, and the txn.Cluster that it sees.
@@ -36,13 +35,8 @@ func (b *Broker) startTransactions() {
 }
 
 func (b *Broker) followTransactions(_, im *meta.Image) {
-	var replicas []*replication.Partition
-	if topic := im.Topic(controller.TransactionsTopic); topic != nil {
-		replicas = make([]*replication.Partition, len(topic.Partitions))
-		copy(replicas, b.replicas.Replicas(topic.ID))
-	}
 	b.transactions.image.Store(im)
-	b.transactions.Follow(replicas)
+	b.transactions.Follow(b.internalReplicas(im, controller.TransactionsTopic))
 }
 
 // NewProducerID implements txn.Cluster.

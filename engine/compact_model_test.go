@@ -45,7 +45,7 @@ func recordsOf(b record.Batch) (all []seen) {
 func consume(l *Log, from int64) ([]seen, error) {
 	var all []seen
 	for limit := l.LastStable(); from < limit; {
-		slice, err := l.Read(Query{Offset: from, Limit: limit, MaxBytes: 400, AtLeastOne: true, MayBlock: true})
+		slice, err := l.Read(Query{Offset: from, Limit: limit, Enough: from % 2 * (from + 4), MaxBytes: 400, AtLeastOne: true, MayBlock: true})
 		if err != nil {
 			return nil, err
 		}

@@ -20,7 +20,10 @@ type boundary struct{ offset, position int64 }
 // one that holds Limit.
 type Query struct {
 	Offset, Limit int64
-	MaxBytes      int64
+	// Enough, if positive, leaves out the batches that start there or later, but never the first. The slice's
+	// End is then no further than Enough or the end of its last batch.
+	Enough   int64
+	MaxBytes int64
 	// AtLeastOne lets the first batch exceed MaxBytes.
 	AtLeastOne bool
 	MayBlock   bool
@@ -168,6 +171,13 @@ func (v *view) read(q Query, from, to int64) (slice Slice, err error) {
 		}
 	}
 	more, end := to > from && q.Limit > v.end, min(q.Limit, v.end)
+	if q.Enough > 0 && q.Enough < end && to > from {
+		all := to
+		if to, end, err = v.boundaryAfter(q, from, to); err != nil {
+			return Slice{}, err
+		}
+		more = more || to < all
+	}
 	if to-from > q.MaxBytes {
 		more = true
 		if to, end, err = v.boundaryWithin(q, from, to, end); err != nil {
@@ -229,6 +239,24 @@ func (v *view) positionOf(offset int64) (int64, error) {
 		scan.err = before.err
 	}
 	return scan.position, scan.err
+}
+
+// boundaryAfter is boundaryWithin for the query's Enough.
+func (v *view) boundaryAfter(q Query, from, to int64) (position, offset int64, err error) {
+	if position = from; q.Enough-1 > q.Offset {
+		if position, err = v.positionOf(q.Enough - 1); err != nil {
+			return 0, 0, err
+		}
+	}
+	scan := v.scan(v.open.value, position)
+	scan.limit = to
+	for header := range scan.headers() {
+		if position == from || header.BaseOffset() < q.Enough {
+			return position + int64(header.Size()), header.LastOffset() + 1, nil
+		}
+		break
+	}
+	return min(position, to), q.Enough, scan.err
 }
 
 // boundaryWithin cuts the batches between two positions, which lie below end, down to the query's

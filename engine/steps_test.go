@@ -111,6 +111,9 @@ func (w *world) read(m *model) error {
 		Offset: w.between(m.start-1, m.end+1), Limit: w.between(m.start, m.end+8),
 		MaxBytes: pick[int64](w.choose, 0, 200, 700, 3000, 1<<20), AtLeastOne: w.choose(2) == 0, MayBlock: w.choose(2) == 0,
 	}
+	if w.choose(3) == 0 {
+		q.Enough = q.Offset + w.between(1, 12)
+	}
 	return w.try(func() error {
 		slice, err := m.log.Read(q)
 		if errors.Is(err, ErrWouldBlock) && !q.MayBlock {
@@ -133,9 +136,13 @@ func (w *world) read(m *model) error {
 		require(!outside && len(got) <= len(there) && sameBatches(got, there[:len(got)]), "%v: wrong batches for %+v", m.name, q)
 		require(slice.Length <= q.MaxBytes || q.AtLeastOne && len(got) == 1, "%v: %d bytes for %+v", m.name, slice.Length, q)
 		require(len(got) == 0 || got[len(got)-1].LastOffset() < slice.End && slice.End <= q.Limit, "%v: end %d for %+v", m.name, slice.End, q)
+		if last := len(got) - 1; q.Enough > 0 && last >= 0 {
+			require((last == 0 || got[last].BaseOffset() < q.Enough) && slice.End <= max(q.Enough, got[last].LastOffset()+1), "%v: too much for %+v", m.name, q)
+		}
 		if len(got) < len(there) {
 			next := there[len(got)]
-			full := slice.Length+int64(len(next)) > q.MaxBytes && (len(got) > 0 || !q.AtLeastOne)
+			enough := q.Enough > 0 && len(got) > 0 && next.BaseOffset() >= q.Enough
+			full := enough || slice.Length+int64(len(next)) > q.MaxBytes && (len(got) > 0 || !q.AtLeastOne)
 			require(slice.More && (full || len(got) > 0 && startsSegment(m.log, got[len(got)-1], next)), "%v: too little for %+v", m.name, q)
 		}
 		return nil

@@ -8,7 +8,8 @@ import (
 
 // A Fetch asks a partition's leader for records.
 type Fetch struct {
-	Offset int64
+	// Enough is as in an engine.Query.
+	Offset, Enough int64
 	// KnownEpoch is the leader epoch that the reader believes in, and LastEpoch that of the
 	// last batch that it has. Either may be engine.NoEpoch.
 	KnownEpoch, LastEpoch int32
@@ -22,6 +23,7 @@ type Fetch struct {
 type Fetched struct {
 	engine.Slice
 	HighWatermark, LastStable, LogStart int64
+	LeaderEpoch                         int32
 	// Aborted is those that reach into the Slice, by first offset.
 	Aborted []engine.AbortedTxn
 	// Diverging, if set, says that the reader's log parts from the leader's.
@@ -40,7 +42,7 @@ func (p *Partition) Fetch(f Fetch, w *Watch) (Fetched, error) {
 	fetched, limit, err := p.startFetch(f, w)
 	if err == nil && fetched.Diverging == nil {
 		fetched.Slice, err = p.log.Read(engine.Query{
-			Offset: f.Offset, Limit: limit, MaxBytes: f.MaxBytes, AtLeastOne: f.AtLeastOne, MayBlock: f.MayBlock,
+			Offset: f.Offset, Limit: limit, Enough: f.Enough, MaxBytes: f.MaxBytes, AtLeastOne: f.AtLeastOne, MayBlock: f.MayBlock,
 		})
 	}
 	if err == nil && f.Stable && fetched.Length > 0 {
@@ -67,7 +69,7 @@ func (p *Partition) startFetch(f Fetch, w *Watch) (fetched Fetched, limit int64,
 		return fetched, 0, errOutOfTouch
 	}
 	fetched.LastStable, fetched.HighWatermark, fetched.LogStart = p.log.LastStable(), p.log.Committed(), offsets.Start
-	if f.LastEpoch != engine.NoEpoch {
+	if fetched.LeaderEpoch = p.state.LeaderEpoch; f.LastEpoch != engine.NoEpoch {
 		switch end := p.epochEnd(f.LastEpoch, offsets.End); {
 		case end.Epoch == engine.NoEpoch, f.Offset < offsets.Start:
 			return fetched, 0, engine.ErrOutOfRange

@@ -104,20 +104,24 @@ func (e *encoder) endpointTags(endpoints []Endpoint) {
 		return
 	}
 	field := encoder{flexible: true}
-	field.length(len(endpoints))
-	for _, p := range endpoints {
-		field.int32(p.ID)
-		field.string(p.Host)
-		field.int32(p.Port)
-		if p.Rack == nil {
-			field.stringLength(-1)
-		} else {
-			field.string(*p.Rack)
-		}
-		field.noTags()
-	}
+	field.endpoints(endpoints)
 	e.uvarint(1) // one field
 	e.uvarint(0) // its tag
 	e.uvarint(len(field.buf))
 	e.buf = append(e.buf, field.buf...)
+}
+
+func (e *encoder) endpoints(endpoints []Endpoint) {
+	e.length(len(endpoints))
+	for _, p := range endpoints {
+		e.int32(p.ID)
+		e.string(p.Host)
+		e.int32(p.Port)
+		if p.Rack == nil {
+			e.stringLength(-1)
+		} else {
+			e.string(*p.Rack)
+		}
+		e.noTags()
+	}
 }

@@ -141,15 +141,20 @@ func (p *FetchPartition) encode(e *encoder, version int16, out Sink) {
 	}
 	e.length(p.recordBytes())
 	if out != nil {
-		e.buf = append(e.buf, p.Records...)
-		if p.Range.File != nil {
-			out.Commit(e.buf)
-			out.SendFile(p.Range)
-			e.buf = out.Buffer()
-		}
+		e.records(p.Records, p.Range, out)
 	}
 	if e.flexible {
 		p.encodeTags(e)
+	}
+}
+
+// records writes batches that are in memory, and hands out those that are in a file.
+func (e *encoder) records(bytes []byte, r filerange.Range, out Sink) {
+	e.buf = append(e.buf, bytes...)
+	if r.File != nil {
+		out.Commit(e.buf)
+		out.SendFile(r)
+		e.buf = out.Buffer()
 	}
 }
 

@@ -11,12 +11,13 @@ import (
 const (
 	OffsetsTopic      = "__consumer_offsets"
 	TransactionsTopic = "__transaction_state"
+	ShareStateTopic   = "__share_group_state"
 )
 
 // shapeInternal gives a coordinator's topic its shape, and leaves any other alone.
 func shapeInternal(spec TopicSpec, settings *config.Broker) TopicSpec {
 	shape, internal := map[string]config.InternalTopic{
-		OffsetsTopic: settings.Groups.OffsetsTopic, TransactionsTopic: settings.Transactions.StateTopic,
+		OffsetsTopic: settings.Groups.OffsetsTopic, TransactionsTopic: settings.Transactions.StateTopic, ShareStateTopic: settings.Shares.StateTopic,
 	}[spec.Name]
 	if internal {
 		spec.Partitions, spec.ReplicationFactor, spec.internal = shape.Partitions, cmp.Or(shape.ReplicationFactor, UseDefault), true

@@ -34,7 +34,7 @@ func illegalInName(r rune) bool {
 
 // IsInternal reports whether name is that of a topic in which coordinators keep their state.
 func IsInternal(name string) bool {
-	return name == "__consumer_offsets" || name == "__transaction_state" || name == "__share_group_state"
+	return name == OffsetsTopic || name == TransactionsTopic || name == ShareStateTopic
 }
 
 func checkNewName(im *meta.Image, name string) error {

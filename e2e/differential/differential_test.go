@@ -62,6 +62,8 @@ var uncompared = map[kmsg.Key][]int16{
 	kmsg.OffsetCommit:     {0},       // Kafka serves these two only with ZooKeeper
 	kmsg.OffsetFetch:      {0},
 	kmsg.UnregisterBroker: {0}, // only its refusal is compared: success would remove the one broker
+	kmsg.ShareFetch:       {1, 2},
+	kmsg.ShareAcknowledge: {1, 2},
 }
 
 func TestAnswersMatchKafka(t *testing.T) {

@@ -73,7 +73,7 @@ var brokerTable = []*setting{
 		broker: func(b *Broker) any { return &b.DeleteTopicEnable },
 	}, {
 		name: "delete.internal.topic.enable", rule: boolean, def: "false",
-		doc:    "Allow __consumer_offsets and __transaction_state to be deleted too, as Kafka does. That loses all committed offsets or transactions.",
+		doc:    "Allow __consumer_offsets, __transaction_state and __share_group_state to be deleted too, as Kafka does. That loses the state of all groups or transactions.",
 		broker: func(b *Broker) any { return &b.DeleteInternalTopics },
 	}, {
 		name: "num.partitions", rule: intFrom(1), def: "1",

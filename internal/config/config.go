@@ -57,6 +57,7 @@ type Topic struct {
 	Compression           string // "producer", "uncompressed" or a codec's name
 	MinInsyncReplicas     int    // 0: see DefaultMinISR
 	MajorityCommit        bool
+	DeadLetters           bool // share groups may write theirs here
 
 	// Bytes a second at which new replicas are copied from and to this broker.
 	LeaderThrottle, FollowerThrottle int64
@@ -104,6 +105,7 @@ type Broker struct {
 	Cluster      Cluster
 	Groups       GroupSettings
 	Transactions TransactionSettings
+	Shares       ShareSettings
 
 	listeners, advertised, protocolMap, peerListener string // as they were given
 

@@ -171,7 +171,8 @@ var topicTable = []*setting{
 	{topicName: "remote.log.copy.disable", rule: boolean, def: "false", doc: noRemote},
 	{topicName: "remote.log.delete.on.disable", rule: boolean, def: "false", doc: noRemote},
 	{
-		topicName: "errors.deadletterqueue.group.enable", def: "false", doc: "No topic serves as a dead-letter queue.",
-		rule: boolean.refusing("true", "Weir has no dead-letter queues"),
+		topicName: "errors.deadletterqueue.group.enable", rule: boolean, def: "false",
+		doc:   "Whether share groups may write their dead letters to the topic.",
+		topic: func(t *Topic) any { return &t.DeadLetters },
 	},
 }

@@ -29,6 +29,8 @@ const (
 	Prove int16 = 10002
 	// Monitor asks how a broker is doing, in JSON.
 	Monitor int16 = 10003
+	// Share carries the state and the dead letters of share groups, in JSON.
+	Share int16 = 10004
 )
 
 // Version is the newest version of these APIs, and the one that is sent.
@@ -97,6 +99,15 @@ func (r patientReader) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	return r.conn.Read(p)
+}
+
+// Call sends one request on a connection that its caller manages, and returns the body of the reply.
+func Call(conn net.Conn, key int16, body []byte) ([]byte, error) {
+	c := &Conn{conn: conn, reader: bufio.NewReaderSize(conn, 512)}
+	if err := c.Send(key, body); err != nil {
+		return nil, err
+	}
+	return c.Receive()
 }
 
 // Close closes the connection. It may be called more than once, and from any goroutine.

@@ -1,0 +1,243 @@
+package broker_test
+
+import (
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/broker"
+	"github.com/weir-mq/weir/coord/share"
+	"github.com/weir-mq/weir/wire/record"
+)
+
+const takesLetters = "errors.deadletterqueue.group.enable=true"
+
+// quickQueues keep all state in one partition, and allow any limits.
+func quickQueues(settings ...string) []string {
+	return append([]string{
+		"share.coordinator.state.topic.num.partitions=1", "group.share.min.record.lock.duration.ms=1",
+		"group.share.max.record.lock.duration.ms=3600000", "group.share.record.lock.duration.ms=3600000", "group.share.min.partition.max.record.locks=1",
+	}, settings...)
+}
+
+// A worker is a member of a share group that works on partition 0 of its topic, by hand.
+type worker struct {
+	topic
+	group, member string
+	epoch         int32
+}
+
+// newQueue returns the first worker of a new group, on a new broker.
+func newQueue(t *testing.T, settings ...string) (*broker.Broker, *worker) {
+	t.Helper()
+	b := start(t, quickQueues(settings...)...)
+	return b, newWorker(newTopic(dial(t, b), 1))
+}
+
+// newWorker returns the first member of a new group, which starts at the earliest record.
+func newWorker(tp topic) *worker {
+	tp.t.Helper()
+	w := &worker{topic: tp, group: "group-" + rand.Text(), member: rand.Text()}
+	w.configure("share.auto.offset.reset=earliest")
+	return w
+}
+
+// colleague returns another member of the group, with a connection of its own.
+func (w *worker) colleague(b *broker.Broker) *worker {
+	return &worker{topic: w.on(b), group: w.group, member: rand.Text()}
+}
+
+// configure gives the group key=value settings.
+func (w *worker) configure(settings ...string) {
+	w.t.Helper()
+	var edits []settingEdit
+	for _, setting := range settings {
+		name, value, _ := strings.Cut(setting, "=")
+		edits = append(edits, setTo(name, value))
+	}
+	w.wantDone(editOf(kmsg.ConfigResourceTypeGroupConfig, w.group, edits...))
+}
+
+// fill stores batches with the given numbers of records.
+func (tp topic) fill(sizes ...int) {
+	tp.t.Helper()
+	for _, size := range sizes {
+		tp.store(batchOf(slices.Repeat([]string{"job"}, size)...))
+	}
+}
+
+// acksOf reads "0-2 accept", or with a verdict for each offset "3-4 release reject".
+func acksOf(acks []string) (batches []kmsg.ShareFetchRequestTopicPartitionAcknowledgementBatch) {
+	for _, ack := range acks {
+		var batch kmsg.ShareFetchRequestTopicPartitionAcknowledgementBatch
+		words := strings.Fields(ack)
+		if n, _ := fmt.Sscanf(words[0], "%d-%d", &batch.FirstOffset, &batch.LastOffset); n == 1 {
+			batch.LastOffset = batch.FirstOffset
+		}
+		for _, word := range words[1:] {
+			batch.AcknowledgeTypes = append(batch.AcknowledgeTypes, int8(slices.Index([]string{"gap", "accept", "release", "reject", "renew"}, word)))
+		}
+		batches = append(batches, batch)
+	}
+	return batches
+}
+
+// pollOf is the session's next ShareFetch, which does not wait for records.
+func (w *worker) pollOf(records int32, acks ...string) *kmsg.ShareFetchRequest {
+	w.epoch++
+	return &kmsg.ShareFetchRequest{
+		Version: 2, GroupID: &w.group, MemberID: &w.member, ShareSessionEpoch: w.epoch - 1, MinBytes: 1, MaxBytes: 1 << 20, MaxRecords: records, BatchSize: records,
+		Topics: []kmsg.ShareFetchRequestTopic{{TopicID: w.id, Partitions: []kmsg.ShareFetchRequestTopicPartition{{AcknowledgementBatches: acksOf(acks)}}}},
+	}
+}
+
+func (w *worker) ackOf(acks ...string) *kmsg.ShareAcknowledgeRequest {
+	var p kmsg.ShareAcknowledgeRequestTopicPartition
+	for _, batch := range acksOf(acks) {
+		p.AcknowledgementBatches = append(p.AcknowledgementBatches, kmsg.ShareAcknowledgeRequestTopicPartitionAcknowledgementBatch(batch))
+	}
+	w.epoch++
+	return &kmsg.ShareAcknowledgeRequest{
+		Version: 2, GroupID: &w.group, MemberID: &w.member, ShareSessionEpoch: w.epoch - 1, IsRenewAck: strings.Contains(fmt.Sprint(acks), "renew"),
+		Topics: []kmsg.ShareAcknowledgeRequestTopic{{TopicID: w.id, Partitions: []kmsg.ShareAcknowledgeRequestTopicPartition{p}}},
+	}
+}
+
+// deliveriesIn says "0-2#1" for a first delivery of offsets 0 to 2, and names each error. It checks that the
+// reply has the batches for those, in order.
+func deliveriesIn(t testing.TB, resp *kmsg.ShareFetchResponse) string {
+	t.Helper()
+	var words []string
+	name := func(prefix string, code int16) {
+		if code != 0 {
+			words = append(words, prefix+kerr.TypedErrorForCode(code).Message)
+		}
+	}
+	name("", resp.ErrorCode)
+	for _, topic := range resp.Topics {
+		for _, p := range topic.Partitions {
+			name("", p.ErrorCode)
+			name("ack:", p.AcknowledgeErrorCode)
+			var batches []record.Batch
+			for data := p.Records; len(data) > 0; {
+				batch, rest, err := record.Split(data)
+				must(t, err)
+				must(t, batch.CheckCRC())
+				if len(batches) > 0 && batch.BaseOffset() <= batches[len(batches)-1].LastOffset() {
+					t.Fatalf("the batch at offset %d is out of order", batch.BaseOffset())
+				}
+				batches, data = append(batches, batch), rest
+			}
+			for _, a := range p.AcquiredRecords {
+				if !slices.ContainsFunc(batches, func(b record.Batch) bool { return b.BaseOffset() <= a.FirstOffset && a.FirstOffset <= b.LastOffset() }) ||
+					batches[len(batches)-1].LastOffset() < a.LastOffset {
+					t.Fatalf("the reply lacks batches for %+v", a)
+				}
+				words = append(words, strings.TrimPrefix(fmt.Sprintf("%d-%d#%d", a.FirstOffset, a.LastOffset, a.DeliveryCount), fmt.Sprint(a.LastOffset, "-")))
+			}
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func (w *worker) wantFrom(req *kmsg.ShareFetchRequest, want string) {
+	w.t.Helper()
+	wantEqual(w.t, "delivered", deliveriesIn(w.t, call[*kmsg.ShareFetchResponse](w.client, req)), want)
+}
+
+// want fetches whatever is there now.
+func (w *worker) want(want string, acks ...string) {
+	w.t.Helper()
+	w.wantFrom(w.pollOf(500, acks...), want)
+}
+
+// wait sends a fetch that only a wake-up ends, and returns a function that checks the reply.
+func (w *worker) wait(acks ...string) (want func(string)) {
+	w.t.Helper()
+	req, before := w.pollOf(500, acks...), &kmsg.ApiVersionsRequest{}
+	req.MaxWaitMillis = longPoll
+	w.send(before, req)
+	receive[*kmsg.ApiVersionsResponse](w.client, before)
+	return func(want string) {
+		w.t.Helper()
+		wantEqual(w.t, "delivered", deliveriesIn(w.t, receive[*kmsg.ShareFetchResponse](w.client, req)), want)
+	}
+}
+
+func (w *worker) wantAck(want string, acks ...string) {
+	w.t.Helper()
+	wantEqual(w.t, fmt.Sprint(acks), outcomesOf(call[kmsg.Response](w.client, w.ackOf(acks...))), want)
+}
+
+// leave closes the session.
+func (w *worker) leave(acks ...string) {
+	w.t.Helper()
+	w.epoch = -1
+	w.wantAck("OK", acks...)
+}
+
+func (w *worker) wantRedrive(want string, offsets ...int64) {
+	w.t.Helper()
+	req := share.RedriveRequest(w.group, share.Partition{Topic: w.id}, offsets)
+	req.Version = 2
+	wantEqual(w.t, "redrive", outcomesOf(call[kmsg.Response](w.client, req)), want)
+}
+
+// letters waits for partition 0 to have a number of records, and returns all that it has.
+func (tp topic) letters(count int) (letters []record.Record) {
+	tp.t.Helper()
+	for len(letters) < count {
+		req := tp.fetchOf(int64(len(letters)))
+		req.MaxWaitMillis, req.MinBytes = longPoll, 1
+		p := tp.fetch(req)[0]
+		must(tp.t, kerr.ErrorForCode(p.ErrorCode))
+		for data := p.RecordBatches; len(data) > 0; {
+			batch, rest, err := record.Split(data)
+			must(tp.t, err)
+			for r, err := range batch.Records() {
+				must(tp.t, err)
+				r.Headers = slices.Clone(r.Headers)
+				letters = append(letters, r)
+			}
+			data = rest
+		}
+	}
+	return letters
+}
+
+func numberIn(letter record.Record, header string) int {
+	n, _ := strconv.Atoi(string(letter.Headers[slices.IndexFunc(letter.Headers, func(h record.Header) bool { return h.Key == header })].Value))
+	return n
+}
+
+// wantLetters takes each as "OFFSET#DELIVERIES:BYTES", with the size of its value.
+func (tp topic) wantLetters(want ...string) {
+	tp.t.Helper()
+	var got []string
+	for _, letter := range tp.letters(len(want)) {
+		got = append(got, fmt.Sprintf("%d#%d:%d", numberIn(letter, share.HeaderOffset), numberIn(letter, share.HeaderDeliveryCount), len(letter.Value)))
+	}
+	wantEqual(tp.t, "dead letters", fmt.Sprint(got), fmt.Sprint(want))
+}
+
+func (c *client) letterTopic(name string, settings ...string) topic {
+	c.t.Helper()
+	return topic{c, name, createTopic(c, name, 1, settings...)}
+}
+
+// outsideAShareSession makes a made-up request into one that gets as far as its topic.
+func outsideAShareSession(req kmsg.Request) kmsg.Request {
+	switch req := req.(type) {
+	case *kmsg.ShareFetchRequest:
+		req.MaxRecords, req.ForgottenTopicsData, req.Topics[0].Partitions[0].AcknowledgementBatches = 1, nil, nil
+	case *kmsg.ShareAcknowledgeRequest:
+		req.MemberID = share.RedriveRequest("", share.Partition{}, nil).MemberID
+	}
+	return req
+}

@@ -1,0 +1,114 @@
+package share
+
+import (
+	"context"
+	"encoding/binary"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/coord/meta"
+)
+
+// What is here can be called on any broker, which has it as Broker.shares. The errors have protocol codes.
+// None of it knows a group's members, so it is the caller that refuses to change a group that has some.
+
+// A Partition is one of a topic's.
+type Partition struct {
+	Topic meta.TopicID
+	Index int32
+}
+
+// A Summary is how far a group has got in a partition.
+type Summary struct {
+	Partition
+	// StartOffset is that of the first record that is not finished.
+	StartOffset int64
+	// Lag counts the offsets that are not finished. It is -1 if the partition's leader does not answer.
+	Lag int64
+	Counts
+}
+
+// Counts are what Kafka's protocol has no fields for.
+type Counts struct {
+	// InFlight records are with a worker, or on their way to the dead-letter topic. Waiting ones are to be
+	// delivered again. Dead ones have been rejected or have run out of attempts, and have not been sent back.
+	InFlight, Waiting, Dead int64
+}
+
+// countsTag is far above Kafka's own tags.
+const countsTag = 10000
+
+// AddTo puts the counts in a tagged field of Weir's own, which other clients pass over. It is for the
+// UnknownTags of a partition in a DescribeShareGroupOffsets response.
+func (c Counts) AddTo(tags *kmsg.Tags) {
+	field, _ := binary.Append(nil, binary.BigEndian, c) // its size is fixed
+	tags.Set(countsTag, field)
+}
+
+// CountsIn is the client's side of AddTo. It returns false for an answer of Kafka's.
+func CountsIn(tags *kmsg.Tags) (c Counts, found bool) {
+	tags.Each(func(tag uint32, field []byte) {
+		if tag == countsTag {
+			_, err := binary.Decode(field, binary.BigEndian, &c)
+			found = err == nil
+		}
+	})
+	return c, found
+}
+
+// Describe lists the partitions in which a group has a start offset, by topic id and index. A
+// partition gets one from SetStart, or when the group first fetches from it.
+func (s *Service) Describe(ctx context.Context, group string) ([]Summary, error) {
+	if s.image.Load().Topic(stateTopic) == nil {
+		return nil, nil
+	}
+	a, err := s.askStore(ctx, &message{Group: []byte(group), Describe: true})
+	if err != nil {
+		return nil, err
+	}
+	s.addUnread(ctx, a.Summaries, a.Offsets)
+	return a.Summaries, nil
+}
+
+// SetStart has a group start afresh in some partitions, all or none. They must exist.
+func (s *Service) SetStart(ctx context.Context, group string, offsets map[Partition]int64) error {
+	m := &message{Group: []byte(group)}
+	for p, offset := range offsets {
+		m.Starts = append(m.Starts, start{p, offset})
+	}
+	_, err := s.askStore(ctx, m)
+	return err
+}
+
+// Delete forgets all that a group has done in the given topics, or in every topic if none is given.
+func (s *Service) Delete(ctx context.Context, group string, topics ...meta.TopicID) error {
+	if s.image.Load().Topic(stateTopic) == nil {
+		return nil
+	}
+	_, err := s.askStore(ctx, &message{Group: []byte(group), Delete: true, Topics: topics})
+	return err
+}
+
+// RedriveRequest returns the request by which a client has a group take finished records again, with their
+// attempts reset. They are delivered from where they lie, so no other group sees them twice, and a dead
+// letter needs only its headers. The group may be at work.
+//
+// It is a ShareAcknowledge outside any session, which Kafka refuses. It goes to the partition's leader,
+// and takes Read on the group and on the topic. Offsets that are not finished are left alone, but one that
+// is finished again comes back again: the caller has to remember which dead letters it has sent back.
+//
+// The partition's error refuses all the offsets. It is OFFSET_OUT_OF_RANGE if the log no longer has one of them,
+// and THROTTLING_QUOTA_EXCEEDED while they would make more than [MaxWaiting] records wait.
+func RedriveRequest(group string, p Partition, offsets []int64) *kmsg.ShareAcknowledgeRequest {
+	partition := kmsg.ShareAcknowledgeRequestTopicPartition{Partition: p.Index}
+	for _, offset := range slices.Compact(slices.Sorted(slices.Values(offsets))) {
+		partition.AcknowledgementBatches = append(partition.AcknowledgementBatches, kmsg.ShareAcknowledgeRequestTopicPartitionAcknowledgementBatch{
+			FirstOffset: offset, LastOffset: offset, AcknowledgeTypes: []int8{int8(redrive)},
+		})
+	}
+	return &kmsg.ShareAcknowledgeRequest{
+		GroupID: &group, MemberID: new(redriver),
+		Topics: []kmsg.ShareAcknowledgeRequestTopic{{TopicID: p.Topic, Partitions: []kmsg.ShareAcknowledgeRequestTopicPartition{partition}}},
+	}
+}

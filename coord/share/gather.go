@@ -1,0 +1,282 @@
+package share
+
+import (
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weir-mq/weir/engine"
+	"github.com/weir-mq/weir/internal/filerange"
+	"github.com/weir-mq/weir/internal/refusal"
+	"github.com/weir-mq/weir/replication"
+	"github.com/weir-mq/weir/wire"
+	"github.com/weir-mq/weir/wire/record"
+)
+
+const (
+	// maxReads bounds the reads that find batches in one turn, and so the files that a reply keeps open.
+	maxReads = 64
+	// loopEntries is how many partitions one turn may look at on an event loop.
+	loopEntries = 512
+	// scarceBytes bounds a reply that may keep no file open.
+	scarceBytes = 1 << 20
+)
+
+var errUnreadable = refusal.New(kerr.KafkaStorageError, "the records cannot be read; the broker's log has the cause")
+
+// gathering is a call's search for records.
+type gathering struct {
+	listening bool
+	// called are the entries for which the call may owe their line a nudge.
+	called         []*entry
+	records, bytes int64 // that it has
+	reads          int
+	// failed says that a partition has an error, and loading that one waits for the store.
+	failed, loading bool
+}
+
+// hush ends the search of the request that is fetching, if any, and passes on the news that it has not used up.
+func (se *session) hush() {
+	c := se.fetching
+	if c == nil {
+		return
+	}
+	for _, e := range se.listen(nil, c.called) {
+		if e.queue != nil && (e.active || !e.wanted) {
+			e.queue.line.nudge()
+		}
+	}
+	if se.fetching, c.called = nil, nil; !c.gathered {
+		c.client.Wake()
+	}
+}
+
+// gather looks at the session's active entries. It returns when to look again, or zero if the search is over.
+func (c *Call) gather(t Turn) (wakeBy time.Time, err error) {
+	se := c.session
+	if se.closed || t.HungUp || c.listening && se.fetching != c {
+		return c.stopGathering(), nil
+	}
+	if !c.listening {
+		se.hush()
+		c.listening, se.fetching = true, c
+	}
+	c.called = se.listen(c.client.Wake, c.called)
+	c.reads, c.loading = 0, false
+	// An entry that stays active goes to the back, so that no partition starves the others.
+	for looks := range len(se.active) {
+		if c.records >= c.req.MaxRecords || c.bytes >= c.req.MaxBytes || c.reads >= maxReads {
+			break
+		}
+		e, active := se.active[0], false
+		if looks == loopEntries && !t.MayBlock {
+			err = engine.ErrWouldBlock
+		} else if e.wanted {
+			active, err = c.look(e, t.MayBlock)
+		}
+		if err != nil {
+			break
+		}
+		if se.active[0], se.active, e.active = nil, se.active[1:], false; active {
+			se.activate(e)
+		}
+	}
+	switch {
+	case c.records > 0 || c.failed || len(se.entries) == 0:
+	case err != nil:
+		return wakeBy, err
+	case c.reads >= maxReads && t.Now.Before(c.patience): // all that it read was to be skipped
+		c.client.Wake()
+		return c.patience, nil
+	case c.loading && t.Now.Before(c.patience):
+		c.called = c.called[:0]
+		return c.patience, nil
+	case t.Now.Before(c.req.Deadline) && !c.refused():
+		c.called = c.called[:0]
+		return c.req.Deadline, nil
+	}
+	return c.stopGathering(), nil
+}
+
+func (c *Call) stopGathering() (noWait time.Time) {
+	if c.gathered = true; c.session.fetching == c {
+		c.session.hush()
+	}
+	return noWait
+}
+
+func (c *Call) refused() bool {
+	for _, r := range c.reply.Partitions {
+		if r.AcknowledgeErr != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// look takes what one partition has for the call, and says whether it has to be looked at again.
+func (c *Call) look(e *entry, mayBlock bool) (active bool, _ error) {
+	partition, err := c.client.Find(e.name)
+	if err == nil {
+		err = c.session.attach(e, partition)
+	}
+	loaded := false
+	if err == nil {
+		loaded, err = e.queue.loaded(c.client, true)
+	}
+	if c.loading = c.loading || !loaded && err == nil; loaded {
+		active, err = c.take(e, mayBlock)
+	}
+	if errors.Is(err, engine.ErrWouldBlock) {
+		return true, err
+	}
+	if err != nil {
+		c.resultOf(e.name).Err, c.failed = err, true
+	}
+	return active || !loaded || err != nil, nil
+}
+
+// take has records offered to the call, in as many pieces of the log as it takes. An error counts only if there are none.
+func (c *Call) take(e *entry, mayBlock bool) (more bool, err error) {
+	q := e.queue
+	if mayBlock {
+		q.reading.Lock()
+	} else if !q.reading.TryLock() {
+		return true, engine.ErrWouldBlock
+	}
+	defer q.reading.Unlock()
+	q.line.join(e)
+	a := appetite{ticket: c.service.tickets.Add(1), records: c.req.MaxRecords - c.records, strict: c.req.Strict}
+	var pieces []wire.Piece
+	var changes uint64
+	for more = true; more && err == nil && a.records > 0 && c.reads < maxReads; {
+		var wanted extent
+		if !q.edit(func(w *window) { wanted, more = w.next(&a, q.delivery()) }) {
+			return true, q.dropped // which has ended any offer too
+		}
+		if !more {
+			break
+		}
+		var r reading
+		if r, err = c.read(q, wanted, mayBlock); r.nothing() {
+			if more = r.more; more {
+				break
+			}
+			continue
+		}
+		c.reads++
+		had := a.records
+		q.edit(func(w *window) {
+			w.skip(r.skipped...)
+			if w.logEpoch = r.epoch; r.size() > 0 {
+				w.offer(&a, r.extent, q.delivery())
+			}
+			changes = w.changes
+		})
+		if a.records == had {
+			r.piece.Range.Release()
+			continue
+		}
+		pieces, c.records, c.bytes = append(pieces, r.piece), c.records+had-a.records, c.bytes+r.piece.Size()
+	}
+	if len(pieces) == 0 {
+		return more, err
+	}
+	r := c.resultOf(e.name)
+	if r.acked && r.queue != q { // the acknowledgements went to a queue that has been dropped since
+		r.queue.mu.Lock()
+		if r.acked = false; r.queue.saved < r.changes {
+			r.AcknowledgeErr = r.queue.dropped
+		}
+		r.queue.mu.Unlock()
+	}
+	r.Records, r.offer, r.queue, r.changes = pieces, a, q, changes
+	c.called = append(c.called, e)
+	q.line.leave(e) // it has had its turn, and stays active
+	return true, nil
+}
+
+// A reading is whole batches from the log.
+type reading struct {
+	extent // the offsets in them that were wanted, and those that follow
+	piece  wire.Piece
+	epoch  int32
+	// skipped are offsets that have no record for the group.
+	skipped []extent
+	// more says that there are batches for which the reply has no room.
+	more bool
+}
+
+func (r *reading) nothing() bool { return r.size() == 0 && len(r.skipped) == 0 }
+
+func (c *Call) read(q *queue, wanted extent, mayBlock bool) (r reading, _ error) {
+	scarce, room := c.service.cluster.FilesScarce(), c.req.MaxBytes
+	if scarce {
+		room = min(room, scarceBytes)
+	}
+	fetched, err := q.partition.Fetch(replication.Fetch{
+		Offset: wanted.first, Enough: wanted.end, KnownEpoch: engine.NoEpoch, LastEpoch: engine.NoEpoch,
+		MaxBytes: max(room-c.bytes, 0), AtLeastOne: c.bytes == 0, MayBlock: mayBlock, Stable: q.delivery().ReadCommitted,
+	}, &q.watch)
+	r.epoch, r.more = fetched.LeaderEpoch, fetched.More
+	switch {
+	case errors.Is(err, engine.ErrOutOfRange): // if it is past the end, the log has yet to get there
+		if wanted.first < fetched.LogStart {
+			r.skipped = []extent{{wanted.first, fetched.LogStart}}
+		}
+		return r, nil
+	case err != nil || fetched.Length == 0:
+		return r, err
+	case len(fetched.Aborted) > 0 && !mayBlock:
+		fetched.Release()
+		return r, engine.ErrWouldBlock
+	}
+	if r.piece.Range = fetched.Range; scarce || fetched.Length <= filerange.CopyBytes {
+		r.piece.Range = filerange.Range{}
+		r.piece.Bytes, err = fetched.AppendTo(nil)
+	}
+	if r.extent = (extent{wanted.first, fetched.End}); err == nil {
+		err = r.survey(fetched.Aborted)
+	}
+	if err != nil {
+		r.piece.Range.Release()
+		q.partition.Suspect(wanted.first)
+		c.service.complaints.Do(func() { c.service.log.Error("cannot read records", "partition", q.partition.Name(), "error", err) })
+		return reading{}, errUnreadable
+	}
+	return r, nil
+}
+
+// survey finds what is to be skipped: a gap before the first batch, which compaction can make of any size, and
+// the batches of aborted transactions. Smaller gaps and other markers are left to the member, as in Kafka.
+func (r *reading) survey(aborted []engine.AbortedTxn) error {
+	aborting := map[int64]bool{}
+	header := make(record.Batch, record.HeaderSize)
+	for at := int64(0); at == 0 || at < r.piece.Size() && len(aborted)+len(aborting) > 0; at += int64(header.Size()) {
+		if r.piece.Range.File == nil {
+			header = r.piece.Bytes[at:]
+		} else if _, err := r.piece.Range.File.ReadAt(header, r.piece.Range.Offset+at); err != nil {
+			return err
+		}
+		if err := header.CheckHeader(); err != nil {
+			return err
+		}
+		batch := extent{max(header.BaseOffset(), r.first), header.LastOffset() + 1}
+		if batch.size() <= 0 || batch.end > r.end {
+			return errors.New("a batch's offsets are not where the log has them")
+		}
+		if at == 0 && batch.first > r.first {
+			r.skipped = append(r.skipped, extent{r.first, batch.first})
+		}
+		for ; len(aborted) > 0 && aborted[0].FirstOffset < batch.end; aborted = aborted[1:] {
+			aborting[aborted[0].ProducerID] = true
+		}
+		if header.IsTransactional() && aborting[header.ProducerID()] {
+			if r.skipped = append(r.skipped, batch); header.IsControl() {
+				delete(aborting, header.ProducerID())
+			}
+		}
+	}
+	return nil
+}

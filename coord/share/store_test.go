@@ -1,0 +1,153 @@
+package share
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weir-mq/weir/coord/machine/machinetest"
+	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/config"
+)
+
+var orders = Partition{Topic: meta.TopicID{7}}
+
+// A rig is a store on a real partition, which it reaches as another broker would.
+type rig struct {
+	*testing.T
+	Cluster
+	*Service
+	topic *machinetest.Topic
+	im    *meta.Image
+}
+
+func newRig(t *testing.T, settings config.Values) *rig {
+	parsed, err := config.ParseBroker(settings)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := &rig{T: t, topic: machinetest.NewTopic(t)}
+	r.Service = New(parsed, r, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	t.Cleanup(r.Close)
+	r.topic.CompactEagerly()
+	r.follow(&meta.Topic{ID: orders.Topic, Name: "orders", Partitions: make([]meta.Partition, 2)})
+	return r
+}
+
+func (r *rig) follow(topics ...*meta.Topic) {
+	d := new(meta.Image).Draft()
+	for _, t := range topics {
+		d.PutTopic(t)
+	}
+	r.im = d.Finish()
+	r.Follow(r.im, r.topic.Replicas())
+}
+
+func (r *rig) reload() {
+	if err := r.topic.Compact(); err != nil {
+		r.Fatal(err)
+	}
+	r.topic.Lead(false)
+	r.topic.Lead(true)
+	r.Follow(r.im, r.topic.Replicas())
+}
+
+func (*rig) Coordinator(context.Context, string) (int32, error) { return 99, nil }
+func (r *rig) Ask(ctx context.Context, _ int32, message []byte) ([]byte, error) {
+	return r.Serve(ctx, message)
+}
+
+const groupID = "not \xff text"
+
+func (r *rig) send(m *message) (answer, error) {
+	for m.Group = []byte(groupID); ; {
+		if a, err := r.askStore(r.Context(), m); !errors.Is(err, kerr.CoordinatorLoadInProgress) {
+			return a, err
+		}
+	}
+}
+
+func (r *rig) want(o operation, want error) outcome {
+	r.Helper()
+	a, err := r.send(&message{Operations: []operation{o}})
+	if err != nil || !errors.Is(a.Outcomes[0].Failure.err(), want) {
+		r.Fatalf("got %+v and %v, want %v", a.Outcomes, err, want)
+	}
+	return a.Outcomes[0]
+}
+
+func opening(leaderEpoch int64) operation {
+	return operation{Partition: orders, Open: true, Start: new(int64(3)), Claim: claim{LeaderEpoch: leaderEpoch}}
+}
+
+func saving(c claim, sequence int64, p pages) operation {
+	c.Sequence = sequence
+	return operation{Partition: orders, Claim: c, Pages: p}
+}
+
+func TestStoreFencesOldLeadersOldClaimsAndLateSaves(t *testing.T) {
+	r, later := newRig(t, nil), newWindow(9).encode()
+	old := r.want(opening(4), nil).Claim
+	current := r.want(opening(5), nil).Claim
+	r.want(saving(current, 2, newWindow(8).encode()), nil)
+	for range 2 {
+		r.want(opening(4), kerr.NotLeaderForPartition)
+		r.want(saving(old, 3, later), kerr.FencedStateEpoch)
+		r.want(saving(current, 1, later), kerr.FencedStateEpoch)
+		r.want(saving(current, 3, nil), nil)
+		r.reload()
+	}
+	for _, m := range []*message{{Starts: []start{{orders, 1}}}, {Delete: true}} {
+		if _, err := r.send(m); err != nil {
+			t.Fatal(err)
+		}
+		r.want(saving(current, 4, later), kerr.FencedStateEpoch)
+		next := r.want(opening(5), nil).Claim
+		r.want(saving(current, 4, later), kerr.FencedStateEpoch)
+		current = next
+	}
+}
+
+func TestStoreKeepsAWindowThatGrowsAndShrinksThroughCompaction(t *testing.T) {
+	r := newRig(t, nil)
+	for _, spans := range []int64{1000, 300, 2, 500, 0} {
+		opened, w := r.want(opening(0), nil), newWindow(100_000)
+		for i := range spans {
+			w.spans = append(w.spans, span{extent: extent{i * 70, i*70 + 1}})
+		}
+		r.want(saving(opened.Claim, 1, w.encode().since(opened.Pages)), nil)
+		r.reload()
+		if got := r.want(opening(0), nil).Pages; !reflect.DeepEqual(got, w.encode()) {
+			t.Errorf("with %d spans, %d pages of %d bytes came back", spans, len(got), got.size())
+		}
+	}
+}
+
+func TestStoreIsBoundedAndForgetsDeletedTopics(t *testing.T) {
+	r, second := newRig(t, config.Values{"share.coordinator.state.max.bytes": "1"}), opening(0)
+	r.want(opening(0), nil)
+	second.Index = 2
+	r.want(second, kerr.UnknownTopicOrPartition)
+	second.Index = 1
+	r.want(second, kerr.PolicyViolation)
+	r.want(opening(1), nil)
+
+	second.Topic = meta.TopicID{8}
+	r.follow(&meta.Topic{ID: second.Topic, Name: "orders", Partitions: make([]meta.Partition, 2)})
+	for poll, giveUp := time.Tick(time.Millisecond), time.After(time.Minute); ; {
+		if a, err := r.send(&message{Describe: true}); err == nil && len(a.Summaries) == 0 {
+			break
+		}
+		select {
+		case <-poll:
+		case <-giveUp:
+			t.Fatal("the deleted topic's state is still there")
+		}
+	}
+	r.want(second, nil)
+}
