@@ -87,3 +87,15 @@ func TestACertificateForAnotherNameIsExplained(t *testing.T) {
 		t.Errorf("got %q", why)
 	}
 }
+
+func TestEveryClientCommandTakesTLSAndALoginButNoPasswordAsAnArgument(t *testing.T) {
+	for _, cmd := range leaves(rootCommand()) {
+		brokers := cmd.Flag("brokers")
+		isClient := brokers != nil && brokers.Shorthand == "b"
+		for _, option := range clientOptionNames {
+			if taken := cmd.Flag(option) != nil; option == "password" && taken || option != "password" && isClient && !taken {
+				t.Errorf("%s: whether it takes --%s is %v", cmd.CommandPath(), option, taken)
+			}
+		}
+	}
+}
