@@ -18,7 +18,7 @@ import (
 func TestDumpLogSegmentsVerifiesOurFiles(t *testing.T) {
 	const topic, batches, perBatch = "dumped", 200, 50
 	b := startWeir(t, raced)
-	createTopic(t, b, topic, 1, "segment.bytes", "1048576")
+	createTopic(t, b, topic, 1, "segment.bytes", "1048576", "key.index", "true")
 	var producers []*kgo.Client
 	for _, codec := range codecs {
 		producers = append(producers, connect(t, b, kgo.ProducerBatchCompression(franzCodecs[codec])))

@@ -111,6 +111,7 @@ func (l *Log) append(entries []Entry, nowMs int64, admit func(*run, *Entry) bool
 		l.secure(active.Base, position, first, r)
 		l.paceWriteBack(active)
 		l.countAppend(r.bytes)
+		l.store.noteAppend(nowMs)
 	}
 	if l.wantRoll {
 		return settled, ErrWouldBlock

@@ -23,6 +23,11 @@
 // One goroutine compacts the store's logs. It reads sealed segments like any reader, writes a
 // draft beside them, and takes the log's locks only to swap that in. See cleaning and draft.
 //
+// # Search
+//
+// [Log.Search] reads committed batches, and passes over those that a key index rules out. One goroutine
+// builds those indexes from the segments. No state names them: see keyIndex. Both kinds of work go in stints.
+//
 // # Event loops
 //
 // [Log.Append], and [Log.Read] without MayBlock, touch only open files and recent bytes.
@@ -32,7 +37,7 @@
 // # Locks
 //
 // In order: Store.cleanMu, Store.checkpointMu, Log.maintainMu, Log.rollMu, Store.foldersMu, Log.syncMu,
-// Store.mu, Log.mu, then the journal's and the caches' own. A log that needs another's folder
+// Store.mu, Log.mu, then the journal's, a key index's and the caches' own. A log that needs another's folder
 // name takes that one's locks under foldersMu, which is safe because a log with a folder
 // never asks for foldersMu. Event loops take Log.mu and none before it, so it is never held
 // across a sync, an open or a cold read.

@@ -100,6 +100,9 @@ func (d *dumper) printer(name string) func(path string) error {
 			return func(path string) error { return d.index(path, kind, base) }
 		}
 	}
+	if suffix == keySuffix {
+		return d.keys
+	}
 	if suffix == logSuffix {
 		return d.segment
 	}

@@ -77,12 +77,11 @@ func (l *Log) reportFlaws(s *segment) {
 func (v *view) setFlaws(flaws []Flaw) bool {
 	l := v.log
 	l.mu.Lock()
-	i := l.segmentAt(v.Base)
-	if l.stream != v.stream || i < 0 || l.segments[i].file != v.file || l.store.Err() != nil || slices.Equal(l.segments[i].Flaws, flaws) {
+	s, observer := v.source(), l.observer
+	if s == nil || l.store.Err() != nil || slices.Equal(s.Flaws, flaws) {
 		l.mu.Unlock()
 		return false
 	}
-	s, observer := l.segments[i], l.observer
 	s.Flaws, v.Flaws, l.dirty = flaws, flaws, true
 	l.hadFlaws.Store(true)
 	l.mu.Unlock()

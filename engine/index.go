@@ -82,15 +82,28 @@ func split(entries []byte, kind int, before func(indexEntry) bool) int {
 
 // readStored calls use with the entries in one of the segment's index files. They are
 // valid only during the call.
-func (l *Log) readStored(s *segment, kind int, use func(entries []byte)) (err error) {
+func (l *Log) readStored(s *segment, kind int, use func(entries []byte)) error {
 	x := &s.indexes[kind]
 	if x.mapped == nil {
 		use(nil)
 		return nil
 	}
-	mapping, err := l.store.maps.acquire(&x.mapped.slot, func() (disk.Mapping, error) {
-		return mapIndex(l.store.fs, s.indexPath(kind), x.stored.Bytes)
+	open := func() (disk.Mapping, error) { return mapIndex(l.store.fs, s.indexPath(kind), x.stored.Bytes) }
+	return l.store.withMap(&x.mapped.slot, open, func(entries []byte) error {
+		if !x.mapped.verified.Load() {
+			if crc32.Checksum(entries, castagnoli) != x.stored.CRC {
+				return errBadIndex
+			}
+			x.mapped.verified.Store(true)
+		}
+		use(entries)
+		return nil
 	})
+}
+
+// withMap calls use with the bytes of an index file, which are valid only during the call.
+func (s *Store) withMap(place *slot[disk.Mapping], open func() (disk.Mapping, error), use func([]byte) error) (err error) {
+	mapping, err := s.maps.acquire(place, open)
 	if err != nil {
 		return err
 	}
@@ -107,15 +120,7 @@ func (l *Log) readStored(s *segment, kind int, use func(entries []byte)) (err er
 			panic(fault)
 		}
 	}()
-	entries := mapping.value.Bytes()
-	if !x.mapped.verified.Load() {
-		if crc32.Checksum(entries, castagnoli) != x.stored.CRC {
-			return errBadIndex
-		}
-		x.mapped.verified.Store(true)
-	}
-	use(entries)
-	return nil
+	return use(mapping.value.Bytes())
 }
 
 func mapIndex(files disk.FS, path string, size int64) (disk.Mapping, error) {

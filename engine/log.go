@@ -50,6 +50,7 @@ type Log struct {
 	compaction   compactionState
 	cleanAfterMs int64 // the cleaner has met damage, and stays away until then
 	purgeAfterMs int64 // see NoteCopy
+	keyed        bool  // its folder may have key indexes
 
 	saved          []byte // the newest encoded logState; nil while there is no folder
 	savedEnd       int64
@@ -83,6 +84,9 @@ func (l *Log) Configure(settings *config.Topic, observer func()) {
 	defer l.mu.Unlock()
 	l.settings, l.observer = settings, observer
 	l.indexInterval = settings.IndexIntervalBytes
+	if l.keyed = l.keyed || settings.KeyIndex; l.keyed {
+		l.store.indexer.add(l)
+	}
 }
 
 // Offsets are the marks of a log, each one past the records that it covers.

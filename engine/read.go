@@ -75,6 +75,26 @@ func (l *Log) viewAt(i int) view {
 	return view{segment: *l.segments[i], log: l, stream: l.stream, end: l.segmentEnd(i)}
 }
 
+// source returns the segment that the view is of, or nil if that has left the log or the log has
+// been truncated. The caller holds the lock.
+func (v *view) source() *segment {
+	l := v.log
+	if i := l.segmentAt(v.Base); l.stream == v.stream && i >= 0 && l.segments[i].file == v.file {
+		return l.segments[i]
+	}
+	return nil
+}
+
+// current returns errRetired if the view has lost its source.
+func (v *view) current() error {
+	v.log.mu.Lock()
+	defer v.log.mu.Unlock()
+	if v.source() == nil {
+		return errRetired
+	}
+	return nil
+}
+
 // Read returns the batches that a query asks for. There are none at the limit. They stop short of a
 // flaw, and a query that starts in one gets its damage.
 func (l *Log) Read(q Query) (Slice, error) {

@@ -192,6 +192,9 @@ func (l *Log) recoverSegments(state *logState) error {
 			return err
 		}
 	}
+	if err := l.recoverKeys(names); err != nil {
+		return err
+	}
 	return l.restoreIndexes(recorded, names)
 }
 

@@ -14,10 +14,14 @@ const (
 	// seekWindow covers the default index interval and the header after it in one read.
 	seekWindow = 4096 + 2*record.HeaderSize
 	// bulkWindow is the read size of a scan that needs every byte.
-	bulkWindow = 1 << 20
+	bulkWindow  = 1 << 20
+	sweepWindow = 256 << 10
 )
 
-var seekBuffers = sync.Pool{New: func() any { return new([seekWindow]byte) }}
+var (
+	seekBuffers  = sync.Pool{New: func() any { return new([seekWindow]byte) }}
+	sweepBuffers = sync.Pool{New: func() any { return new([sweepWindow]byte) }}
+)
 
 // A scanner walks the batches in a part of a segment file. During a walk, position is where
 // the current batch starts. After one, it is where the walk stopped, and err says why if
@@ -49,11 +53,25 @@ func (s *scanner) headers() iter.Seq[record.Batch] {
 func (s *scanner) batches() iter.Seq[record.Batch] {
 	return func(yield func(record.Batch) bool) {
 		s.window = make([]byte, 0, min(bulkWindow, max(s.limit-s.position, 0)))
-		s.walk(func(header record.Batch) bool {
-			batch := s.whole(header)
-			return batch != nil && yield(batch)
-		})
+		s.walkWhole(yield)
 	}
+}
+
+// sweep is batches for work that comes often and should leave the processor's cache to others.
+func (s *scanner) sweep() iter.Seq[record.Batch] {
+	return func(yield func(record.Batch) bool) {
+		buffer := sweepBuffers.Get().(*[sweepWindow]byte)
+		defer sweepBuffers.Put(buffer)
+		s.window = buffer[:0]
+		s.walkWhole(yield)
+	}
+}
+
+func (s *scanner) walkWhole(yield func(record.Batch) bool) {
+	s.walk(func(header record.Batch) bool {
+		batch := s.whole(header)
+		return batch != nil && yield(batch)
+	})
 }
 
 func (s *scanner) walk(yield func(record.Batch) bool) {

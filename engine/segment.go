@@ -62,6 +62,7 @@ type segment struct {
 	indexes [indexKinds]index
 	dir     string
 	file    *slot[disk.File]
+	keys    *keyIndex
 	// syncedSize is how much of the file has been synced, and flushedSize how much of it
 	// the index files cover.
 	syncedSize, flushedSize int64
@@ -74,6 +75,7 @@ func newSegment(dir string, base int64) *segment {
 		segmentSummary: segmentSummary{Base: base, OpenFrom: base, MaxTimestamp: noTimestamp, IndexedTimestamp: noTimestamp},
 		dir:            dir,
 		file:           new(slot[disk.File]),
+		keys:           new(keyIndex),
 	}
 }
 
@@ -95,7 +97,7 @@ func parseSegmentName(name string) (base int64, suffix string, ok bool) {
 	suffix = filepath.Ext(name)
 	digits := strings.TrimSuffix(name, suffix)
 	base, err := strconv.ParseInt(digits, 10, 64)
-	known := suffix == logSuffix
+	known := suffix == logSuffix || suffix == keySuffix
 	for _, format := range indexFormats {
 		known = known || suffix == format.suffix
 	}
@@ -178,6 +180,7 @@ func (s *Store) retire(segments []*segment) {
 	for _, seg := range segments {
 		s.files.retire(seg.file)
 		s.retireMaps(seg.indexes[:]...)
+		seg.keys.retire(s)
 	}
 }
 

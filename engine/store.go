@@ -7,10 +7,14 @@ import (
 	"log/slog"
 	"maps"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/weir-mq/weir/engine/disk"
 	"github.com/weir-mq/weir/internal/config"
@@ -59,6 +63,11 @@ type Store struct {
 
 	cleanMu sync.Mutex // lets one compaction run at a time
 
+	indexer      indexer
+	searchSlots  *semaphore.Weighted
+	searchShare  *rate.Limiter
+	lastAppendMs atomic.Int64
+
 	checkpointMu           sync.Mutex
 	checkpointedGeneration int64
 	checkpointedRevision   int64
@@ -102,7 +111,10 @@ func newStore(options Options) (*Store, error) {
 		stop:             make(chan struct{}),
 		logs:             map[Name]*Log{},
 		folders:          map[string]*Log{},
+		searchSlots:      semaphore.NewWeighted(int64(max(runtime.GOMAXPROCS(0)/4, 1))),
+		searchShare:      newShare(options.Settings.Search.Percent),
 	}
+	s.indexer = indexer{store: s, share: newShare(s.settings.Search.IndexPercent), runEntries: maxRunEntries, leastBytes: leastRunBytes}
 	// A quarter of the descriptors is left for files that were evicted while in use.
 	s.files.limit, s.maps.limit = max(s.settings.MaxOpenFiles*3/4, 1), s.settings.MaxMaps
 	s.fs = guardedFS{cmp.Or[disk.FS](options.FS, disk.OS{}), s}

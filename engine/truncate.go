@@ -155,9 +155,9 @@ func (l *Log) replaceTail(last *segment, adjust func()) error {
 	}
 	dropped := slices.Clone(l.segments[keep:])
 	l.segments = slices.Delete(l.segments, keep, len(l.segments))
-	var outdated []index
+	var outdated *segment
 	if last != nil {
-		outdated, dropped = dropped[0].indexes[:], dropped[1:]
+		outdated, dropped = dropped[0], dropped[1:]
 		last.syncedSize, last.flushedSize, last.reservedSize, last.writtenBackSize = last.Size, last.Size, 0, 0
 		last.Flaws = slices.DeleteFunc(slices.Clone(last.Flaws), func(f Flaw) bool { return f.Position >= last.Size })
 		l.segments = append(l.segments, last)
@@ -172,12 +172,15 @@ func (l *Log) replaceTail(last *segment, adjust func()) error {
 	l.resetDurability()
 	l.mu.Unlock()
 	l.syncMu.Unlock()
-	l.store.retireMaps(outdated...)
+	if outdated != nil {
+		l.store.retireMaps(outdated.indexes[:]...)
+		outdated.keys.retire(l.store)
+	}
 	l.store.retire(dropped)
 
 	err := l.save(l.lacks)
 	if err == nil && last != nil {
-		err = l.store.cutSegment(last)
+		err = errors.Join(l.store.cutSegment(last), l.store.cutKeys(last, true))
 	}
 	if err != nil {
 		l.mu.Lock()

@@ -53,6 +53,7 @@ type Topic struct {
 	Fsync                 Fsync
 	Delete, Compact       bool // the members of cleanup.policy
 	LogAppendTime         bool
+	KeyIndex              bool
 	UncleanLeaderElection bool
 	Compression           string // "producer", "uncompressed" or a codec's name
 	MinInsyncReplicas     int    // 0: see DefaultMinISR
@@ -132,6 +133,7 @@ type Storage struct {
 	MaxProducersPerPartition int
 
 	Cleaner CleanerSettings
+	Search  SearchSettings
 	Disk    DiskSettings
 }
 

@@ -42,7 +42,7 @@ func reference() string {
 	}
 
 	section("Broker settings", "These are fixed while the broker runs.", "Name", "Default", "Values", "Meaning")
-	for _, s := range slices.Concat(brokerTable, securityTable, groupTable, transactionTable, shareTable, cleanerTable, diskTable) {
+	for _, s := range slices.Concat(brokerTable, securityTable, groupTable, transactionTable, shareTable, cleanerTable, searchTable, diskTable) {
 		row(brokerNames(s), defaultCell(s), s.rule.allows, s.doc)
 	}
 	section("Group settings", "A group's own value, which `weir group alter` sets, beats the broker's.", "On a group", "On the broker", "Default", "Values", "Meaning")

@@ -58,7 +58,7 @@ type key struct {
 type keys map[string]key
 
 var (
-	table                            = slices.Concat(brokerTable, securityTable, groupTable, perGroupTable, transactionTable, shareTable, cleanerTable, diskTable, topicTable)
+	table                            = slices.Concat(brokerTable, securityTable, groupTable, perGroupTable, transactionTable, shareTable, cleanerTable, searchTable, diskTable, topicTable)
 	brokerKeys, topicKeys, groupKeys = indexTable()
 )
 

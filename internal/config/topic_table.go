@@ -90,6 +90,10 @@ var topicTable = []*setting{
 		doc:   "The log bytes between index entries.",
 		topic: func(t *Topic) any { return &t.IndexIntervalBytes },
 	}, {
+		topicName: "key.index", name: "log.key.index", rule: boolean, def: "false",
+		doc:   "Keep an index of the records' keys, for weir find. It takes up to 8 bytes a record.",
+		topic: func(t *Topic) any { return &t.KeyIndex },
+	}, {
 		topicName: "max.message.bytes", name: "message.max.bytes", rule: intFrom(0), def: "1048588",
 		doc:   "The largest record batch, after compression.",
 		topic: func(t *Topic) any { return &t.MaxMessageBytes },

@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"iter"
 )
@@ -45,8 +46,39 @@ func (b Batch) Records() iter.Seq2[Record, error] {
 	}
 }
 
-// scannedRecords returns b's records, decompressed into buf if need be and safe to parse.
+// EachKey visits the keys of a whole batch that are not null. It steps over the rest of each
+// record unchecked, which makes it several times as fast as Records.
+func (b Batch) EachKey(visit func(key []byte)) error {
+	buf := getBuffer()
+	defer buf.release()
+	p, err := b.plainRecords(buf)
+	for end := uint64(0); err == nil && end < uint64(len(p)); {
+		length, at := uvarint(p, end)
+		end = at + length>>1
+		for at++; at < uint64(len(p)) && p[at] >= 0x80; at++ { // past the attributes, to the timestamp's last byte
+		}
+		_, at = uvarint(p, at+1)
+		n, at := uvarint(p, at)
+		if keyEnd := skipNullable(n, at); keyEnd > end || end > uint64(len(p)) {
+			return errors.New("a record or its key has a false length")
+		} else if n != null {
+			visit(p[at:keyEnd])
+		}
+	}
+	return err
+}
+
+// scannedRecords is plainRecords, made safe to parse.
 func (b Batch) scannedRecords(buf *buffer) ([]byte, error) {
+	p, err := b.plainRecords(buf)
+	if err == nil {
+		_, err = scan(p, b.Count(), b.FirstTimestamp())
+	}
+	return p, err
+}
+
+// plainRecords returns b's records, decompressed into buf if need be.
+func (b Batch) plainRecords(buf *buffer) ([]byte, error) {
 	whole, _, err := Split(b)
 	if err != nil {
 		return nil, err
@@ -59,8 +91,7 @@ func (b Batch) scannedRecords(buf *buffer) ([]byte, error) {
 		}
 		p = buf.bytes
 	}
-	_, err = scan(p, b.Count(), b.FirstTimestamp())
-	return p, err
+	return p, nil
 }
 
 // parse yields the records in p, which scan has accepted, with the producer's timestamps.
