@@ -72,6 +72,13 @@ linters:
           allow:
             - github.com/weir-mq/weir/internal
             - github.com/weir-mq/weir/wire
+        find:
+          list-mode: lax
+          files: ["${config-path}/find/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/weir-mq/weir/internal
+            - github.com/weir-mq/weir/wire
         netpoll:
           list-mode: lax
           files: ["${config-path}/netpoll/**", "!$test"]
@@ -118,6 +125,7 @@ linters:
             - github.com/weir-mq/weir/engine
             - github.com/weir-mq/weir/replication
             - github.com/weir-mq/weir/coord
+            - github.com/weir-mq/weir/find
             - github.com/weir-mq/weir/broker
         bench:
           list-mode: lax
@@ -126,6 +134,7 @@ linters:
           allow:
             - github.com/weir-mq/weir/internal
             - github.com/weir-mq/weir/wire
+            - github.com/weir-mq/weir/find
             - github.com/weir-mq/weir/bench
 
 formatters:

@@ -5,6 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/find"
 )
 
 var softwareName = regexp.MustCompile(`^[a-zA-Z0-9](?:[a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
@@ -33,6 +35,9 @@ func (b *Broker) apiVersions(_ *request, req *kmsg.ApiVersionsRequest) *kmsg.Api
 	default:
 		for _, a := range apis() {
 			resp.ApiKeys = append(resp.ApiKeys, a.advertised())
+		}
+		if req.ClientSoftwareName == find.SoftwareName { // other clients are shown only Kafka's APIs
+			resp.ApiKeys = append(resp.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: find.APIKey})
 		}
 		resp.FinalizedFeaturesEpoch = 1
 		for _, f := range features {

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir-mq/weir/find"
 	"github.com/weir-mq/weir/internal/peer"
 )
 
@@ -88,7 +89,7 @@ func (c link) roundTrip(req kmsg.Request, resp kmsg.Response) error {
 		return err
 	}
 	size := int64(binary.BigEndian.Uint32(header[:])) - int64(len(header[4:]))
-	if size > maxRequestBytes || header[8] != 0 {
+	if size > maxRequestBytes+find.MaxRecordBytes || header[8] != 0 {
 		return fmt.Errorf("the answer from %s is not a broker's", c.to.Addr)
 	}
 	var body bytes.Buffer

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/broker/monitor"
+	"github.com/weir-mq/weir/find"
 	"github.com/weir-mq/weir/internal/config"
 	"github.com/weir-mq/weir/internal/peer"
 	"github.com/weir-mq/weir/internal/stack"
@@ -152,6 +153,8 @@ func (s *session) dispatch(t *netpoll.Turn, frame []byte, now time.Time) error {
 		return s.servePeer(t, header, body, now)
 	case known && !s.login.open(now) && (s.login.peerOnly || a.logIn == nil && a.key != kmsg.ApiVersions):
 		return s.errNoLogin(header.Key)
+	case header.Key == find.APIKey:
+		return s.serveFind(t, header, body, now)
 	case known && a.key == kmsg.ApiVersions && header.Version > a.maxVersion:
 		t.Out.Commit(wire.AppendResponse(t.Out.Buffer(), header.CorrelationID, tooNewAPIVersions(a)))
 		return nil

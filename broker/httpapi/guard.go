@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/weir-mq/weir/find"
 	"github.com/weir-mq/weir/internal/acl"
 	"github.com/weir-mq/weir/internal/config"
 )
@@ -22,6 +23,8 @@ type User interface {
 	May(op acl.Operation, kind acl.Kind, name string) bool
 	// Need is May as an error, for what has been asked for by name. A denial is logged.
 	Need(op acl.Operation, kind acl.Kind, name string) error
+	// Searcher returns the cluster as the user may search it.
+	Searcher() find.Cluster
 }
 
 // loggedIn serves any user, and leaves the ACLs to next.

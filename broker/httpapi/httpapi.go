@@ -47,6 +47,7 @@ func Serve(l net.Listener, o Options) *Server {
 	mux.Handle("GET /readyz", probe(o.Ready))
 	metrics := sync.OnceValue(o.Monitor.Metrics) // a broker that is not scraped keeps no registry
 	mux.Handle("GET /metrics", o.restricted(acl.Describe, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { metrics().ServeHTTP(w, r) })))
+	mux.Handle("GET /api/find", o.loggedIn(searches()))
 	o.addConsole(mux)
 	if o.Profiles {
 		mux.Handle("/debug/pprof/", o.restricted(acl.Alter, profiles()))

@@ -49,7 +49,7 @@ func serve(t *testing.T, o httpapi.Options) func(path string, status int, prefix
 	}
 }
 
-type superuser struct{}
+type superuser struct{ httpapi.User }
 
 func (superuser) May(acl.Operation, acl.Kind, string) bool   { return true }
 func (superuser) Need(acl.Operation, acl.Kind, string) error { return nil }

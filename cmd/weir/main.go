@@ -32,6 +32,7 @@ func rootCommand() *cobra.Command {
 		serveCommand(),
 		produceCommand(),
 		consumeCommand(),
+		findCommand(),
 		topicCommand(),
 		groupCommand(),
 		clusterCommand(),
