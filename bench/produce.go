@@ -113,7 +113,8 @@ type producer struct {
 	lane
 	payload  *payload
 	requests []request
-	groups   [][]int32 // the partitions of each request
+	vary     func(request) // changes each before it is sent; may be nil
+	groups   [][]int32     // the partitions of each request
 	tallies  map[int32]*tally
 	response kmsg.ProduceResponse
 }
@@ -189,7 +190,13 @@ func (p *producer) flood(m *meter) error {
 	}
 }
 
-func (p *producer) queueNext() { p.queue(p.requests[int(uint32(p.sent))%len(p.requests)]) }
+func (p *producer) queueNext() {
+	r := p.requests[int(uint32(p.sent))%len(p.requests)]
+	if p.vary != nil {
+		p.vary(r)
+	}
+	p.queue(r)
+}
 
 // awaitAck checks the next answer and returns how many batches it acknowledges.
 func (p *producer) awaitAck() (int, error) {

@@ -20,6 +20,7 @@ var sections = []section{
 	{name: "core", title: "Producing and fetching", rows: coreRows},
 	{name: "wide", title: "Real clients and other work", rows: wideRows},
 	{name: "security", title: "TLS and ACLs", rows: securityRows},
+	{name: "search", title: "Search", rows: searchRows},
 	{name: "size", title: "Start-up, memory and size", rows: sizeRows},
 	{
 		name: "failover", title: "Failover", rows: failoverRows,
