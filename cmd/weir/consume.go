@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
+
+// consumeBallastBytes is heap that is never touched, and so takes no memory. Little of what a consumer
+// allocates stays live, and without this the collector would take half of its time.
+const consumeBallastBytes = 32 << 20
 
 // A selection is the part of a topic that consume's flags ask for.
 type selection struct {
@@ -48,8 +53,7 @@ the escapes \n, \t and \xNN. %K and %V are lengths. Also: %v{hex}, %v{base64}, %
 	flags.Uint64VarP(&c.left, "count", "n", 0, "Stop after `COUNT` records")
 	flags.BoolVarP(&c.toEnd, "exit", "e", false, "Stop at the end that the topic has now")
 	flags.StringVarP(&c.group, "group", "g", "", "Read as a member of this `GROUP`, from where it last stopped")
-	flags.Int32SliceVarP(&wanted.partitions, "partitions", "p", nil, "Read only these `partitions`")
-	flags.Lookup("partitions").DefValue = ""
+	flags.VarP(partitionsFlag(&wanted.partitions), "partitions", "p", "Read only these partitions")
 	flags.VarP(&parsedFlag{kind: "position", parse: wanted.setStart}, "from", "o", "Begin at start, end, an offset, a time, or with -N each partition's last N records")
 	flags.Var(flagOf(&wanted.until, "position", "", parsePosition), "to", "Stop before this offset or time; implies -e")
 	flags.VarP(flagOf(&format, "format", "", kgo.NewRecordFormatter), "format", "f", "Print each record in this format")
@@ -62,6 +66,7 @@ the escapes \n, \t and \xNN. %K and %V are lengths. Also: %v{hex}, %v{base64}, %
 		if c.group != "" && (flags.Changed("from") || flags.Changed("to") || flags.Changed("partitions")) {
 			return errors.New("-g goes on from the group's offsets, and takes no -o, --to or -p: weir group seek moves them")
 		}
+		defer runtime.KeepAlive(make([]byte, consumeBallastBytes))
 		c.growing = len(wanted.partitions) == 0
 		spans, err := wanted.spans(cmd.Context(), &c)
 		if err != nil {

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"errors"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -45,4 +48,26 @@ func sizeFlag[N int | int64](into *N, byDefault N) pflag.Value {
 func durationFlag(into *time.Duration, byDefault time.Duration) pflag.Value {
 	*into = byDefault
 	return flagOf(into, "duration", human.FormatDuration(byDefault), human.ParseDuration)
+}
+
+// partitionsFlag takes partitions with commas between them, and may be repeated.
+func partitionsFlag(into *[]int32) pflag.Value {
+	return &parsedFlag{kind: "numbers", parse: func(list string) error {
+		for text := range strings.SplitSeq(list, ",") {
+			partition, err := parsePartition(text)
+			if err != nil {
+				return err
+			}
+			*into = append(*into, partition)
+		}
+		return nil
+	}}
+}
+
+func parsePartition(text string) (int32, error) {
+	n, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		return 0, errors.New("partitions are numbered from 0")
+	}
+	return int32(n), nil
 }

@@ -68,14 +68,6 @@ func parseKeyDelimiter(text string) ([]byte, error) {
 	return unescape(text)
 }
 
-func parsePartition(text string) (int32, error) {
-	n, err := strconv.ParseUint(text, 10, 31)
-	if err != nil {
-		return 0, errors.New("partitions are numbered from 0")
-	}
-	return int32(n), nil
-}
-
 func (f *inputFormat) addHeader(pair string) error {
 	key, value, ok := strings.Cut(pair, "=")
 	if !ok {
@@ -103,7 +95,9 @@ func (f *inputFormat) eachLine(in io.Reader, send func(number int64, line []byte
 	for ; lines.Scan() && lines.Err() == nil; number++ { // after a failed read, the last line may be cut short
 		line := lines.Bytes()
 		if text {
-			line = bytes.TrimSuffix(line, []byte{'\r'})
+			if line = bytes.TrimSuffix(line, []byte{'\r'}); !f.json && bytes.IndexByte(line, '\r') >= 0 {
+				return fmt.Errorf(`line %d has a \r inside: give -D '\r' if that ends records, or -D '\n' to keep it`, number)
+			}
 		}
 		if structured && len(bytes.TrimSpace(line)) == 0 {
 			continue

@@ -44,10 +44,13 @@ type producer struct {
 	finish         context.CancelCauseFunc
 }
 
-func newProducer(ctx context.Context, flags *clientFlags, to destination, codec kgo.CompressionCodec) (p *producer, err error) {
+func newProducer(ctx context.Context, flags *clientFlags, to destination, codec kgo.CompressionCodec, namesPartitions bool) (p *producer, err error) {
 	common := []kgo.Opt{
 		kgo.DefaultProduceTopic(to.topic), kgo.MaxBufferedRecords(30_000), kgo.MaxBufferedBytes(maxLineBytes),
-		kgo.RecordDeliveryTimeout(flags.timeout), kgo.AllowIdempotentProduceCancellation(), kgo.RecordPartitioner(partitioner{}),
+		kgo.RecordDeliveryTimeout(flags.timeout), kgo.AllowIdempotentProduceCancellation(),
+	}
+	if namesPartitions {
+		common = append(common, kgo.RecordPartitioner(partitioner{}))
 	}
 	p = &producer{destination: to}
 	p.batched, err = flags.connect(ctx, append(common, kgo.ProducerLinger(2*time.Millisecond),
@@ -69,7 +72,7 @@ func (p *producer) close() {
 	p.batched.Close()
 }
 
-// A partitioner keeps the partition that a record names. Otherwise it hashes a key as the Java client does.
+// A partitioner keeps the partition that a record names. Otherwise it is kgo's default, which hashes a key as the Java client does.
 type partitioner struct{ kgo.TopicBackupPartitioner }
 
 func (partitioner) ForTopic(topic string) kgo.TopicPartitioner {
@@ -117,10 +120,10 @@ func (p *producer) run(ctx context.Context, in io.Reader, format *inputFormat) e
 // A line is a record in flight. It is used again afterwards, since collecting garbage would take
 // a third of the time.
 type line struct {
-	kgo.Record
 	text   []byte // never nil, since an empty line is no tombstone
 	number int64
 	settle func(*kgo.Record, error)
+	kgo.Record
 }
 
 func (p *producer) spareLine() *line {

@@ -29,6 +29,9 @@ func TestTextAsPeopleSaveIt(t *testing.T) {
 			}
 		}
 	}
+	if err := <-r.start(strings.NewReader("a:1\rb:2\r"), io.Discard, "produce", "t", "-K", ":"); err == nil || !strings.Contains(err.Error(), `give -D '\r'`) {
+		t.Errorf(`lines that end in \r alone give %v`, err)
+	}
 }
 
 func TestJSONLinesCopyEveryByte(t *testing.T) {

@@ -125,6 +125,9 @@ func (a *alteration) check(ctx context.Context, admin *kadm.Client, changes []ka
 		now[s.Key] = s.Value
 	}
 	for _, c := range changes {
+		if _, known := now[c.Name]; !known && c.Op == kadm.DeleteConfig { // a broker would take a misspelt name for done
+			return fmt.Errorf("it has no setting %q to reset", c.Name)
+		}
 		a.Changes = append(a.Changes, settingChange{c.Name, now[c.Name], c.Value})
 	}
 	return a.alter(ctx, admin, changes, true)

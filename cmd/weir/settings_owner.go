@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 )
@@ -35,6 +36,14 @@ func (o settingsOwner) brokers() []int32 {
 func (o settingsOwner) describe(ctx context.Context, admin *kadm.Client) (settings []kadm.Config, _ error) {
 	if o.Topic != nil {
 		return topicSettings(ctx, admin, *o.Topic)
+	}
+	if o.Broker != nil {
+		live, err := admin.ListBrokers(ctx)
+		if err != nil {
+			return nil, err
+		} else if !slices.Contains(live.NodeIDs(), *o.Broker) {
+			return nil, fmt.Errorf("no live broker has the id %d: weir cluster info lists them", *o.Broker)
+		}
 	}
 	described, err := admin.DescribeBrokerConfigs(ctx, o.brokers()...)
 	for _, d := range described {

@@ -36,8 +36,7 @@ func topicTrimCommand(flags *clientFlags) *cobra.Command {
 		Args: withUsage(cobra.ExactArgs(1)),
 	}
 	cmd.Flags().Var(flagOf(&before, "position", "", parsePosition), "before", "Delete what comes before this offset or time, or with end all")
-	cmd.Flags().Int32SliceVarP(&partitions, "partitions", "p", nil, "Trim only these `partitions`")
-	cmd.Flags().Lookup("partitions").DefValue = ""
+	cmd.Flags().VarP(partitionsFlag(&partitions), "partitions", "p", "Trim only these partitions")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "Show the new first offsets, and change nothing")
 	registerYes(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
