@@ -113,6 +113,17 @@ func TestDeadLettersFitTheirTopicAndLeaveOutMarkers(t *testing.T) {
 	dlq.wantLetters("0#1:1000", "1#1:0", "2#1:1001", "3#1:4", "5#1:3")
 }
 
+func TestDeadLetterGetsNoLetterOfItsOwn(t *testing.T) {
+	b, w := newQueue(t)
+	w.topic = dial(t, b).letterTopic("dlq.loop", takesLetters)
+	w.configure("errors.deadletterqueue.topic.name=dlq.loop")
+	w.fill(1)
+	w.want("0#1")
+	w.wantAck("OK", "0 reject")
+	awaitGroups(t, "the record to be finished", func() bool { return outcomesOf(call[kmsg.Response](w.client, w.ackOf("0 accept"))) == "OK" })
+	w.want("")
+}
+
 // A journal is a broker's log.
 type journal struct {
 	sync.Mutex

@@ -85,6 +85,7 @@ func TestLocksBoundWhatIsInFlight(t *testing.T) {
 	b, w := newQueue(t, "group.share.partition.max.record.locks=2")
 	w.fill(1, 1, 1, 1, 1)
 	w.want("0-1#1")
+	w.wait()("") // since its own acknowledgements may be waiting for the connection
 	second, third := w.colleague(b), w.colleague(b)
 	second.want("")
 	third.want("")
@@ -135,15 +136,17 @@ func TestShareSessions(t *testing.T) {
 	second, third := w.colleague(b), w.colleague(b)
 	second.want("")
 	third.want("SHARE_SESSION_LIMIT_REACHED")
+	second.configure("share.retry.backoff.ms=600000")
 	w.leave("0 accept")
 	w.epoch = 2
 	w.want("SHARE_SESSION_NOT_FOUND")
 	third.epoch = 0
-	third.want("1#1") // which did not count, after a goodbye
+	third.want("1#2") // with no back-off, after a goodbye
+	second.configure("share.retry.backoff.ms=0")
 
 	reply := second.wait()
 	must(t, third.Close())
-	reply("1#2")
+	reply("1#3")
 }
 
 func TestShareFetchRefusals(t *testing.T) {

@@ -3,11 +3,14 @@
 package e2e
 
 import (
+	"context"
 	"regexp"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 )
 
@@ -19,6 +22,29 @@ func TestLargeFetchLeavesBySendfile(t *testing.T) {
 	stop := startTraced(t, b, "--trace=sendfile")
 	fillTopic(t, b, topic, bulkRecords)
 	checkFilled(t, b, topic, bulkRecords)
+	wantSendfile(t, stop(), bulkRecords<<10)
+}
+
+func TestShareFetchLeavesBySendfile(t *testing.T) {
+	t.Parallel()
+	const topic, group = "large", "workers"
+	b := newWeir(t, released)
+	stop := startTraced(t, b, "--trace=sendfile")
+	fillTopic(t, b, topic, bulkRecords)
+	_, err := connect(t, b).Request(t.Context(), &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group,
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
+	}}})
+	check(t, err)
+	worker := connect(t, b, kgo.ShareGroup(group), kgo.ConsumeTopics(topic))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for got := 0; got < bulkRecords; {
+		fetches := worker.PollFetches(ctx)
+		check(t, fetches.Err())
+		got += fetches.NumRecords()
+	}
+	worker.Close()
 	wantSendfile(t, stop(), bulkRecords<<10)
 }
 

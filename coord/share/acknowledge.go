@@ -97,16 +97,14 @@ func (w *window) acknowledge(holder uint64, v verdicts, d *config.Delivery, nowM
 	return nil
 }
 
-// leave ends a session's locks. A member that says goodbye leaves only what it has not worked on, so
-// those deliveries do not count. One that vanishes may have been killed by a record.
+// leave ends a session's locks as failed deliveries, since a record may be why its member has gone. But one
+// that says goodbye mostly leaves what it has fetched ahead, so that gets no back-off.
 func (w *window) leave(holder uint64, orderly bool, d *config.Delivery, nowMs int64) {
 	w.each(func(s *span) {
-		switch {
-		case s.phase != locked || s.holder != holder:
-		case orderly:
-			s.giveBack()
-		default:
-			w.fail(s, d, nowMs)
+		if s.phase == locked && s.holder == holder {
+			if w.fail(s, d, nowMs); orderly {
+				s.dueMs = 0
+			}
 		}
 	})
 }

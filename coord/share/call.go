@@ -264,7 +264,7 @@ func (c *Call) carryOut(r *Result, now time.Time) (done bool, err error) {
 			err = w.acknowledge(se.holder, v, se.delivery(), c.service.millis(now))
 		}
 		if r.acked = err == nil; r.acked {
-			r.queue, r.changes = e.queue, w.changes
+			r.queue, r.changes, se.shortWait = e.queue, w.changes, 0
 		}
 	})
 	if !done {

@@ -34,6 +34,8 @@ type gathering struct {
 	reads          int
 	// failed says that a partition has an error, and loading that one waits for the store.
 	failed, loading bool
+	// inTheWay says that a partition is at its limit, and that the member holds some of its locks.
+	inTheWay, hurried bool
 }
 
 // hush ends the search of the request that is fetching, if any, and passes on the news that it has not used up.
@@ -82,6 +84,9 @@ func (c *Call) gather(t Turn) (wakeBy time.Time, err error) {
 			se.activate(e)
 		}
 	}
+	if c.inTheWay && !c.hurried && c.records == 0 {
+		c.hurry(t.Now)
+	}
 	switch {
 	case c.records > 0 || c.failed || len(se.entries) == 0:
 	case err != nil:
@@ -97,6 +102,16 @@ func (c *Call) gather(t Turn) (wakeBy time.Time, err error) {
 		return c.req.Deadline, nil
 	}
 	return c.stopGathering(), nil
+}
+
+// hurry cuts the wait short. Clients fetch ahead and have one request out at a time, so the acknowledgements that would
+// make room are most likely queued behind this one. In case they are not, each such wait is twice as long as the last.
+func (c *Call) hurry(now time.Time) {
+	se := c.session
+	if soon := now.Add(se.shortWait); soon.Before(c.req.Deadline) {
+		c.req.Deadline, se.shortWait = soon, max(2*se.shortWait, time.Millisecond)
+	}
+	c.hurried = true
 }
 
 func (c *Call) stopGathering() (noWait time.Time) {
@@ -152,7 +167,11 @@ func (c *Call) take(e *entry, mayBlock bool) (more bool, err error) {
 	var changes uint64
 	for more = true; more && err == nil && a.records > 0 && c.reads < maxReads; {
 		var wanted extent
-		if !q.edit(func(w *window) { wanted, more = w.next(&a, q.delivery()) }) {
+		loaded := q.edit(func(w *window) {
+			wanted, more = w.next(&a, q.delivery())
+			c.inTheWay = c.inTheWay || !more && w.stalled && w.holds(c.session.holder)
+		})
+		if !loaded {
 			return true, q.dropped // which has ended any offer too
 		}
 		if !more {

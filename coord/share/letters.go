@@ -85,7 +85,8 @@ type parcel struct {
 func (q *queue) tryPost(spans []span) (*parcel, error) {
 	s, settings := q.service, q.delivery().DeadLetters
 	p := &parcel{queue: q, copies: settings.CopyRecord, bytes: record.HeaderSize}
-	if settings.Topic == "" { // the group no longer wants them
+	// The group may no longer want letters. Nor does a letter get one, or they could breed for ever.
+	if settings.Topic == "" || settings.Topic == q.partition.Name().Topic {
 		for _, sp := range spans {
 			p.done, p.dead = append(p.done, sp.extent), p.dead+sp.size()
 		}
@@ -101,11 +102,8 @@ func (q *queue) tryPost(spans []span) (*parcel, error) {
 	}
 	im := s.image.Load()
 	t := im.Topic(settings.Topic)
-	switch {
-	case t == nil:
+	if t == nil {
 		return nil, fmt.Errorf("the topic %s does not exist: create it with %s=true", settings.Topic, enableSetting)
-	case t.ID == q.name.Topic:
-		return nil, fmt.Errorf("the group reads its own dead-letter topic %s, whose letters would breed for ever", t.Name)
 	}
 	to := Partition{t.ID, q.name.Index % int32(len(t.Partitions))}
 	leader := t.Partitions[to.Index].Leader
@@ -122,6 +120,8 @@ func (q *queue) tryPost(spans []span) (*parcel, error) {
 
 // fill reads the log even if no record is to be copied, since a marker or a gap gets no letter.
 func (p *parcel) fill(spans []span) error {
+	p.service.filling <- struct{}{}
+	defer func() { <-p.service.filling }()
 	var data []byte
 	for full := false; len(spans) > 0 && !full; {
 		first, watch := spans[0].first, replication.Watch{Notify: func() {}}

@@ -133,5 +133,7 @@ func (w *window) deliver(a *appetite, holder uint64, d *config.Delivery, nowMs i
 	w.settleOffer(a, func(s *span) { s.phase, s.holder, s.dueMs = locked, holder, dueAfter(nowMs, d.LockDuration) })
 }
 
-// withdraw takes back an offer that has not been sent.
-func (w *window) withdraw(a *appetite) { w.settleOffer(a, (*span).giveBack) }
+// withdraw takes back an offer that has not been sent, and so does not count.
+func (w *window) withdraw(a *appetite) {
+	w.settleOffer(a, func(s *span) { s.standing = standing{phase: waiting, count: s.count - 1} })
+}

@@ -3,6 +3,7 @@ package share
 import (
 	"context"
 	"log/slog"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -58,6 +59,7 @@ type Service struct {
 	entries atomic.Int64  // of all sessions
 	tickets atomic.Uint64 // name sessions and requests to the windows
 
+	filling    chan struct{} // bounds the batches that are decompressed for dead letters at once
 	complaints rate.Sometimes
 }
 
@@ -82,7 +84,7 @@ type groupSettings struct {
 func New(settings *config.Broker, cluster Cluster, log *slog.Logger) *Service {
 	s := &Service{settings: settings, cluster: cluster, log: log, began: time.Now(), groups: map[string]*group{}, sessions: map[sessionKey]*session{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.complaints.Interval = time.Second
+	s.filling, s.complaints.Interval = make(chan struct{}, runtime.GOMAXPROCS(0)), time.Second
 	s.image.Store(new(meta.Image))
 	s.shards = machine.New(func() *shard {
 		return &shard{service: s, groups: map[string]map[Partition]*stored{}}

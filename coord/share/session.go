@@ -49,6 +49,8 @@ type session struct {
 	active []*entry
 	// fetching is the request that listens to the news, if any.
 	fetching *Call
+	// shortWait is for the next fetch that has to hurry. An acknowledgement resets it.
+	shortWait time.Duration
 }
 
 // An entry is a partition of a session, and is guarded by its lock.

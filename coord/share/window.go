@@ -192,9 +192,6 @@ func (w *window) bury(s *span) {
 	w.dead += s.size()
 }
 
-// giveBack undoes a delivery.
-func (s *span) giveBack() { s.standing = standing{phase: waiting, count: s.count - 1} }
-
 // tick ends the locks and back-offs that are due.
 func (w *window) tick(d *config.Delivery, nowMs int64) {
 	w.wakeMs = never

@@ -213,12 +213,10 @@ func (m *model) leave() {
 	holder, orderly := 1+m.Uint64N(members), m.IntN(2) == 0
 	m.w.leave(holder, orderly, &m.d, m.nowMs)
 	for i := range m.records {
-		switch r := &m.records[i]; {
-		case r.phase != locked || r.holder != holder:
-		case orderly:
-			*r, m.toldCount[i] = standing{count: r.count - 1}, r.count-1
-		default:
-			m.fail(r)
+		if r := &m.records[i]; r.phase == locked && r.holder == holder {
+			if m.fail(r); orderly {
+				r.dueMs = 0
+			}
 		}
 	}
 }
