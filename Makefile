@@ -57,8 +57,7 @@ chaos: zookeeper
 # Archives, Debian packages and their checksums, in dist/. make release ARGS='-version 1.2.3 -platforms linux/arm64'
 # Optimising the tool would take longer than running it.
 release:
-	CGO_ENABLED=0 go build -C tools/release -gcflags='github.com/...=-N -l -dwarf=false' -ldflags=-s -o '$(CURDIR)/.cache/bin/release' .
-	.cache/bin/release $(ARGS)
+	CGO_ENABLED=0 go run -C tools/release -gcflags='github.com/...=-N -l -dwarf=false' . -checkout '$(CURDIR)' $(ARGS)
 
 linter:
 	@$(GOLANGCI) version --short 2>/dev/null | grep -qxF '$(GOLANGCI_VERSION:v%=%)' || \

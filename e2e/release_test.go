@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/weir-mq/weir/bench/launch"
@@ -41,10 +42,15 @@ func slowCommand(t *testing.T, name string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// releasing keeps two tests from compiling the release tool at once.
+var releasing sync.Mutex
+
 // makeRelease returns the folder of the results. With quick, it has only this machine's, from what Go has compiled already.
 func makeRelease(t *testing.T, version string, quick bool) string {
 	t.Helper()
 	released(t) // or both would compile the same packages at once
+	releasing.Lock()
+	defer releasing.Unlock()
 	dist := t.TempDir()
 	args := "ARGS=-version " + version + " -out " + dist
 	if quick {
@@ -128,7 +134,8 @@ func TestReleasedArchives(t *testing.T) {
 func TestGoInstall(t *testing.T) {
 	t.Parallel()
 	const module = "github.com/weir-mq/weir"
-	released(t) // which fetches the other modules
+	released(t) // or both would compile the standard library at once
+	run(t, slowCommand(t, "go", "mod", "download"), nil)
 	repository, modules, bin := t.TempDir(), t.TempDir(), t.TempDir()
 	shared, _ := run(t, command(t, "go", "env", "GOMODCACHE"), nil)
 	env := slices.Concat(launch.Environ(), []string{

@@ -1,4 +1,4 @@
-// Command release builds Weir's archives and Debian packages, and their checksums. It runs at the top of the checkout.
+// Command release builds Weir's archives and Debian packages, and their checksums.
 //
 // It is a module of its own, so that Weir does not depend on nFPM, of which it compiles only the part for Debian.
 // One commit and one version of Go give the same bytes.
@@ -25,9 +25,10 @@ import (
 )
 
 var (
+	checkout  = flag.String("checkout", ".", "the `folder` of Weir's source")
 	version   = flag.String("version", "", "such as 1.2.3 (default: the commit's tag, or else 0.0.0 and its time)")
 	platforms = flag.String("platforms", "linux/amd64,linux/arm64,darwin/amd64,darwin/arm64", "OS/ARCH, with commas")
-	out       = flag.String("out", "dist", "the `folder` for the results")
+	out       = flag.String("out", "dist", "the `folder` for the results, from the checkout")
 	trimPath  = flag.Bool("trimpath", true, "keep this machine's paths out of the binaries; without it, Go's cache of other builds serves")
 )
 
@@ -46,6 +47,9 @@ type release struct {
 }
 
 func run() error {
+	if err := os.Chdir(*checkout); err != nil {
+		return err
+	}
 	r, err := newRelease(*version)
 	if err != nil {
 		return err
