@@ -164,7 +164,7 @@ func (b *Broker) start(shared *meta.Embedded) error {
 
 	b.monitor = monitor.New(b.ctx, monitor.Parts{
 		Settings: b.settings, Image: b.image, Ready: b.ready, Controller: func() bool { return b.member.Controller() != nil },
-		Store: b.store, Replicas: b.replicas, Groups: b.groups.Coordinator, Keys: &b.keys,
+		Store: b.store, Replicas: b.replicas, Groups: b.groups.Coordinator, Shares: b.shares, Keys: &b.keys,
 	})
 	server, err := netpoll.Serve(netpoll.Config{
 		Loops:              b.settings.NetworkThreads,

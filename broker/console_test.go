@@ -128,3 +128,22 @@ func TestLagAcrossBrokers(t *testing.T) {
 	wantEqual(t, "the list is complete", view[monitor.GroupList](t, watcher, "groups").Complete, false)
 	wantStatus(t, watcher, http.StatusServiceUnavailable, "/api/"+path)
 }
+
+func TestLagOfAShareGroup(t *testing.T) {
+	c := startCluster(t, 2, quickGroups(quickQueues(withHTTP, "offsets.topic.replication.factor=1", "share.coordinator.state.topic.replication.factor=1")...)...)
+	coordinator := call[*kmsg.FindCoordinatorResponse](c.dial(1), &kmsg.FindCoordinatorRequest{}).NodeID
+	b, other := c.running[coordinator], 3-coordinator
+	w := newWorker(topic{c.dial(other), "jobs", c.createAssigned("jobs", [][]int32{{other}})})
+	join, member := &kmsg.ShareGroupHeartbeatRequest{Version: 1, GroupID: w.group, MemberID: w.member, SubscribedTopicNames: []string{w.name}}, dial(t, b)
+	c.until("the worker joins", func() bool { return call[*kmsg.ShareGroupHeartbeatResponse](member, join).ErrorCode == 0 })
+	w.fill(5)
+	w.want("0-4#1")
+	w.wantAck("OK", "0 accept", "2-3 accept")
+
+	g := view[monitor.GroupDetail](t, c.running[other], "group?name="+w.group)
+	wantEqual(t, "the group", fmt.Sprintln(g.Group.Type, g.Group.Members, g.Group.Lag, g.Rows[0].Offset, g.Rows[0].End), "share 1 {2 0} 1 5\n")
+	scrape(t, b).want(t, samples{`group_lag_records{group="` + w.group + `"}`: 2, "all_groups_unknown_lags": 0})
+	scrape(t, c.running[other]).want(t, samples{requestCount("ShareFetch"): 1, requestCount("ShareAcknowledge"): 1})
+	c.stop(other)
+	wantEqual(t, "with a broker down", view[monitor.GroupList](t, b, "groups").Rows[0].Lag, monitor.Lag{Unknown: 1})
+}

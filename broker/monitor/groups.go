@@ -34,7 +34,7 @@ type GroupList struct {
 }
 
 func describeGroup(v Viewer, coordinator int32, g surveyed) Group {
-	row := Group{Name: string(g.ID), Standing: g.Standing, Coordinator: coordinator, FirstTopics: []string{}}
+	row := Group{Name: string(g.ID), Standing: g.Standing, Lag: g.unread(), Coordinator: coordinator, FirstTopics: []string{}}
 	for _, topic := range slices.Sorted(maps.Keys(g.ByTopic)) {
 		if v.May(acl.Describe, acl.Topic, topic) {
 			row.add(g.ByTopic[topic])

@@ -1,14 +1,11 @@
 package monitor
 
 import (
-	"context"
 	"maps"
 	"net/url"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/weir-mq/weir/coord/group"
 )
 
 // A GroupID may have any bytes. As text it is percent-encoded, since JSON would change those that are not UTF-8.
@@ -30,6 +27,8 @@ type Standing struct {
 	Type    string  `json:"type"`
 	State   string  `json:"state"`
 	Members int     `json:"members"`
+	// Unread says that a share group's positions could not be had from the broker that stores them.
+	Unread bool `json:"unread,omitempty"`
 }
 
 // A Lag is how many offsets lie between a group's positions and the ends of some partitions.
@@ -56,6 +55,9 @@ func (g surveyed) add(topic string, lag Lag) {
 	g.ByTopic[topic] = lag
 }
 
+// unread counts as one unknown lag.
+func (s Standing) unread() Lag { return Lag{Unknown: int(oneIf(s.Unread))} }
+
 // A progress is one group's, in each partition that it has committed or been assigned.
 type progress struct {
 	Found     *Standing  `json:"found"`
@@ -74,39 +76,15 @@ type Position struct {
 	Host   string `json:"host"`
 }
 
-// summarize returns some of this broker's groups, with the spans of what they read.
-func (m *Monitor) summarize(wanted func(id string) bool, more ...string) (_ []group.Summary, _ map[partitionName]span, complete bool) {
-	ctx, cancel := context.WithTimeout(m.ctx, patience)
-	defer cancel()
-	groups, complete := m.parts.Groups.Survey(ctx, wanted)
-	topics := map[string]bool{}
-	for _, g := range groups {
-		for _, p := range g.Positions {
-			topics[p.Topic] = true
-		}
-	}
-	return groups, m.spansOf(m.parts.Image(), slices.AppendSeq(more, maps.Keys(topics))), complete
-}
-
-func standingOf(g group.Summary) Standing { return Standing{GroupID(g.ID), g.Type, g.State, g.Members} }
-
-func lagOf(p group.Position, spans map[partitionName]span) Lag {
-	s, known := spans[partitionName{p.Topic, p.Partition}]
-	if !known {
-		return Lag{Unknown: 1}
-	}
-	return Lag{Records: max(s.End-p.Offset, 0)}
-}
-
 // surveyGroups works out the lag of this broker's groups. Callers that come meanwhile share the result.
 func (m *Monitor) surveyGroups() *survey {
 	result, _, _ := m.surveys.Do("", func() (any, error) {
-		groups, spans, complete := m.summarize(func(string) bool { return true })
-		s := &survey{Complete: complete}
-		for _, g := range groups {
-			one := surveyed{standingOf(g), map[string]Lag{}}
-			for _, p := range g.Positions {
-				one.add(p.Topic, lagOf(p, spans))
+		r := m.read(func(string) bool { return true })
+		s := &survey{Complete: r.complete}
+		for i := range r.groups {
+			one := surveyed{r.standing(i), map[string]Lag{}}
+			for p := range r.positions(i) {
+				one.add(p.Topic, p.Lag)
 			}
 			s.Groups = append(s.Groups, one)
 		}
@@ -122,20 +100,19 @@ func (m *Monitor) progressOf(id GroupID) *progress {
 	for name := range rows {
 		assigned[name.topic] = true
 	}
-	groups, spans, complete := m.summarize(func(other string) bool { return other == string(id) }, slices.Collect(maps.Keys(assigned))...)
-	if len(groups) == 0 {
-		return &progress{Complete: complete}
+	r := m.read(func(other string) bool { return other == string(id) }, slices.Collect(maps.Keys(assigned))...)
+	if len(r.groups) == 0 {
+		return &progress{Complete: r.complete}
 	}
-	for _, p := range groups[0].Positions {
+	for p := range r.positions(0) {
 		name := partitionName{p.Topic, p.Partition}
-		row := rows[name]
-		row.Offset, row.Lag = p.Offset, lagOf(p, spans)
-		rows[name] = row
+		p.Client, p.Host = rows[name].Client, rows[name].Host
+		rows[name] = p
 	}
-	result := &progress{Found: new(standingOf(groups[0])), Complete: true}
+	result := &progress{Found: new(r.standing(0)), Complete: true}
 	for name, row := range rows {
 		row.Topic, row.Partition, row.End = name.topic, name.index, -1
-		if s, known := spans[name]; known {
+		if s, known := r.spans[name]; known {
 			row.End = s.End
 		}
 		result.Positions = append(result.Positions, row)
@@ -144,6 +121,7 @@ func (m *Monitor) progressOf(id GroupID) *progress {
 }
 
 // assignments returns a row, with only the member filled in, for each partition that a group has given out.
+// A share group gives each to many, so it has none.
 func (m *Monitor) assignments(id string) map[partitionName]Position {
 	im, rows := m.parts.Image(), map[partitionName]Position{}
 	assign := func(client, host, topic string, indexes []int32) {

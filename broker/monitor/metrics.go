@@ -118,7 +118,7 @@ func (m *Monitor) collectGroups(out scrape) {
 	var all Lag
 	groups, lags, members := m.surveyGroups().Groups, map[string]int64{}, map[string]int{}
 	for _, g := range groups {
-		var lag Lag
+		lag := g.unread()
 		for _, inTopic := range g.ByTopic {
 			lag.add(inTopic)
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/weir-mq/weir/coord/group"
 	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/coord/share"
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/acl"
 	"github.com/weir-mq/weir/internal/config"
@@ -36,6 +37,7 @@ type Parts struct {
 	Store      *engine.Store
 	Replicas   *replication.Manager
 	Groups     *group.Coordinator
+	Shares     *share.Service
 	Keys       *peer.Keys
 }
 
@@ -113,7 +115,7 @@ func (m *Monitor) ask(im *meta.Image, id int32, q question) answer {
 	}
 	wait := patience
 	if q.Groups || q.Group != nil { // it waits for its shards, and asks others in turn
-		wait *= 3
+		wait *= 4
 	}
 	ctx, cancel := context.WithTimeout(m.ctx, wait)
 	defer cancel()

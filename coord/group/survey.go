@@ -10,6 +10,7 @@ import (
 type Summary struct {
 	ID, Type, State string
 	Members         int
+	Shared          bool       // it is a share group, whose positions are not kept here
 	Positions       []Position // in no particular order
 }
 
@@ -59,7 +60,7 @@ func (sh *shard) summarize(s *machine.Step, wanted func(id string) bool) (groups
 		g := sh.groups[listed.Group]
 		summary := Summary{ID: g.id, Type: listed.GroupType, State: listed.GroupState, Members: len(g.classic.members)}
 		if g.consumer != nil {
-			summary.Members = len(g.consumer.members)
+			summary.Members, summary.Shared = len(g.consumer.members), listed.GroupType == string(shareProtocol)
 		}
 		for tp, o := range g.offsets {
 			if o.position >= 0 && !catalog.orphaned(o) {

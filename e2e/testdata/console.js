@@ -5,7 +5,7 @@ const { chromium } = require("playwright-core");
 const [executablePath, shots, url, markup, spare] = process.argv.slice(2);
 
 async function main(browser) {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 860 }, locale: "en-US" });
+  const page = await browser.newPage({ viewport: { width: 1280, height: 860 }, locale: "en-US", timezoneId: "Asia/Tokyo" });
   page.setDefaultTimeout(60_000);
   const complaints = [];
   page.on("pageerror", (error) => complaints.push(error.stack));
@@ -47,6 +47,26 @@ async function main(browser) {
   await follow("orders");
   await seeRow("2", "in sync", "3", "\\d{3}", "3 of 3");
   await settled("topic");
+  await follow("Browse messages");
+  await see(".messages", /The newest \d+ messages/);
+
+  await search({ Topic: "odd" });
+  await see(".messages", "The newest 4 messages.");
+  await seeRow(".*", "base64 /wA=", "base64 /gEC");
+  await seeRow(".*", "empty", "null");
+  await page.locator("summary", { hasText: "<img" }).click();
+  await see("dt", "Header");
+  assert.deepEqual(await page.locator("pre, dt bdi").allTextContents(), Array(4).fill(markup));
+  await settled("messages");
+  await search({ From: await page.innerText("tbody tr:last-child td") }); // a time as it is shown
+  await see(".messages", "4 messages found");
+  await search({ From: "", "Value contains": "needle" });
+  await see(".messages", "1 message found in 4 read.");
+  await seeRow(".*", "long", "é+$");
+  await search({ "Value contains": "", "Key is": markup });
+  await page.waitForFunction((text) => [...document.querySelectorAll("summary")].map((s) => s.textContent).join() === text, markup);
+  await search({ From: "soon" });
+  await see(".notice.bad", "soon");
 
   await follow("Groups");
   await seeRow("billing", "Stable", "classic", "orders", "1", "\\d");

@@ -7,7 +7,7 @@ import { topicLink } from "./topics.js";
 /** @import {Visit} from "./list.js" */
 
 /** @param {Lag} l */
-const lag = (l) => !l.unknown ? count(l.lag) : html("span", { class: "warn", title: "Some partitions' leaders are not answering" }, l.lag ? `≥ ${count(l.lag)}` : "unknown");
+const lag = (l) => !l.unknown ? count(l.lag) : html("span", { class: "warn", title: "Some brokers are not answering" }, l.lag ? `≥ ${count(l.lag)}` : "unknown");
 
 /** @param {Visit} visit */
 export function groups(visit) {
@@ -41,7 +41,7 @@ export function group(visit) {
       paged(visit, detail, [
         { title: "Topic", sort: "", cell: (p) => topicLink(p.topic) },
         { title: "Partition", number: true, cell: (p) => String(p.partition) },
-        { title: "Read by", cell: (p) => p.host ? [given(p.client), dim(` ${p.host.replace(/^\//, "")}`)] : dim("nobody") },
+        g.type !== "share" && { title: "Read by", cell: (p) => p.host ? [given(p.client), dim(` ${p.host.replace(/^\//, "")}`)] : dim("nobody") },
         {
           title: "Offset", number: true,
           cell: (p) => p.offset < 0 ? dim("none") : html("a", { href: linkTo("messages", { topic: p.topic, partition: p.partition, from: p.offset }) }, count(p.offset)),

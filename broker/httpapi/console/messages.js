@@ -78,6 +78,11 @@ async function find(params, results, signal) {
     most = Math.min(Math.max(limit, partitions), 5 * limit);
   }
   params.set("limit", String(most));
+  for (const bound of ["from", "to"]) { // the broker would take a time with no zone for UTC, and the page shows the viewer's
+    const [, day, time = "00:00"] = params.get(bound)?.trim().match(/^(\d{4}-\d\d-\d\d)(?:[ T]([\d:.]+))?$/) ?? [];
+    const local = new Date(`${day}T${time}`);
+    if (day && !Number.isNaN(local.getTime())) params.set(bound, local.toISOString());
+  }
 
   /** @type {Message[]} */
   const found = [];
