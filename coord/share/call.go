@@ -192,6 +192,9 @@ func (c *Call) enter(now time.Time) error {
 	for _, name := range req.Forget {
 		se.forget(name)
 	}
+	if len(req.Forget) > 0 || req.Epoch == openingEpoch {
+		se.sweep()
+	}
 	req.Partitions, req.Forget = nil, nil
 	c.gathered = !req.Fetch || req.Epoch == closingEpoch || req.MaxRecords <= 0 || req.MaxBytes <= 0
 	return nil

@@ -2,6 +2,7 @@ package share
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -87,21 +88,25 @@ func (c *Call) gather(t Turn) (wakeBy time.Time, err error) {
 	if c.inTheWay && !c.hurried && c.records == 0 {
 		c.hurry(t.Now)
 	}
+	skipping := c.reads >= maxReads // all that it read was to be skipped
 	switch {
 	case c.records > 0 || c.failed || len(se.entries) == 0:
 	case err != nil:
 		return wakeBy, err
-	case c.reads >= maxReads && t.Now.Before(c.patience): // all that it read was to be skipped
-		c.client.Wake()
-		return c.patience, nil
-	case c.loading && t.Now.Before(c.patience):
-		c.called = c.called[:0]
-		return c.patience, nil
+	case (skipping || c.loading) && t.Now.Before(c.patience):
+		wakeBy = c.patience
 	case t.Now.Before(c.req.Deadline) && !c.refused():
-		c.called = c.called[:0]
-		return c.req.Deadline, nil
+		wakeBy = c.req.Deadline
 	}
-	return c.stopGathering(), nil
+	if wakeBy.IsZero() {
+		return c.stopGathering(), nil
+	}
+	if skipping {
+		c.client.Wake()
+	}
+	// The news of an entry that is still active has not been used up.
+	c.called = slices.DeleteFunc(c.called, func(e *entry) bool { return !e.active })
+	return wakeBy, nil
 }
 
 // hurry cuts the wait short. Clients fetch ahead and have one request out at a time, so the acknowledgements that would
@@ -172,6 +177,9 @@ func (c *Call) take(e *entry, mayBlock bool) (more bool, err error) {
 			c.inTheWay = c.inTheWay || !more && w.stalled && w.holds(c.session.holder)
 		})
 		if !loaded {
+			for _, piece := range pieces {
+				piece.Range.Release()
+			}
 			return true, q.dropped // which has ended any offer too
 		}
 		if !more {

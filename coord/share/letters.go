@@ -43,8 +43,8 @@ const (
 // causes are in Kafka's words, which programs compare.
 var causes = map[phase]string{rejected: "Offset rejected by client.", exhausted: "Offset delivery count exceeded the threshold."}
 
-// post writes dead letters for as many of the spans as fit in one batch, and then finishes those. It never
-// gives up. The save that follows starts on the rest.
+// post writes dead letters for as many of the spans as fit in one batch, and then finishes those. It gives up
+// only when the queue is dropped. The save that follows starts on the rest.
 func (q *queue) post(spans []span) {
 	complaints := rate.Sometimes{Interval: time.Minute}
 	for delay := minRetryDelay; ; delay = min(2*delay, maxPostDelay) {
@@ -62,6 +62,8 @@ func (q *queue) post(spans []span) {
 				q.service.log.Error("cannot write dead letters, so their records wait", "group", q.id, "partition", q.partition.Name(), "error", err)
 			})
 		}
+		q.edit(func(w *window) { w.changes++ }) // only a save finds out that the group has been reset or deleted
+		q.save()
 		select {
 		case <-time.After(delay):
 		case <-q.ctx.Done():

@@ -227,6 +227,11 @@ func (q *queue) load(out outcome) error {
 	if w.dying() > 0 { // dead letters follow a save
 		w.changes++
 	}
+	// A window that has only a start is tied to the log before it is used, so that it follows a truncation too.
+	if tail, _, err := q.partition.Tail(); w.logEpoch < 0 && err == nil && w.end <= tail.End {
+		w.changes++
+		w.logEpoch, q.checked = tail.LeaderEpoch, w.changes
+	}
 	q.window, q.claim, q.pages = w, out.Claim, out.Pages
 	q.pursue()
 	return nil

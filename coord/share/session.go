@@ -142,6 +142,7 @@ func (se *session) advance(epoch int32) error {
 	case se.closed:
 		return kerr.ShareSessionNotFound
 	case epoch == openingEpoch:
+		se.hush() // while the entries still have the lines that are owed a nudge
 		for name := range se.entries {
 			se.forget(name)
 		}
@@ -201,6 +202,14 @@ func (se *session) forget(name Partition) {
 		delete(se.entries, name)
 		se.service.entries.Add(-1)
 	}
+}
+
+// sweep takes the forgotten entries out of the active ones. A search does so too, but a client need never ask for one.
+func (se *session) sweep() {
+	se.active = slices.DeleteFunc(se.active, func(e *entry) bool {
+		e.active = e.wanted
+		return !e.wanted
+	})
 }
 
 // close ends the session and its locks. The caller holds its lock.

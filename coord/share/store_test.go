@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"reflect"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -139,15 +138,9 @@ func TestStoreIsBoundedAndForgetsDeletedTopics(t *testing.T) {
 
 	second.Topic = meta.TopicID{8}
 	r.follow(&meta.Topic{ID: second.Topic, Name: "orders", Partitions: make([]meta.Partition, 2)})
-	for poll, giveUp := time.Tick(time.Millisecond), time.After(time.Minute); ; {
-		if a, err := r.send(&message{Describe: true}); err == nil && len(a.Summaries) == 0 {
-			break
-		}
-		select {
-		case <-poll:
-		case <-giveUp:
-			t.Fatal("the deleted topic's state is still there")
-		}
-	}
+	r.await("the deleted topic's state to go", func() bool {
+		a, err := r.send(&message{Describe: true})
+		return err == nil && len(a.Summaries) == 0
+	})
 	r.want(second, nil)
 }
