@@ -71,7 +71,7 @@ func (s *Service) Describe(ctx context.Context, group string) ([]Summary, error)
 	return a.Summaries, nil
 }
 
-// SetStart has a group start afresh in some partitions, all or none. They must exist.
+// SetStart has a group start afresh in some partitions, which must exist. A refusal changes none of them.
 func (s *Service) SetStart(ctx context.Context, group string, offsets map[Partition]int64) error {
 	m := &message{Group: []byte(group)}
 	for p, offset := range offsets {

@@ -127,15 +127,15 @@ func (sh *shard) reset(s *machine.Step, group string, name Partition, offset int
 	sh.write(s, group, name, c, newWindow(offset).encode().since(nil))
 }
 
-// admit says whether a group may have a window in a partition.
-func (sh *shard) admit(group string, name Partition, offset int64) error {
+// admit says whether a group may have a window in a partition, after a number of new ones that are yet to be written.
+func (sh *shard) admit(group string, name Partition, offset int64, unwritten int) error {
 	// A topic that this broker's metadata lacks is taken for deleted, so none is let in before it is known.
 	switch t, limit := sh.service.image.Load().TopicByID(name.Topic), sh.service.settings.Shares.MaxStateBytes; {
 	case t == nil || name.Index < 0 || int(name.Index) >= len(t.Partitions):
 		return kerr.UnknownTopicOrPartition
 	case offset < 0:
 		return refusal.New(kerr.InvalidRequest, "a start offset cannot be %d", offset)
-	case sh.bytes >= limit && sh.groups[group][name] == nil:
+	case sh.bytes+int64(unwritten)*int64(pageEntryBytes+len(group)) >= limit && sh.groups[group][name] == nil:
 		return refusal.New(kerr.PolicyViolation, "the state of share groups has reached share.coordinator.state.max.bytes (%d)", limit)
 	}
 	return nil
@@ -147,7 +147,7 @@ func (sh *shard) open(s *machine.Step, group string, o *operation) (out outcome)
 		if o.Start == nil {
 			return out
 		}
-		if err := sh.admit(group, o.Partition, *o.Start); err != nil {
+		if err := sh.admit(group, o.Partition, *o.Start, 0); err != nil {
 			return outcome{Failure: failureOf(err)}
 		}
 		sh.reset(s, group, o.Partition, *o.Start)
@@ -210,13 +210,18 @@ func (p Partition) compare(q Partition) int {
 // serve is the handler for all messages to the store.
 func (sh *shard) serve(s *machine.Step, m *message) (a answer, err error) {
 	group := string(m.Group)
+	var unwritten int
 	for _, st := range m.Starts {
-		if err := sh.admit(group, st.Partition, st.Offset); err != nil {
+		if err := sh.admit(group, st.Partition, st.Offset, unwritten); err != nil {
 			return a, err
+		}
+		if sh.groups[group][st.Partition] == nil {
+			unwritten++
 		}
 	}
 	for _, st := range m.Starts {
 		sh.reset(s, group, st.Partition, st.Offset)
+		s.MayCut()
 	}
 	if m.Delete {
 		sh.remove(s, group, func(name Partition) bool { return len(m.Topics) == 0 || slices.Contains(m.Topics, name.Topic) })

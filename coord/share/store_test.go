@@ -5,13 +5,16 @@ import (
 	"errors"
 	"log/slog"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir-mq/weir/coord/machine/machinetest"
 	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/replication"
 )
 
 var orders = Partition{Topic: meta.TopicID{7}}
@@ -143,4 +146,35 @@ func TestStoreIsBoundedAndForgetsDeletedTopics(t *testing.T) {
 		return err == nil && len(a.Summaries) == 0
 	})
 	r.want(second, nil)
+}
+
+func TestOneResetOfManyPartitionsIsBounded(t *testing.T) {
+	r, group := newRig(t, config.Values{"share.coordinator.state.max.bytes": "2000000"}), strings.Repeat("g", 30_000)
+	r.follow(&meta.Topic{ID: orders.Topic, Name: "orders", Partitions: make([]meta.Partition, 100)})
+	r.want(opening(0), nil)
+	setStarts := func(partitions int32) error {
+		starts := map[Partition]int64{}
+		for index := range partitions {
+			starts[Partition{orders.Topic, index}] = 0
+		}
+		return r.SetStart(t.Context(), group, starts)
+	}
+	if err := setStarts(100); !errors.Is(err, kerr.PolicyViolation) {
+		t.Errorf("a reset that takes 3 MB gave %v", err)
+	}
+	before, _, _ := r.topic.Replicas()[0].Tail()
+	for range 2 { // the second adds nothing
+		if err := setStarts(60); err != nil {
+			t.Fatal(err)
+		}
+	}
+	watch := replication.Watch{Notify: func() {}}
+	defer watch.Cancel()
+	first, err := r.topic.Replicas()[0].Fetch(replication.Fetch{
+		Offset: before.End, KnownEpoch: engine.NoEpoch, LastEpoch: engine.NoEpoch, AtLeastOne: true, MayBlock: true,
+	}, &watch)
+	defer first.Release()
+	if err != nil || first.Length == 0 || first.Length > 1<<20 {
+		t.Errorf("its first batch has %d bytes: %v", first.Length, err)
+	}
 }
