@@ -43,7 +43,7 @@ func (f *Filter) check() error {
 // Matches yields the records of a whole batch that pass, as Batch.Records does.
 func (f *Filter) Matches(b record.Batch) iter.Seq2[record.Record, error] {
 	return func(yield func(record.Record, error) bool) {
-		if b.Codec() == record.None && !f.mayOccurIn(b) {
+		if f.Key != nil && lacksKey(b, f.Key) {
 			return
 		}
 		for r, err := range b.Records() {
@@ -54,14 +54,11 @@ func (f *Filter) Matches(b record.Batch) iter.Seq2[record.Record, error] {
 	}
 }
 
-// mayOccurIn looks for the terms' bytes anywhere, which is faster than to parse records.
-func (f *Filter) mayOccurIn(b []byte) bool {
-	for _, h := range f.Headers {
-		if !bytes.Contains(b, h.Value) {
-			return false
-		}
-	}
-	return containsAll(b, f.Contains) && bytes.Contains(b, f.Key)
+// lacksKey is much faster than to parse the records.
+func lacksKey(b record.Batch, key []byte) bool {
+	found := false
+	err := b.EachKey(func(other []byte) { found = found || bytes.Equal(other, key) })
+	return err == nil && !found
 }
 
 func (f *Filter) passes(r *record.Record) bool {
@@ -75,12 +72,8 @@ func (f *Filter) passes(r *record.Record) bool {
 			return false
 		}
 	}
-	return containsAll(r.Value, f.Contains)
+	return !slices.ContainsFunc(f.Contains, func(text []byte) bool { return !bytes.Contains(r.Value, text) })
 }
 
 // same keeps null apart from empty.
 func same(field, want []byte) bool { return field != nil && bytes.Equal(field, want) }
-
-func containsAll(b []byte, texts [][]byte) bool {
-	return !slices.ContainsFunc(texts, func(text []byte) bool { return !bytes.Contains(b, text) })
-}
