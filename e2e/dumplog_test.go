@@ -35,6 +35,7 @@ func TestDumpLogSegmentsVerifiesOurFiles(t *testing.T) {
 		}
 		check(t, producers[i%len(producers)].ProduceSync(bounded(t), records...).FirstErr())
 	}
+	eventually(t, "a key index is built", func() bool { return len(segmentFiles(t, b, topic, ".keyindex")) > 0 })
 	check(t, b.Stop())
 
 	logs, indexes, timeIndexes := segmentFiles(t, b, topic, ".log"), segmentFiles(t, b, topic, ".index"), segmentFiles(t, b, topic, ".timeindex")

@@ -30,11 +30,18 @@ type SearchTurn struct {
 	over  bool
 }
 
-// AwaitSearchTurn returns a turn, which the caller must End.
+// AwaitSearchTurn returns a turn, which the caller must End. Close waits for that.
 func (s *Store) AwaitSearchTurn(ctx context.Context) (*SearchTurn, error) {
 	if err := s.searchSlots.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
+	s.workersMu.RLock()
+	defer s.workersMu.RUnlock()
+	if s.closed.Load() {
+		s.searchSlots.Release(1)
+		return nil, ErrClosed
+	}
+	s.workers.Add(1)
 	now := time.Now()
 	return &SearchTurn{stint: stint{store: s, share: s.searchShare, began: now}, until: now.Add(searchTurnTime)}, nil
 }
@@ -44,6 +51,7 @@ func (t *SearchTurn) Over() bool { return t.over }
 
 // End lets another search have the turn, once the share has recovered.
 func (t *SearchTurn) End() {
+	defer t.store.workers.Done()
 	if pause := t.charge(); pause > 0 {
 		time.AfterFunc(pause, func() { t.store.searchSlots.Release(1) })
 	} else {

@@ -167,6 +167,8 @@ func TestBadKeyIndexIsReadAroundAndRebuilt(t *testing.T) {
 				harm(r)
 				r.must(r.open())
 				r.index()
+				r.scrub()
+				equal(r, "flaws", r.flaws(), "[]")
 				r.finds("000025", 5, 25)
 				pass(keyInterval)
 				r.finds("000025", 1, 25)
@@ -210,7 +212,7 @@ func TestKeyIndexWaitsOutAFullDisk(t *testing.T) {
 	})
 }
 
-func TestSearchStopsAtDamageAndCanStartAfterIt(t *testing.T) {
+func TestSearchStopsAtDamageAndIndexFollowsTheRepair(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.index()
 		r.addNumbered(5, 10)
@@ -227,6 +229,13 @@ func TestSearchStopsAtDamageAndCanStartAfterIt(t *testing.T) {
 			r.must(err)
 			equal(r, "sound records", len(found), 20)
 		}
+
+		r.scrub()
+		equal(r, "losses", r.repair(), "[{t-0 20 29}]")
+		r.index()
+		pass(keyInterval)
+		r.finds("000025", 0)
+		r.finds("000035", 1, 35)
 	})
 }
 
@@ -241,7 +250,7 @@ func TestTruncationVoidsASearchUnderWay(t *testing.T) {
 	})
 }
 
-func TestSearchTurnsAreFew(t *testing.T) {
+func TestSearchTurnsAreFewAndEndBeforeTheStore(t *testing.T) {
 	withRig(t, func(r *rig) {
 		ctx, cancel := context.WithTimeout(r.Context(), time.Second)
 		defer cancel()
@@ -251,9 +260,17 @@ func TestSearchTurnsAreFew(t *testing.T) {
 				t.Fatal("there is no end of turns")
 			}
 		}
-		turns[0].End()
-		_, err := r.store.AwaitSearchTurn(r.Context())
+		for _, turn := range turns {
+			turn.End()
+		}
+		last, err := r.store.AwaitSearchTurn(r.Context())
 		r.must(err)
+		began := time.Now()
+		time.AfterFunc(time.Second, last.End)
+		r.must(r.store.Close())
+		equal(r, "the wait for the last turn", time.Since(began), time.Second)
+		_, err = r.store.AwaitSearchTurn(r.Context())
+		wantError(t, err, ErrClosed)
 	})
 }
 

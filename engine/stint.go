@@ -15,7 +15,7 @@ const (
 	// shareBurst is how much unused time a share saves up, so that a short job never waits.
 	shareBurst = 10 * time.Millisecond
 	// maxCharge bounds the pause that one stall can earn.
-	maxCharge = 10 * shareBurst
+	maxCharge = 5 * shareBurst
 	// appendShadow is how long after an append the store still counts as being written to.
 	appendShadow = 2 * time.Millisecond
 )
