@@ -11,8 +11,8 @@ const (
 	searchedRecords = 50_000_000
 	// searchLeadIn outlasts the indexer's interval, so that a turn is timed with all work under way.
 	searchLeadIn = 300 * time.Millisecond
-	searchTurn   = 500 * time.Millisecond
-	searchPairs  = 16 // of turns in a round, after one that does not count
+	searchTurn   = 300 * time.Millisecond
+	searchPairs  = 40 // of turns in a round, after one that does not count
 )
 
 var searchRows = []row{
