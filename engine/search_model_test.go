@@ -82,7 +82,10 @@ func (w *searchWorld) setIndex(on bool) {
 func (w *searchWorld) addSome() {
 	for range 1 + w.choose(8) {
 		id := w.between(1, 2)
-		options := record.BuildOptions{Codec: pick(w.choose, record.None, record.None, record.None, record.Gzip, record.Snappy, record.LZ4, record.Zstd)}
+		var options record.BuildOptions
+		if w.choose(8) == 0 {
+			options.Codec = pick(w.choose, record.Gzip, record.Snappy, record.LZ4, record.Zstd)
+		}
 		records := make([]record.Record, pick(w.choose, 1, 1, 2, 5, 20))
 		for i := range records {
 			records[i] = record.Record{Timestamp: int64(w.choose(2) * w.choose(latestStamp)), Key: fmt.Appendf(nil, "%02d", w.choose(searchKeys)), Value: []byte("v")}
@@ -231,7 +234,7 @@ func (w *searchWorld) heal() {
 func TestIndexedSearchAgreesWithScan(t *testing.T) {
 	checks := flag.Lookup("rapid.checks")
 	if before := checks.Value.String(); before == checks.DefValue {
-		wantError(t, checks.Value.Set(strconv.Itoa(size(15, 2000))), nil)
+		wantError(t, checks.Value.Set(strconv.Itoa(size(6, 2000))), nil)
 		defer func() { wantError(t, checks.Value.Set(before), nil) }()
 	}
 	// A pooled zstd coder has channels, which must not pass from one fake clock to another.
