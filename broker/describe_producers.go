@@ -9,7 +9,8 @@ import (
 
 // describeProducers answers DescribeProducers v0.
 //
-// Unlike Kafka's followers, only a partition's leader answers. A partition that is named twice is answered once.
+// Followers answer too, since kafka-transactions.sh asks a broker about all its replicas.
+// A partition that is named twice is answered once.
 func (b *Broker) describeProducers(_ *request, req *kmsg.DescribeProducersRequest) *kmsg.DescribeProducersResponse {
 	resp := req.ResponseKind().(*kmsg.DescribeProducersResponse)
 	described := map[partitionKey]bool{}

@@ -93,9 +93,12 @@ func (p *Partition) HasSeen(producerID int64, epoch int16) bool {
 	return fenced != nil
 }
 
-// Producers is the log's Producers, on the leader.
+// Producers is the log's Producers, whatever the replica's role.
 func (p *Partition) Producers() ([]engine.Producer, error) {
-	if _, _, err := p.Tail(); err != nil {
+	p.mu.Lock()
+	_, err := p.marks()
+	err = p.storageRefusal(err)
+	if p.mu.Unlock(); err != nil {
 		return nil, err
 	}
 	return p.log.Producers(), nil
