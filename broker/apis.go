@@ -56,11 +56,13 @@ func apis() []api {
 		{kmsg.CreatePartitions, 0, 3, onController, guardOf((*access).createPartitions), handler((*Broker).createPartitions)},
 		{kmsg.IncrementalAlterConfigs, 0, 1, onController, guardOf((*access).incrementalAlterConfigs), handler((*Broker).incrementalAlterConfigs)},
 		{kmsg.DescribeCluster, 0, 2, here, guardOf((*access).describeCluster), handler((*Broker).describeCluster)},
+		{kmsg.UpdateFeatures, 0, 2, here, onCluster(acl.Alter), handler((*Broker).updateFeatures)},
 
 		// Moving leaders and replicas.
 		{kmsg.ElectLeaders, 0, 2, onController, onCluster(acl.Alter), handler((*Broker).electLeaders)},
 		{kmsg.AlterPartitionAssignments, 0, 1, onController, onCluster(acl.Alter), handler((*Broker).alterPartitionReassignments)},
 		{kmsg.ListPartitionReassignments, 0, 0, here, onCluster(acl.Describe), handler((*Broker).listPartitionReassignments)},
+		{kmsg.AlterReplicaLogDirs, 0, 2, here, guardOf((*access).alterReplicaLogDirs), handler((*Broker).alterReplicaLogDirs)},
 		{kmsg.UnregisterBroker, 0, 0, onController, onCluster(acl.Alter), handler((*Broker).unregisterBroker)},
 
 		// Groups.

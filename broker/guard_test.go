@@ -94,6 +94,8 @@ var documentedRights = map[kmsg.Key][]string{
 	kmsg.AlterPartitionAssignments:    {"Alter Cluster"},
 	kmsg.ListPartitionReassignments:   {"Describe Cluster"},
 	kmsg.UnregisterBroker:             {"Alter Cluster"},
+	kmsg.AlterReplicaLogDirs:          {"Alter Cluster"},
+	kmsg.UpdateFeatures:               {"Alter Cluster"},
 	kmsg.DescribeACLs:                 {"Describe Cluster"},
 	kmsg.CreateACLs:                   {"Alter Cluster"},
 	kmsg.DeleteACLs:                   {"Alter Cluster"},

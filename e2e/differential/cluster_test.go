@@ -7,10 +7,10 @@ import "github.com/twmb/franz-go/pkg/kmsg"
 // playCluster asks about the one broker, and for moves that one broker cannot make.
 func playCluster(s *sequence) {
 	s.createTopic(2)
-	s.run(120, s.findCoordinator, s.findCoordinator, s.describeCluster, s.describeLogDirs, s.electLeaders, s.listReassignments)
+	s.run(130, s.findCoordinator, s.findCoordinator, s.describeCluster, s.describeLogDirs, s.alterLogDirs, s.electLeaders, s.listReassignments)
 	if !s.bench.old {
 		s.probe(&kmsg.FindCoordinatorRequest{Version: 6, CoordinatorType: 2, CoordinatorKeys: []string{"not a share partition"}})
-		s.run(60, s.apiVersions, s.apiVersions, s.reassign, s.unregisterBroker)
+		s.run(75, s.apiVersions, s.apiVersions, s.reassign, s.unregisterBroker, s.updateFeatures)
 	}
 }
 
@@ -48,6 +48,15 @@ func (s *sequence) describeLogDirs() {
 	s.probe(req)
 }
 
+func (s *sequence) alterLogDirs() {
+	own := send[*kmsg.DescribeLogDirsResponse](s, &kmsg.DescribeLogDirsRequest{Version: 4, Topics: []kmsg.DescribeLogDirsRequestTopic{}}).Dirs[0].Dir
+	req, t := deal[kmsg.AlterReplicaLogDirsRequest](s), s.anyTopics()[0]
+	req.Dirs = []kmsg.AlterReplicaLogDirsRequestDir{{
+		Dir: mostly(s, own, "/no/such/folder"), Topics: []kmsg.AlterReplicaLogDirsRequestDirTopic{{Topic: t.name, Partitions: s.anyPartitions(t)}},
+	}}
+	s.probe(req)
+}
+
 func (s *sequence) electLeaders() {
 	req := deal[kmsg.ElectLeadersRequest](s)
 	req.ElectionType = mostly(s, pick[int8](s, 0, 1), 2)
@@ -81,5 +90,20 @@ func (s *sequence) listReassignments() {
 func (s *sequence) unregisterBroker() {
 	req := deal[kmsg.UnregisterBrokerRequest](s)
 	req.BrokerID = pick[int32](s, 7, -1)
+	s.probe(req)
+}
+
+// updateFeatures asks for nothing that would change a level in Kafka.
+func (s *sequence) updateFeatures() {
+	req := deal[kmsg.UpdateFeaturesRequest](s)
+	req.ValidateOnly = s.oneIn(2)
+	for _, f := range []kmsg.UpdateFeaturesRequestFeatureUpdate{
+		{Feature: "group.version", MaxVersionLevel: 1}, {Feature: "transaction.version", MaxVersionLevel: 2},
+	} {
+		f.Feature, f.MaxVersionLevel = mostly(s, f.Feature, "no.such."+f.Feature), mostly(s, f.MaxVersionLevel, -1, 99)
+		if f.UpgradeType = mostly(s, pick[int8](s, 1, 2, 3), 0, 4); s.oneIn(2) {
+			req.FeatureUpdates = append(req.FeatureUpdates, f)
+		}
+	}
 	s.probe(req)
 }

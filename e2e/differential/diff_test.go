@@ -33,7 +33,7 @@ var (
 	// prose is for people to read. Kafka itself gives null, "" or a text for the same outcome.
 	prose = []string{"ErrorMessage", "Documentation"}
 	// places tell of a broker's folder and disk. They need only agree on being set.
-	places = []string{"Dir", "TotalBytes", "UsableBytes"}
+	places = []string{"TotalBytes", "UsableBytes"}
 	// ordered are the lists whose order has a meaning. Any other is a set.
 	ordered = []string{"Replicas", "ConfigSynonyms", "ErrorRecords", "OldStyleOffsets", "RecordBatches", "Records", "Headers"}
 	// identifying are the fields that tell the entries of a set apart. The first that is set counts.

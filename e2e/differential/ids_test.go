@@ -21,7 +21,7 @@ var noIDs = []id{[16]byte{}, int64(-1), "", int32(0)}
 // isID says whether a field of the given name and type holds an id.
 func isID(field string, v reflect.Value) bool {
 	switch field {
-	case "TopicID", "ProducerID", "ProducerIDFilters", "SessionID", "MemberID", "LeaderID", "ClusterID":
+	case "TopicID", "ProducerID", "ProducerIDFilters", "SessionID", "MemberID", "LeaderID", "ClusterID", "Dir":
 		return v.Kind() != reflect.Pointer && v.Kind() != reflect.Slice && (field != "LeaderID" || v.Kind() == reflect.String)
 	}
 	return false

@@ -77,7 +77,7 @@ var adminRules = []rule{
 		return (req.AllowAutoTopicCreation || req.Version < 4) && d.codes(kerr.UnknownTopicOrPartition, nil)
 	}},
 	{"own-settings", "CreateTopics.Topics.Configs DescribeConfigs.Resources.Configs", func(_ exchange, d difference) bool {
-		return d.kafka == nil && len(d.keys) == 2 && slices.Contains([]string{"commit.quorum", "fsync", "fsync.interval.ms"}, d.keys[1])
+		return d.kafka == nil && len(d.keys) == 2 && slices.Contains([]string{"commit.quorum", "fsync", "fsync.interval.ms", "key.index"}, d.keys[1])
 	}},
 	{"min-isr-source", "CreateTopics.Topics.Configs.Source DescribeConfigs.Resources.Configs.Source DescribeConfigs.Resources.Configs.ConfigSynonyms*", func(_ exchange, d difference) bool {
 		const forAll = kmsg.ConfigSourceDynamicDefaultBrokerConfig

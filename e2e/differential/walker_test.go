@@ -42,7 +42,7 @@ func (w walker) fill(v reflect.Value, t *topic) {
 		"ReplicaID": int32(-1), "Timestamp": int64(-1), "PartitionMaxBytes": int32(noLimit), "SessionEpoch": int32(-1),
 		"NumPartitions": int32(1), "ReplicationFactor": int16(1), "Count": int32(2), "BrokerID": int32(7), "TransactionVersion": int8(1),
 		"TimeoutMillis": int32(timeoutMs), "SessionTimeoutMillis": int32(longMs), "TransactionTimeoutMillis": int32(longMs),
-		"ClientSoftwareName": "weir-test", "ClientSoftwareVersion": "1.0", "ValidateOnly": true,
+		"ClientSoftwareName": "weir-test", "ClientSoftwareVersion": "1.0", "ValidateOnly": true, "Dir": "/no/such/folder",
 		"IncludeAuthorizedOperations": true, "IncludeTopicAuthorizedOperations": true, "IncludeClusterAuthorizedOperations": true,
 	}
 	for f, field := range v.Fields() {
@@ -57,7 +57,7 @@ func (w walker) fill(v reflect.Value, t *topic) {
 			for _, t := range w.topics {
 				add(t)
 			}
-		case f.Name == "Partitions", f.Name == "Markers", f.Name == "Transactions", f.Name == "Groups":
+		case f.Name == "Partitions", f.Name == "Dirs", f.Name == "Markers", f.Name == "Transactions", f.Name == "Groups":
 			add(t)
 		}
 	}
