@@ -27,7 +27,7 @@ type aclEntry struct {
 }
 
 func (e aclEntry) with(success string, err error) aclEntry {
-	if e.Status = success; err != nil {
+	if e.Status, e.Error = success, ""; err != nil {
 		e.Status, e.Error = "failed", errorText(err)
 	}
 	return e
@@ -38,7 +38,7 @@ func aclCommand() *cobra.Command {
 	cmd := group("acl", "Create, list and delete the rules that say who may do what")
 	flags.register(cmd)
 	flags.registerJSON(cmd)
-	cmd.AddCommand(aclCreateCommand(flags), aclListCommand(flags), aclDeleteCommand(flags))
+	cmd.AddCommand(aclCreateCommand(flags), aclImportCommand(flags), aclListCommand(flags), aclDeleteCommand(flags))
 	return cmd
 }
 
@@ -55,27 +55,31 @@ func aclCreateCommand(flags *clientFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		req := kmsg.NewPtrCreateACLsRequest()
-		for _, e := range entries {
-			req.Creations = append(req.Creations, kmsg.CreateACLsRequestCreation{
-				ResourceType: e.Kind, ResourceName: e.Name, ResourcePatternType: e.Match,
-				Principal: e.Principal, Host: e.Host, Operation: e.Operation, PermissionType: e.Permission,
-			})
-		}
-		return flags.admin(cmd.Context(), func(ctx context.Context, client *kgo.Client, _ *kadm.Client) error {
-			resp, err := req.RequestWith(ctx, client)
-			if err != nil {
-				return err
-			} else if len(resp.Results) != len(entries) {
-				return fmt.Errorf("the broker has answered for %d of %d ACLs", len(resp.Results), len(entries))
-			}
-			for i, r := range resp.Results {
-				entries[i] = entries[i].with("created", brokerError(r.ErrorCode, r.ErrorMessage))
-			}
-			return printACLs(cmd.OutOrStdout(), flags.json, entries)
-		})
+		return createACLs(cmd, flags, entries)
 	}
 	return cmd
+}
+
+func createACLs(cmd *cobra.Command, flags *clientFlags, entries []aclEntry) error {
+	req := kmsg.NewPtrCreateACLsRequest()
+	for _, e := range entries {
+		req.Creations = append(req.Creations, kmsg.CreateACLsRequestCreation{
+			ResourceType: e.Kind, ResourceName: e.Name, ResourcePatternType: e.Match,
+			Principal: e.Principal, Host: e.Host, Operation: e.Operation, PermissionType: e.Permission,
+		})
+	}
+	return flags.admin(cmd.Context(), func(ctx context.Context, client *kgo.Client, _ *kadm.Client) error {
+		resp, err := req.RequestWith(ctx, client)
+		if err != nil {
+			return err
+		} else if len(resp.Results) != len(entries) {
+			return fmt.Errorf("the broker has answered for %d of %d ACLs", len(resp.Results), len(entries))
+		}
+		for i, r := range resp.Results {
+			entries[i] = entries[i].with("created", brokerError(r.ErrorCode, r.ErrorMessage))
+		}
+		return printACLs(cmd.OutOrStdout(), flags.json, entries)
+	})
 }
 
 func aclListCommand(flags *clientFlags) *cobra.Command {
