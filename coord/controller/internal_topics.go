@@ -24,6 +24,9 @@ func shapeInternal(spec TopicSpec, settings *config.Broker) TopicSpec {
 		spec.Settings = config.Values{
 			"cleanup.policy": "compact", "compression.type": "producer", "segment.bytes": strconv.FormatInt(shape.SegmentBytes, 10),
 		}
+		if shape.MinISR > 0 {
+			spec.Settings["min.insync.replicas"] = strconv.Itoa(shape.MinISR)
+		}
 	}
 	return spec
 }

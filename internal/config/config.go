@@ -261,4 +261,5 @@ type InternalTopic struct {
 	Partitions        int32
 	ReplicationFactor int16 // 0: see DefaultReplicas
 	SegmentBytes      int64
+	MinISR            int // 0: as for any topic
 }

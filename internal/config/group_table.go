@@ -31,7 +31,8 @@ type GroupSettings struct {
 }
 
 var assignorList = newRule(kmsg.ConfigTypeList, "a list of uniform, range or both", func(value string) (string, bool) {
-	list := strings.Join(SplitList(value), ",")
+	const classes = "org.apache.kafka.coordinator.group.assignor."
+	list := strings.NewReplacer(classes+"UniformAssignor", "uniform", classes+"RangeAssignor", "range").Replace(strings.Join(SplitList(value), ","))
 	return list, slices.Contains([]string{"uniform", "range", "uniform,range", "range,uniform"}, list)
 })
 

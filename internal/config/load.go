@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -52,17 +53,20 @@ type Sources struct {
 type Loaded struct {
 	Values   Values
 	Broker   *Broker  // the values, parsed
-	Warnings []string // about variables that look like misspelt settings
+	Warnings []string // about what is ignored
 
 	origins map[string]string // by the names in Values
 }
 
-const defaultOrigin = "default"
+const (
+	defaultOrigin = "default"
+	maxFaults     = 20 // more are the sign of a file that holds no settings at all
+)
 
 var serveDefaults = Values{httpSetting: serveHTTP}
 
-// Load merges the sources and validates the result. An error about one value
-// starts with where that value came from.
+// Load merges the sources and validates the result. The error has a line for each bad value,
+// which starts with where that value came from.
 func Load(from Sources) (*Loaded, error) {
 	l := &Loaded{Values: Values{}, origins: map[string]string{}}
 	l.override(serveDefaults, func(string) string { return defaultOrigin })
@@ -87,19 +91,30 @@ func Load(from Sources) (*Loaded, error) {
 			l.override(Values{s.name: value}, func(string) string { return "--" + s.flag })
 		}
 	}
+	faults := l.setAsideForeign()
 	for _, name := range sortedNames(l.Values) {
-		if err := brokerKeys.validate(Values{name: l.Values[name]}); err != nil {
-			return nil, fmt.Errorf("%s: %w", l.origins[name], err)
+		if len(faults) >= maxFaults {
+			break
 		}
+		if err := brokerKeys.validate(Values{name: l.Values[name]}); err != nil {
+			faults = append(faults, fmt.Errorf("%s: %w", l.origins[name], err))
+		}
+	}
+	if len(faults) > 0 {
+		return nil, errors.Join(faults...)
 	}
 	if err := l.addHostDefaults(from.Host); err != nil {
 		return nil, err
 	}
-	parsed, err := ParseBroker(l.Values)
+	b, err := ParseBroker(l.Values)
 	if err != nil {
 		return nil, err
 	}
-	l.Broker = parsed
+	if _, given := l.Values["listeners"]; !given && !IsLoopback(b.Listeners[0].Advertise) {
+		l.Warnings = append(l.Warnings, fmt.Sprintf("listeners is unset, so only this host can connect, though clients are sent to %s: "+
+			"Kafka's default is every interface, and Weir's is %s", b.Listeners[0].Advertise, b.Listeners[0].Address))
+	}
+	l.Broker = b
 	return l, nil
 }
 

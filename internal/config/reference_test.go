@@ -63,6 +63,20 @@ func reference() string {
 		"On a topic", "On the broker", "Default", "Values", "Why")
 	topicRows(true)
 
+	section("Kafka's settings that are ignored", "The broker names each of these once, in a warning, when it starts.", "Names", "Why")
+	for _, f := range foreignTable {
+		if f.refuse == nil {
+			row(foreignNames(f), sentence(f.reason))
+		}
+	}
+	section("Kafka's settings that are refused", "These stop the start where ignoring them would mislead, and are otherwise ignored. "+
+		"[Security](security.md#what-is-not-implemented) has the rest.", "Names", "Refused if", "Advice")
+	for _, f := range foreignTable {
+		if f.refuse != nil {
+			row(foreignNames(f), sentence(f.when), sentence(f.advice))
+		}
+	}
+
 	section("Profiles", "A profile changes the defaults of the settings listed here, and nothing else.", "Profile", "Sets")
 	for _, p := range profiles {
 		var sets []string
@@ -87,6 +101,10 @@ func brokerNames(s *setting) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+func foreignNames(f foreign) string { return code(strings.Join(strings.Fields(f.names), "`, `")) }
+
+func sentence(s string) string { return strings.ToUpper(s[:1]) + s[1:] + "." }
 
 func code(s string) string {
 	if s == "" {

@@ -103,7 +103,7 @@ var (
 
 	oneFolder = newRule(kmsg.ConfigTypeString, "one folder, with no comma in its path", func(value string) (string, bool) {
 		return value, value != "" && !strings.Contains(value, ",")
-	})
+	}).advising("join several disks with RAID or LVM, or run a broker on each")
 
 	replicaList = listOf("* or a list of PARTITION:BROKER", `\*|\d+:\d+|`)
 )

@@ -131,7 +131,7 @@ var unimplemented = []struct {
 	advice string
 }{
 	{regexp.MustCompile(`(^|\.)ssl\.(key|keystore|truststore|keymanager|trustmanager)\.`), usePEM},
-	{regexp.MustCompile(`inter\.broker\.protocol$|(^|\.)ssl\.endpoint\.`), "remove it, since brokers prove themselves to each other with a secret in the metadata"},
+	{regexp.MustCompile(`(^|\.)ssl\.endpoint\.`), "remove it, since brokers prove themselves to each other with a secret in the metadata"},
 	// A listener's name may have SSL or SASL in it, so those two words alone count last.
 	{regexp.MustCompile(`(^|\.)sasl\.(jaas|kerberos|login|server|client|oauthbearer)\.|^delegation\.token\.|^password\.encoder\.`), useSCRAM},
 	{regexp.MustCompile(`(^|\.)principal\.builder\.|^authorizer\.`), useACLs},

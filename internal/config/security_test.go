@@ -138,7 +138,6 @@ func TestUnimplementedSecuritySettingsStopTheStartWithAdvice(t *testing.T) {
 		"delegation.token.secret.key=hunter2":                   useSCRAM,
 		"authorizer.class.name=com.example.Own":                 useACLs,
 		"listener.name.ssl.principal.builder.class=x":           useACLs,
-		"sasl.mechanism.inter.broker.protocol=PLAIN":            "brokers prove themselves",
 		"ssl.cipher.suites=x":                                   "safe ciphers",
 		"listener.name.sasl_ssl.ssl.cipher.suites=x":            "safe ciphers",
 		"security.protocol=SSL":                                 "--listen SASL_SSL",

@@ -20,6 +20,10 @@ var shareTable = []*setting{
 		doc:    "Its replicas. Unset, it is the number of brokers up to 3, and rises as brokers join.",
 		broker: func(b *Broker) any { return &b.Shares.StateTopic.ReplicationFactor },
 	}, {
+		name: "share.coordinator.state.topic.min.isr", rule: intFrom(1), def: "0", fitted: DefaultMinISR,
+		doc:    "Its min.insync.replicas, when it is created. Unset, it is as for any topic.",
+		broker: func(b *Broker) any { return &b.Shares.StateTopic.MinISR },
+	}, {
 		name: "share.coordinator.state.topic.segment.bytes", rule: intFrom(1 << 20), def: "16777216",
 		doc:    "Its segment size. Only sealed segments are compacted, and a new coordinator reads them all.",
 		broker: func(b *Broker) any { return &b.Shares.StateTopic.SegmentBytes },

@@ -1,9 +1,14 @@
 package config
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
-// slip is how many edits a misspelling may be from what was meant.
-const slip = 2
+const (
+	slip        = 2   // how many edits a misspelling may be from what was meant
+	longestName = 100 // bounds the work that a client can ask for
+)
 
 // unknown explains that name is not among the keys, and names the likeliest one.
 func (ks keys) unknown(name string) error {
@@ -19,7 +24,19 @@ func (ks keys) unknown(name string) error {
 	if _, ok := groupKeys[name]; ok {
 		return fmt.Errorf("%s is a group's setting: set it with weir group alter", name)
 	}
-	closest, edits := nearest(name, sortedNames(ks))
+	if err := errForeign(name); err != nil {
+		return err
+	}
+	if listener, ok := strings.CutPrefix(name, listenerPrefix); ok {
+		if _, rest, _ := strings.Cut(listener, "."); ks[rest].setting != nil {
+			return fmt.Errorf("%.100q cannot be set for one listener: set %s for the whole broker", name, rest)
+		}
+	}
+	names := sortedNames(ks)
+	if _, onBroker := ks["node.id"]; onBroker {
+		names = append(names, sortedNames(foreignByName)...)
+	}
+	closest, edits := nearest(name, names)
 	if err := errUnimplemented(name); err != nil && edits > slip {
 		return err
 	}
@@ -28,8 +45,7 @@ func (ks keys) unknown(name string) error {
 
 // nearest returns the first of the names that the fewest edits turn word into.
 func nearest(word string, names []string) (closest string, edits int) {
-	const longest = 100 // bounds the work that a client can ask for
-	word = word[:min(len(word), longest)]
+	word = word[:min(len(word), longestName)]
 	for i, name := range names {
 		if d := distance(word, name); i == 0 || d < edits {
 			closest, edits = name, d

@@ -24,6 +24,10 @@ var transactionTable = []*setting{
 		doc:    "Its replicas. Unset, it is the number of brokers up to 3, and rises as brokers join.",
 		broker: func(b *Broker) any { return &b.Transactions.StateTopic.ReplicationFactor },
 	}, {
+		name: "transaction.state.log.min.isr", rule: intFrom(1), def: "0", fitted: DefaultMinISR,
+		doc:    "Its min.insync.replicas, when it is created. Unset, it is as for any topic.",
+		broker: func(b *Broker) any { return &b.Transactions.StateTopic.MinISR },
+	}, {
 		name: "transaction.state.log.segment.bytes", rule: intFrom(1 << 20), def: "104857600",
 		doc:    "Its segment size. Only sealed segments are compacted, and a new coordinator reads them all.",
 		broker: func(b *Broker) any { return &b.Transactions.StateTopic.SegmentBytes },

@@ -13,6 +13,11 @@ func variable(name string) string {
 	return variablePrefix + strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(name))
 }
 
+// dotted returns the setting's name for which a variable would stand.
+func dotted(variable string) string {
+	return strings.ToLower(strings.ReplaceAll(variable[len(variablePrefix):], "_", "."))
+}
+
 // addVariables applies the variables that are named for a setting, then those
 // named for a flag. An empty variable counts as unset.
 func (l *Loaded) addVariables(environ []string) error {
@@ -39,6 +44,8 @@ func (l *Loaded) addVariables(environ []string) error {
 	for name := range env {
 		if setting := listenerSetting(name); setting != "" {
 			take(bySetting, setting, setting)
+		} else if setting = dotted(name); findForeign(setting) != nil && !ofKubernetes.MatchString(name) {
+			take(bySetting, setting, setting)
 		}
 	}
 	l.override(bySetting, variable)
@@ -49,7 +56,7 @@ func (l *Loaded) addVariables(environ []string) error {
 			continue
 		}
 		// A security setting is never ignored.
-		if setting := strings.ToLower(strings.ReplaceAll(name[len(variablePrefix):], "_", ".")); errUnimplemented(setting) != nil {
+		if setting := dotted(name); errUnimplemented(setting) != nil {
 			return fmt.Errorf("%s: %w", name, brokerKeys.unknown(setting))
 		}
 		l.warnOfNearMiss(name, known)
