@@ -4,6 +4,7 @@ GOLANGCI_VERSION := v2.15.0
 GOLANGCI         := .cache/bin/golangci-lint
 KAFKA            := .cache/kafka/.fetched
 OLD_KAFKA        := .cache/kafka-3.9/.fetched
+MIRROR           := .cache/mirror/.fetched
 ZOOKEEPER        := .cache/zookeeper/.fetched
 STREAMS          := .cache/streams/.fetched
 CONSOLE_TOOLS    := .cache/console/.fetched
@@ -66,7 +67,8 @@ linter:
 $(KAFKA): tools/kafka/pom.xml
 $(OLD_KAFKA): tools/kafka/pom-3.9.xml
 $(STREAMS): tools/streams/pom.xml
-$(KAFKA) $(OLD_KAFKA) $(STREAMS):
+$(MIRROR): tools/kafka/pom-mirror.xml
+$(KAFKA) $(OLD_KAFKA) $(MIRROR) $(STREAMS):
 	tools/need.sh jdk mvn
 	tools/kafka/fetch.sh $(@D) $<
 	touch $@
@@ -80,7 +82,7 @@ $(ZOOKEEPER): tools/zookeeper/pom.xml
 	touch $@
 
 # The outside clients that the end-to-end tests run.
-clients: $(STREAMS) .cache/python/.fetched .cache/node/.fetched .cache/bin/kgo.test .cache/bin/sarama
+clients: $(MIRROR) $(STREAMS) .cache/python/.fetched .cache/node/.fetched .cache/bin/kgo.test .cache/bin/sarama
 
 .cache/python/.fetched: tools/clients/requirements.txt
 	tools/need.sh python
