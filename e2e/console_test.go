@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -111,7 +112,8 @@ func fill(t *testing.T, c *cluster, topics int) {
 // follow runs a member of a group until the test ends.
 func follow(t *testing.T, b *launch.Broker, group, topic string) {
 	var polling sync.WaitGroup
-	client := connect(t, b, kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.ClientID(markup), kgo.DisableAutoCommit(), kgo.WithContext(t.Context()))
+	client := connect(t, b, kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.ClientID(markup), kgo.DisableAutoCommit(), kgo.WithContext(t.Context()),
+		kgo.FetchMinBytes(1<<20), kgo.FetchMaxWait(100*time.Millisecond))
 	t.Cleanup(polling.Wait)
 	polling.Go(func() {
 		for t.Context().Err() == nil {

@@ -48,10 +48,10 @@ async function main(browser) {
   await seeRow("2", "in sync", "3", "\\d{3}", "3 of 3");
   await settled("topic");
   await follow("Browse messages");
-  await see(".messages", /The newest \d+ messages/);
+  await see(".messages", /[1-9]\d* messages: the newest/);
 
   await search({ Topic: "odd" });
-  await see(".messages", "The newest 4 messages.");
+  await see(".messages", /^4 messages: the newest/);
   await seeRow(".*", "base64 /wA=", "base64 /gEC");
   await seeRow(".*", "empty", "null");
   await page.locator("summary", { hasText: "<img" }).click();
@@ -62,7 +62,7 @@ async function main(browser) {
   await see(".messages", "4 messages found");
   await search({ From: "", "Value contains": "needle" });
   await see(".messages", "1 message found in 4 read.");
-  await seeRow(".*", "long", "é+$");
+  await seeRow(".*", "\\\\u202elong", "é+$");
   await search({ "Value contains": "", "Key is": markup });
   await page.waitForFunction((text) => [...document.querySelectorAll("summary")].map((s) => s.textContent).join() === text, markup);
   await search({ From: "soon" });

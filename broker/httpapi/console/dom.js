@@ -47,8 +47,14 @@ export function update(parent, ...children) {
   });
 }
 
+/**
+ * Spells out the characters that would make text read backwards, and so pass for other text.
+ * @param {string} text
+ */
+export const inOrder = (text) => text.replace(/[\u202a-\u202e\u2066-\u2069]/g, (c) => `\\u${c.charCodeAt(0).toString(16)}`);
+
 /** @param {string} text that a user has chosen */
-export const given = (text) => html("bdi", { title: text.length > 24 && text.slice(0, 1000) }, text);
+export const given = (text) => html("bdi", { title: text.length > 24 && text.slice(0, 1000) }, inOrder(text));
 
 /** @param {string} text */
 export const dim = (text) => html("span", { class: "dim" }, text);

@@ -1,5 +1,5 @@
 import { get } from "./api.js";
-import { badge, dim, given, html, notice, sentence, table, update } from "./dom.js";
+import { badge, dim, given, html, inOrder, notice, sentence, table, update } from "./dom.js";
 import { count, instant, some } from "./format.js";
 import { linkTo } from "./list.js";
 
@@ -95,7 +95,7 @@ async function find(params, results, signal) {
   }
   const order = newest ? -1 : 1;
   found.sort((a, b) => order * (a.timestamp - b.timestamp || a.partition - b.partition || a.offset - b.offset));
-  const outcome = newest ? `The newest ${some(found.length, "message")}.` : `${some(found.length, "message")} found in ${count(ending.scanned)} read.`;
+  const outcome = newest ? `${some(found.length, "message")}: the newest of each partition.` : `${some(found.length, "message")} found in ${count(ending.scanned)} read.`;
   results.replaceChildren(ending.error ? notice("bad", sentence(ending.error)) : dim(outcome + (ending.truncated ? " There may be more: narrow the search." : "")));
   if (found.length === 0) return;
   results.append(html("div", { class: "card" }, table([
@@ -130,7 +130,7 @@ function field(pair, name, show) {
 
 /** @param {Message} m */
 function expandable(m) {
-  const details = html("details", {}, html("summary", {}, ...field(m, "value", (text) => text.slice(0, previewLength))));
+  const details = html("details", {}, html("summary", {}, ...field(m, "value", (text) => inOrder(text.slice(0, previewLength)))));
   /** @type {(title: Child[], pair: Pair, name: "key" | "value") => Node[]} */
   const entry = (title, pair, name) => [html("dt", {}, ...title), html("dd", {}, ...field(pair, name, (text) => html("pre", {}, text)))];
   // Whole values may be megabytes, so they are laid out only when asked for.
