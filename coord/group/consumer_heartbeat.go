@@ -31,11 +31,11 @@ type heartbeat struct {
 // ConsumerHeartbeat answers ConsumerGroupHeartbeat.
 func (c *Coordinator) ConsumerHeartbeat(caller machine.Caller, client Client, req *kmsg.ConsumerGroupHeartbeatRequest, answer func(kmsg.Response)) bool {
 	hb := &heartbeat{ConsumerGroupHeartbeatRequest: req, protocol: consumerProtocol, client: client}
-	return c.heartbeat(caller, hb, func() { answer(&hb.reply) })
+	return c.heartbeat(caller, hb, answer)
 }
 
-// heartbeat calls answer once the heartbeat has its reply, unless it needs a caller that may block.
-func (c *Coordinator) heartbeat(caller machine.Caller, hb *heartbeat, answer func()) bool {
+// heartbeat calls answer with the heartbeat's reply, unless it needs a caller that may block.
+func (c *Coordinator) heartbeat(caller machine.Caller, hb *heartbeat, answer func(kmsg.Response)) bool {
 	if !caller.MayBlock && hb.bringsNews() {
 		return false
 	}
@@ -44,7 +44,7 @@ func (c *Coordinator) heartbeat(caller machine.Caller, hb *heartbeat, answer fun
 			hb.reply = kmsg.ConsumerGroupHeartbeatResponse{ErrorCode: refusal.Code(err), ErrorMessage: new(err.Error())}
 		}
 		hb.reply.Version = hb.Version
-		answer()
+		answer(&hb.reply)
 	}
 	if err := c.check(hb); err != nil {
 		done(err)

@@ -20,7 +20,7 @@ func (c *Coordinator) ShareHeartbeat(caller machine.Caller, client Client, req *
 		Version: 1, Group: req.GroupID, MemberID: req.MemberID, MemberEpoch: req.MemberEpoch, RackID: req.RackID,
 		SubscribedTopicNames: req.SubscribedTopicNames, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
 	}}
-	return c.heartbeat(caller, hb, func() {
+	return c.heartbeat(caller, hb, func(kmsg.Response) {
 		r := &hb.reply
 		resp := &kmsg.ShareGroupHeartbeatResponse{
 			Version: req.Version, ErrorCode: r.ErrorCode, ErrorMessage: r.ErrorMessage,
