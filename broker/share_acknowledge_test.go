@@ -189,8 +189,8 @@ func TestNamingADeadLetterTopicTakesTheRightToWriteToIt(t *testing.T) {
 	b.admin.putUser("alice")
 	b.admin.grant("alice", "AlterConfigs Group jobs", "Write Topic dlq.mine")
 	alice := b.as("alice")
-	for name, want := range map[string]string{"dlq.mine": "OK", "": "OK", "dlq.theirs": "TOPIC_AUTHORIZATION_FAILED", " dlq.theirs": "TOPIC_AUTHORIZATION_FAILED"} {
-		edit := setTo("errors.deadletterqueue.topic.name", name)
+	for name, want := range map[string]string{"dlq.mine": "OK", "": "OK", "dlq.theirs": "TOPIC_AUTHORIZATION_FAILED"} {
+		edit := setTo("errors.deadletterqueue.topic.name", " "+name) // which is trimmed
 		wantEqual(t, name, outcomesOf(call[kmsg.Response](alice, editOf(kmsg.ConfigResourceTypeGroupConfig, "jobs", edit))), want)
 		wantEqual(t, name, outcomesOf(call[kmsg.Response](alice, &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{
 			ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: "jobs", Configs: []kmsg.AlterConfigsRequestResourceConfig{{Name: edit.Name, Value: edit.Value}},
@@ -204,7 +204,8 @@ func TestRedriveReturnsRecordsToOneGroup(t *testing.T) {
 	w.fill(4)
 	other.want("0-3#1")
 	w.want("0-3#1")
-	reply := w.wait("0-2 reject accept reject")
+	w.wantAck("OK", "0-2 reject accept reject")
+	reply := w.wait()
 	operator.wantRedrive("OK", 2, 0, 0, 3, 9)
 	reply("0#1 2#1")
 	other.want("", "0-3 accept")

@@ -64,21 +64,16 @@ func TestShareFetchTakesPartitionsInTurn(t *testing.T) {
 	w.wantAck("OK", "0 accept") // of a partition that is forgotten
 }
 
-func TestWaitingShareFetchesAreWokenInTurn(t *testing.T) {
+func TestWaitingShareFetchesAreWokenByCommits(t *testing.T) {
 	b, w := newQueue(t)
 	w.want("")
-	var replies []func(string)
-	for range 3 {
-		waiter := w.colleague(b)
-		waiter.want("")
-		replies = append(replies, waiter.wait())
-	}
+	wantNext := w.crowd(b, 3)
 	w.fill(1)
-	replies[0]("0#1")
+	wantNext("0#1")
 	w.fill(2)
-	replies[1]("1-2#1")
+	wantNext("1-2#1")
 	w.store(batchOf(make([]string, 10_600)...)) // more than one member may have, even of one batch
-	replies[2]("3-10502#1")
+	wantNext("3-10502#1")
 }
 
 func TestLocksBoundWhatIsInFlight(t *testing.T) {
@@ -86,14 +81,11 @@ func TestLocksBoundWhatIsInFlight(t *testing.T) {
 	w.fill(1, 1, 1, 1, 1)
 	w.want("0-1#1")
 	w.wait()("") // since its own acknowledgements may be waiting for the connection
-	second, third := w.colleague(b), w.colleague(b)
-	second.want("")
-	third.want("")
-	forSecond, forThird := second.wait(), third.wait()
+	wantNext := w.crowd(b, 2)
 	w.wantAck("OK", "1 accept") // though the first is still in flight
-	forSecond("2#1")
+	wantNext("2#1")
 	w.wantAck("OK", "0 release")
-	forThird("0#2")
+	wantNext("0#2")
 }
 
 func TestOneCommitWakesAsManyMembersAsItCanFeed(t *testing.T) {

@@ -170,6 +170,28 @@ func (w *worker) wait(acks ...string) (want func(string)) {
 	}
 }
 
+// crowd has new members wait for records, and returns a function that checks the next reply that any of them gets.
+func (w *worker) crowd(b *broker.Broker, members int) (wantNext func(string)) {
+	w.t.Helper()
+	replies := make(chan func() string, members)
+	for range members {
+		m := w.colleague(b)
+		m.want("")
+		m.wait()
+		go func() {
+			frame, err := m.frame()
+			replies <- func() string {
+				must(w.t, err)
+				return deliveriesIn(w.t, answerIn[*kmsg.ShareFetchResponse](m.client, m.pollOf(1), frame))
+			}
+		}()
+	}
+	return func(want string) {
+		w.t.Helper()
+		wantEqual(w.t, "delivered", (<-replies)(), want)
+	}
+}
+
 func (w *worker) wantAck(want string, acks ...string) {
 	w.t.Helper()
 	wantEqual(w.t, fmt.Sprint(acks), outcomesOf(call[kmsg.Response](w.client, w.ackOf(acks...))), want)

@@ -166,7 +166,7 @@ func (s *Service) askStore(ctx context.Context, m *message) (answer, error) {
 func (s *Service) addUnread(ctx context.Context, summaries []Summary, ends []int64) {
 	im, byLeader := s.image.Load(), map[int32][]int{}
 	for i, summary := range summaries {
-		leader := int32(meta.NoLeader)
+		leader := meta.NoLeader
 		if t := im.TopicByID(summary.Topic); t != nil && int(summary.Index) < len(t.Partitions) {
 			leader = t.Partitions[summary.Index].Leader
 		}
