@@ -81,6 +81,9 @@ func apis() []api {
 		{kmsg.ConsumerGroupDescribe, 0, 1, here, guardOf((*access).consumerGroupDescribe), handler((*Broker).consumerGroupDescribe)},
 		{kmsg.ShareGroupHeartbeat, 1, 1, here, guardOf((*access).shareGroupHeartbeat), onLoop((*Broker).shareGroupHeartbeat)},
 		{kmsg.ShareGroupDescribe, 1, 1, here, guardOf((*access).shareGroupDescribe), handler((*Broker).shareGroupDescribe)},
+		{kmsg.DescribeShareGroupOffsets, 0, 1, here, guardOf((*access).describeShareGroupOffsets), handler((*Broker).describeShareGroupOffsets)},
+		{kmsg.AlterShareGroupOffsets, 0, 0, here, guardOf((*access).alterShareGroupOffsets), handler((*Broker).alterShareGroupOffsets)},
+		{kmsg.DeleteShareGroupOffsets, 0, 0, here, guardOf((*access).deleteShareGroupOffsets), handler((*Broker).deleteShareGroupOffsets)},
 
 		// The delivery of share groups.
 		{kmsg.ShareFetch, minShareVersion, wire.MaxShareFetchVersion, here, eachPartition, serving{}},

@@ -53,6 +53,7 @@ type scene struct {
 	classic  *joiner
 	consumer *beater
 	workers  testGroup // a share group with one member, who is named as the consumer is
+	idle     testGroup // a share group with none
 	x        transactor
 }
 
@@ -134,6 +135,8 @@ func (s scene) text(name string) string {
 	groups, members := []string{s.classic.id, s.consumer.id}, []string{s.classic.join.MemberID, s.consumer.member}
 	if has(name, "ConsumerGroup") {
 		groups[0], members[0] = groups[1], members[1]
+	} else if has(name, "ShareGroupOffsets") {
+		groups = []string{s.idle.id, s.workers.id, s.classic.id}
 	} else if has(name, "Share") {
 		groups[0], members[0] = s.workers.id, members[1]
 	}

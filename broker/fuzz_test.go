@@ -137,7 +137,7 @@ func (tg *target) run(t *testing.T, input func(scene)) {
 	must(t, s.classic.Conn.(*net.TCPConn).SetLinger(0))
 	s.classic.form(s.classic)
 	s.consumer.beat(s.consumer.beatOf())
-	s.workers = testGroup{c, t, tg.Broker, "workers" + s.x.txnID}
+	s.workers, s.idle = testGroup{c, t, tg.Broker, "workers" + s.x.txnID}, testGroup{c, t, tg.Broker, "idle" + s.x.txnID}
 	call[kmsg.Response](c, s.workers.shareBeatOf("m", 0, tg.topic))
 	s.x.add(0)
 	s.x.produce(s.x.writeOf(oldProduce, 0, "open")) // An earlier input may have fenced this id in the log.

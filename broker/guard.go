@@ -80,6 +80,15 @@ func then[Resp kmsg.Response](r ruling, amend func(Resp)) ruling {
 	}}
 }
 
+// unlessFailed leaves a response alone that has an error of its own, since a fault of the group comes with no topics.
+func unlessFailed(r ruling) ruling {
+	return ruling{amend: func(resp kmsg.Response) {
+		if r.amend != nil && reflect.ValueOf(resp).Elem().FieldByName("ErrorCode").IsZero() {
+			r.amend(resp)
+		}
+	}}
+}
+
 // refusalOf returns the answer to one item of a request.
 func refusalOf[Out any](item any, err error) (out Out) {
 	mirror(reflect.ValueOf(&out).Elem(), reflect.ValueOf(item), err, echoed)
@@ -89,7 +98,7 @@ func refusalOf[Out any](item any, err error) (out Out) {
 // Kafka's responses have the shape of their requests, under the same names but for a few.
 var (
 	echoed  = []string{"Topic", "TopicID", "Partition", "Group", "GroupID", "TransactionalID", "ProducerID", "ResourceType", "ResourceName", "Type", "Name"}
-	absent  = []string{"Offset", "Timestamp", "LowWatermark", "EndOffset", "LeaderEpoch", "ProducerID", "ProducerEpoch"}
+	absent  = []string{"Offset", "StartOffset", "Timestamp", "LowWatermark", "EndOffset", "LeaderEpoch", "ProducerID", "ProducerEpoch"}
 	answers = map[string][]string{
 		"Topics": {"Topics"}, "Partitions": {"Partitions"}, "Markers": {"Markers"}, "Entries": {"Entries"}, "Entity": {"Entity"},
 		"Results": {"Creations", "Filters", "Users"},
@@ -119,8 +128,9 @@ func mirror(out, in reflect.Value, err error, copied []string) {
 	set("Metadata", reflect.ValueOf(new("")))
 	set("Configs", reflect.ValueOf([]kmsg.CreateTopicsResponseTopicConfig{}))
 	_, keepsZeros := out.Interface().(kmsg.DescribeTransactionsResponseTransactionState)
+	_, keepsEpoch := out.Interface().(shareOffsetsOfPartition)
 	for _, name := range absent {
-		if field := out.FieldByName(name); field.IsValid() && !keepsZeros {
+		if field := out.FieldByName(name); field.IsValid() && !keepsZeros && (!keepsEpoch || name != "LeaderEpoch") {
 			field.SetInt(-1)
 		}
 	}

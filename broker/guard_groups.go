@@ -76,12 +76,7 @@ func (a *access) offsetDelete(req *kmsg.OffsetDeleteRequest) ruling {
 	if err := a.need(acl.Delete, acl.Group, req.Group); err != nil {
 		return ruling{refusal: &kmsg.OffsetDeleteResponse{ErrorCode: errorCode(err)}}
 	}
-	r := withhold(&req.Topics, "Topics", func(t kmsg.OffsetDeleteRequestTopic) error { return a.need(acl.Read, acl.Topic, t.Topic) })
-	return ruling{amend: func(resp kmsg.Response) {
-		if r.amend != nil && resp.(*kmsg.OffsetDeleteResponse).ErrorCode == 0 { // a fault of the group comes with no topics
-			r.amend(resp)
-		}
-	}}
+	return unlessFailed(withhold(&req.Topics, "Topics", func(t kmsg.OffsetDeleteRequestTopic) error { return a.need(acl.Read, acl.Topic, t.Topic) }))
 }
 
 // offsetFetch changes nothing, so its topics are judged in the response. Those that were not asked for

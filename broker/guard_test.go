@@ -77,9 +77,12 @@ var documentedRights = map[kmsg.Key][]string{
 	kmsg.ConsumerGroupDescribe:  {"Describe Group", "Describe Topic"},
 
 	kmsg.ShareGroupHeartbeat: {"Read Group", "Describe Topic"},
-	kmsg.ShareGroupDescribe:  {"Describe Group", "Describe Topic"},
-	kmsg.ShareFetch:          {"Read Group", "Read Topic"},
-	kmsg.ShareAcknowledge:    {"Read Group", "Read Topic"},
+	kmsg.ShareGroupDescribe:  {"Describe Group", "Describe Topic"}, kmsg.DescribeShareGroupOffsets: {"Describe Group", "Describe Topic"},
+	kmsg.AlterShareGroupOffsets:  {"Read Group", "Read Topic"},
+	kmsg.DeleteShareGroupOffsets: {"Delete Group", "Read Topic"},
+
+	kmsg.ShareFetch:       {"Read Group", "Read Topic"},
+	kmsg.ShareAcknowledge: {"Read Group", "Read Topic"},
 
 	kmsg.InitProducerID:       {"Write TransactionalID"},
 	kmsg.AddPartitionsToTxn:   {"Write TransactionalID", "Write Topic"}, // from v4 on, ClusterAction
@@ -114,7 +117,7 @@ var resources = map[string]struct {
 	"TransactionalID": {"txn-*", kerr.TransactionalIDAuthorizationFailed}, "Cluster": {"", kerr.ClusterAuthorizationFailed},
 }
 
-// A walk goes through the broker's own table of APIs, with requests about a topic, three groups and a transaction that exist.
+// A walk goes through the broker's own table of APIs, with requests about a topic, four groups and a transaction that exist.
 type walk struct {
 	*secured
 	scene
@@ -131,6 +134,8 @@ func newWalk(t *testing.T) walk {
 	s.consumer.beat(s.consumer.beatOf())
 	s.workers = newGroup(t, b.Broker)
 	s.workers.wantShareBeat(s.workers.shareBeatOf("m", 0, tp), "2 [0 1]")
+	s.idle = newGroup(t, b.Broker)
+	s.idle.wantShareSeek("OK", tp, 0, 0)
 	s.x.add(0)
 	s.x.write(oldProduce, 0, "open")
 	return walk{b, s}
@@ -188,7 +193,7 @@ func (w walk) steps() iter.Seq2[[]string, []kmsg.Request] {
 func (w walk) state() (state []byte) {
 	for _, key := range []kmsg.Key{
 		kmsg.Metadata, kmsg.DescribeConfigs, kmsg.ListOffsets, kmsg.DescribeProducers, kmsg.DescribeGroups, kmsg.ConsumerGroupDescribe, kmsg.OffsetFetch, kmsg.DescribeTransactions,
-		kmsg.ShareGroupDescribe,
+		kmsg.ShareGroupDescribe, kmsg.DescribeShareGroupOffsets,
 	} {
 		state = call[kmsg.Response](w.admin, w.request(key, key.Request().MaxVersion())).AppendTo(state)
 	}

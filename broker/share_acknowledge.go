@@ -13,6 +13,7 @@ import (
 // startShareAcknowledge begins a ShareAcknowledge v1-2, which is served as a ShareFetch that fetches nothing.
 func (s *session) startShareAcknowledge(t *netpoll.Turn, header wire.Header, req *kmsg.ShareAcknowledgeRequest, now time.Time) {
 	r := share.Request{Epoch: req.ShareSessionEpoch, Renews: req.IsRenewAck, Partitions: map[share.Partition][]share.Acknowledgement{}}
+	r.Redrive = share.RedriveIn(&req.UnknownTags)
 	for _, topic := range req.Topics {
 		for _, p := range topic.Partitions {
 			name := share.Partition{Topic: topic.TopicID, Index: p.Partition}
@@ -20,7 +21,9 @@ func (s *session) startShareAcknowledge(t *netpoll.Turn, header wire.Header, req
 			for _, ack := range p.AcknowledgementBatches {
 				acks = append(acks, share.Acknowledgement{First: ack.FirstOffset, Last: ack.LastOffset, Types: ack.AcknowledgeTypes})
 			}
-			r.Partitions[name] = acks
+			if len(acks) > 0 {
+				r.Partitions[name] = acks
+			}
 		}
 	}
 	s.startSharing(t, header, req.GroupID, req.MemberID, r, nil, now)

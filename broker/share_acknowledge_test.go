@@ -206,12 +206,12 @@ func TestRedriveReturnsRecordsToOneGroup(t *testing.T) {
 	w.want("0-3#1")
 	w.wantAck("OK", "0-2 reject accept reject")
 	reply := w.wait()
-	operator.wantRedrive("OK", 2, 0, 0, 3, 9)
+	operator.wantRedrive("OK", 0, 5, 2, 0, 0, 3, 9)
 	reply("0#1 2#1")
 	other.want("", "0-3 accept")
 	w.wantAck("OK", "0 accept", "2-3 accept")
 
 	inSession := w.ackOf("0 accept")
-	inSession.Topics = share.RedriveRequest(w.group, share.Partition{Topic: w.id}, []int64{0}).Topics
+	inSession.Topics = share.RedriveRequest(w.group, share.Partition{Topic: w.id}, share.Redrive{}, []int64{0}).Topics
 	wantEqual(t, "a redrive in a session", outcomesOf(call[kmsg.Response](w.client, inSession)), "INVALID_REQUEST")
 }

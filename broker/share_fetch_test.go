@@ -203,7 +203,8 @@ func TestShareGroupFollowsTheLogsStart(t *testing.T) {
 	}})
 	w.want("5-7#1")
 	w.want("", "1 release")
-	w.wantRedrive("OFFSET_OUT_OF_RANGE", 4)
+	w.wantRedrive("OK", 0, 1, 4)
+	w.want("")
 }
 
 func TestShareFetchReadsCommittedRecordsIfTheGroupSaysSo(t *testing.T) {

@@ -204,13 +204,6 @@ func (w *worker) leave(acks ...string) {
 	w.wantAck("OK", acks...)
 }
 
-func (w *worker) wantRedrive(want string, offsets ...int64) {
-	w.t.Helper()
-	req := share.RedriveRequest(w.group, share.Partition{Topic: w.id}, offsets)
-	req.Version = 2
-	wantEqual(w.t, "redrive", outcomesOf(call[kmsg.Response](w.client, req)), want)
-}
-
 // letters waits for partition 0 to have a number of records, and returns all that it has.
 func (tp topic) letters(count int) (letters []record.Record) {
 	tp.t.Helper()
@@ -259,7 +252,7 @@ func outsideAShareSession(req kmsg.Request) kmsg.Request {
 	case *kmsg.ShareFetchRequest:
 		req.MaxRecords, req.ForgottenTopicsData, req.Topics[0].Partitions[0].AcknowledgementBatches = 1, nil, nil
 	case *kmsg.ShareAcknowledgeRequest:
-		req.MemberID = share.RedriveRequest("", share.Partition{}, nil).MemberID
+		req.MemberID = share.RedriveRequest("", share.Partition{}, share.Redrive{}, nil).MemberID
 	}
 	return req
 }

@@ -61,9 +61,9 @@ func (c *Coordinator) DescribeShare(ctx context.Context, ids []string) []kmsg.Sh
 
 // An Upkeep is a change to the delivery state of a share group, which other brokers may hold.
 type Upkeep struct {
-	Create bool // the group is made if there is none
-	Work   func() error
-	Delete bool // the group is deleted once Work has succeeded
+	Create bool         // the group is made if there is none
+	Work   func() error // if nil, the group is only checked, and need not exist
+	Delete bool         // the group is deleted once Work has succeeded
 }
 
 // errUnderUpkeep has clients try again soon.
@@ -76,7 +76,9 @@ func (c *Coordinator) Maintain(ctx context.Context, id string, u Upkeep) error {
 	}
 	var held *consumerGroup
 	err := c.do(ctx, id, func(sh *shard, s *machine.Step) error {
-		if sh.groups[id] == nil && u.Create {
+		if sh.groups[id] == nil && u.Work == nil {
+			return nil
+		} else if sh.groups[id] == nil && u.Create {
 			if err := sh.allowGrowth(s, nil); err != nil {
 				return err
 			}
@@ -97,7 +99,7 @@ func (c *Coordinator) Maintain(ctx context.Context, id string, u Upkeep) error {
 	if held != nil {
 		defer held.underUpkeep.Store(false)
 	}
-	if err != nil {
+	if err != nil || u.Work == nil {
 		return err
 	}
 	if err := u.Work(); err != nil || !u.Delete {

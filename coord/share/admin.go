@@ -3,7 +3,6 @@ package share
 import (
 	"context"
 	"encoding/binary"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -27,6 +26,7 @@ type Summary struct {
 	// Lag counts the offsets that are not finished. It is -1 if the partition's leader does not answer.
 	Lag int64
 	Counts
+	Bookmarks Bookmarks `json:",omitempty"`
 }
 
 // Counts are what Kafka's protocol has no fields for.
@@ -36,25 +36,37 @@ type Counts struct {
 	InFlight, Waiting, Dead int64
 }
 
-// countsTag is far above Kafka's own tags.
-const countsTag = 10000
+// Weir's own tagged fields, far above Kafka's.
+const (
+	countsTag = 10000 + iota
+	bookmarksTag
+	redriveTag
+)
+
+// fixedBytes encodes a value, or a list of values, whose size is fixed.
+func fixedBytes(value any) []byte {
+	data, _ := binary.Append(nil, binary.BigEndian, value) // which fails only for other types
+	return data
+}
+
+// tagged returns a field, or nil.
+func tagged(tags *kmsg.Tags, wanted uint32) (found []byte) {
+	tags.Each(func(tag uint32, field []byte) {
+		if tag == wanted {
+			found = field
+		}
+	})
+	return found
+}
 
 // AddTo puts the counts in a tagged field of Weir's own, which other clients pass over. It is for the
 // UnknownTags of a partition in a DescribeShareGroupOffsets response.
-func (c Counts) AddTo(tags *kmsg.Tags) {
-	field, _ := binary.Append(nil, binary.BigEndian, c) // its size is fixed
-	tags.Set(countsTag, field)
-}
+func (c Counts) AddTo(tags *kmsg.Tags) { tags.Set(countsTag, fixedBytes(c)) }
 
 // CountsIn is the client's side of AddTo. It returns false for an answer of Kafka's.
 func CountsIn(tags *kmsg.Tags) (c Counts, found bool) {
-	tags.Each(func(tag uint32, field []byte) {
-		if tag == countsTag {
-			_, err := binary.Decode(field, binary.BigEndian, &c)
-			found = err == nil
-		}
-	})
-	return c, found
+	_, err := binary.Decode(tagged(tags, countsTag), binary.BigEndian, &c)
+	return c, err == nil
 }
 
 // Describe lists the partitions in which a group has a start offset, by topic id and index. A
@@ -88,27 +100,4 @@ func (s *Service) Delete(ctx context.Context, group string, topics ...meta.Topic
 	}
 	_, err := s.askStore(ctx, &message{Group: []byte(group), Delete: true, Topics: topics})
 	return err
-}
-
-// RedriveRequest returns the request by which a client has a group take finished records again, with their
-// attempts reset. They are delivered from where they lie, so no other group sees them twice, and a dead
-// letter needs only its headers. The group may be at work.
-//
-// It is a ShareAcknowledge outside any session, which Kafka refuses. It goes to the partition's leader,
-// and takes Read on the group and on the topic. Offsets that are not finished are left alone, but one that
-// is finished again comes back again: the caller has to remember which dead letters it has sent back.
-//
-// The partition's error refuses all the offsets. It is OFFSET_OUT_OF_RANGE if the log no longer has one of them,
-// and THROTTLING_QUOTA_EXCEEDED while they would make more than [MaxWaiting] records wait.
-func RedriveRequest(group string, p Partition, offsets []int64) *kmsg.ShareAcknowledgeRequest {
-	partition := kmsg.ShareAcknowledgeRequestTopicPartition{Partition: p.Index}
-	for _, offset := range slices.Compact(slices.Sorted(slices.Values(offsets))) {
-		partition.AcknowledgementBatches = append(partition.AcknowledgementBatches, kmsg.ShareAcknowledgeRequestTopicPartitionAcknowledgementBatch{
-			FirstOffset: offset, LastOffset: offset, AcknowledgeTypes: []int8{int8(redrive)},
-		})
-	}
-	return &kmsg.ShareAcknowledgeRequest{
-		GroupID: &group, MemberID: new(redriver),
-		Topics: []kmsg.ShareAcknowledgeRequestTopic{{TopicID: p.Topic, Partitions: []kmsg.ShareAcknowledgeRequestTopicPartition{partition}}},
-	}
 }

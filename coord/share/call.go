@@ -32,6 +32,7 @@ type Request struct {
 	// Partitions has those that the request names, with what it says of their records.
 	Partitions map[Partition][]Acknowledgement
 	Renews     bool
+	Redrive    *Redrive // of a RedriveRequest
 
 	// The rest is for a ShareFetch.
 	Fetch      bool
@@ -257,12 +258,13 @@ func (c *Call) carryOut(r *Result, now time.Time) (done bool, err error) {
 	if loaded, err := e.queue.loaded(c.client, c.redrives()); !loaded {
 		return false, err
 	}
-	if _, logStart, _ := partition.Tail(); c.redrives() && v.cuts[0].first < logStart { // an error drops the queue
-		return false, refusal.New(kerr.OffsetOutOfRange, "the log starts at offset %d", logStart)
+	var logStart int64
+	if c.redrives() {
+		_, logStart, _ = partition.Tail() // an error drops the queue
 	}
 	done = e.queue.edit(func(w *window) {
 		if c.redrives() {
-			err = w.revive(v.cuts)
+			err = w.redrive(c.req.Redrive, v.cuts, logStart)
 		} else {
 			err = w.acknowledge(se.holder, v, se.delivery(), c.service.millis(now))
 		}

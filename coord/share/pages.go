@@ -8,8 +8,8 @@ import (
 )
 
 // A window is stored in pages, of which a save writes only those that have changed. Page 0 has a format,
-// the end, the log's epoch and the count of the dead. It has the spans too while they are few. More are
-// dealt out to the other pages by offset, so that work at a few places in the log touches few pages.
+// the end, the log's epoch, the count of the dead, and the size of the bookmarks with their bytes. It has the
+// spans too while they are few. More are dealt out to the other pages by offset, so that work at a few places in the log touches few pages.
 //
 // A span is five numbers: its distance from the one before it in the page, its size, count, phase and due time.
 // All numbers are varints.
@@ -46,7 +46,11 @@ func readNumbers(src []byte, numbers ...*int64) (rest []byte, err error) {
 func (w *window) encode() pages {
 	var data [pageCount][]byte
 	var ends [pageCount]int64
-	data[0] = appendNumbers(make([]byte, 0, 64), pageFormat, w.end, int64(w.logEpoch), w.dead)
+	var bookmarks []byte
+	if len(w.bookmarks) > 0 {
+		bookmarks = fixedBytes(w.bookmarks)
+	}
+	data[0] = append(appendNumbers(make([]byte, 0, 64), pageFormat, w.end, int64(w.logEpoch), w.dead, int64(len(bookmarks))), bookmarks...)
 	for _, s := range w.spans {
 		var page int64
 		if len(w.spans) > fewSpans {
@@ -95,11 +99,12 @@ func (p pages) size() (bytes int) {
 
 func (p pages) decode() (*window, error) {
 	w := newWindow(0)
-	var format, logEpoch int64
-	firstSpans, err := readNumbers(p[0], &format, &w.end, &logEpoch, &w.dead)
-	if w.logEpoch = int32(logEpoch); err != nil || format != pageFormat || w.end < 0 {
+	var format, logEpoch, bookmarkBytes int64
+	firstSpans, err := readNumbers(p[0], &format, &w.end, &logEpoch, &w.dead, &bookmarkBytes)
+	if w.logEpoch = int32(logEpoch); err != nil || format != pageFormat || w.end < 0 || bookmarkBytes < 0 || bookmarkBytes > int64(len(firstSpans)) {
 		return nil, errBadPage
 	}
+	w.bookmarks, firstSpans = decodeBookmarks(firstSpans[:bookmarkBytes]), firstSpans[bookmarkBytes:]
 	for page, content := range p {
 		if page == 0 {
 			content = firstSpans

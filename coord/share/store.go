@@ -120,11 +120,14 @@ func (sh *shard) write(s *machine.Step, group string, name Partition, c claim, c
 
 // reset has a window start at an offset, and ends the claim to it.
 func (sh *shard) reset(s *machine.Step, group string, name Partition, offset int64) {
-	c := claim{StateEpoch: sh.nextEpoch}
+	c, w := claim{StateEpoch: sh.nextEpoch}, newWindow(offset)
 	if e := sh.groups[group][name]; e != nil {
 		c.LeaderEpoch = e.LeaderEpoch
+		if old, err := e.pages.decode(); err == nil { // a reset is also the way out of pages that cannot be read
+			w.bookmarks = old.bookmarks
+		}
 	}
-	sh.write(s, group, name, c, newWindow(offset).encode().since(nil))
+	sh.write(s, group, name, c, w.encode().since(nil))
 }
 
 // admit says whether a group may have a window in a partition, after a number of new ones that are yet to be written.
@@ -198,7 +201,7 @@ func (sh *shard) describe(group string) (summaries []Summary, ends []int64, _ er
 			return nil, nil, err
 		}
 		counts := Counts{InFlight: w.held() + w.dying(), Waiting: w.records[waiting], Dead: w.dead}
-		summaries, ends = append(summaries, Summary{name, w.start(), counts.InFlight + counts.Waiting, counts}), append(ends, w.end)
+		summaries, ends = append(summaries, Summary{name, w.start(), counts.InFlight + counts.Waiting, counts, w.bookmarks}), append(ends, w.end)
 	}
 	return summaries, ends, nil
 }

@@ -55,9 +55,10 @@ func (s *standing) dying() bool { return s.phase == rejected || s.phase == exhau
 type window struct {
 	end int64
 	// logEpoch is a leader epoch in which the log had all that lies below end, or -1.
-	logEpoch int32
-	dead     int64
-	spans    []span // in order
+	logEpoch  int32
+	dead      int64
+	spans     []span // in order
+	bookmarks Bookmarks
 
 	records [finished]int64 // by phase
 	// changes rises whenever there is something to store.

@@ -17,7 +17,8 @@ import (
 
 // sharedSettings are given to both brokers.
 var sharedSettings = []string{
-	"offsets.topic.num.partitions=2", "transaction.state.log.num.partitions=2", "group.initial.rebalance.delay.ms=0",
+	"offsets.topic.num.partitions=2", "transaction.state.log.num.partitions=2", "share.coordinator.state.topic.num.partitions=2",
+	"group.initial.rebalance.delay.ms=0",
 	"group.consumer.session.timeout.ms=600000", "group.consumer.max.session.timeout.ms=600000",
 	"group.share.session.timeout.ms=600000", "group.share.max.session.timeout.ms=600000", "group.share.max.record.lock.duration.ms=600000",
 	"group.consumer.assignment.interval.ms=0", "group.consumer.assignor.offload.enable=false",
@@ -28,7 +29,7 @@ var sharedSettings = []string{
 var kafkaSettings = []string{
 	"log.initial.task.delay.ms=86400000", // no retention
 	"broker.session.timeout.ms=600000",   // or on a busy machine its controller fences its broker
-	"share.coordinator.state.topic.num.partitions=2", "share.coordinator.state.topic.replication.factor=1", "share.coordinator.state.topic.min.isr=1",
+	"share.coordinator.state.topic.replication.factor=1", "share.coordinator.state.topic.min.isr=1",
 	"share.coordinator.append.linger.ms=0",
 	"controller.quorum.append.linger.ms=0", "group.coordinator.append.linger.ms=0", "log.cleaner.dedupe.buffer.size=2097152",
 }
@@ -90,10 +91,16 @@ func serve(t *testing.T, b *launch.Broker) (addr string) {
 	return b.Addr
 }
 
+// serveShares is serve for the brokers that compare share groups, which Kafka 3.9 lacks.
+func serveShares(t *testing.T, b *launch.Broker) (addr string) {
+	awaitShareState(t, serve(t, b))
+	return b.Addr
+}
+
 func serveSecured(t *testing.T, b *launch.Broker) (addr, saslAddr string) {
 	saslAddr, err := b.AddListener("SASL_PLAINTEXT", securedSettings...)
 	check(t, err)
-	return serve(t, b), saslAddr
+	return serveShares(t, b), saslAddr
 }
 
 // awaitCoordinators has a broker create and load its internal topics, and fetch producer ids.
@@ -112,6 +119,18 @@ func awaitCoordinators(t *testing.T, addr string) {
 			resp := ask[*kmsg.DescribeTransactionsResponse](c, &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{key}})
 			return resp.TransactionStates[0].ErrorCode == kerr.TransactionalIDNotFound.Code
 		})
+	}
+}
+
+// awaitShareState has a broker create and load the topic that holds the state of share groups.
+func awaitShareState(t *testing.T, addr string) {
+	c, name := newConn(t, addr), sequenceMark+"warm-up"
+	ask[kmsg.Response](c, &kmsg.CreateTopicsRequest{
+		Version: 4, TimeoutMillis: timeoutMs, Topics: []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: 1, ReplicationFactor: 1}},
+	})
+	for _, group := range []string{name + "-a", name + "-b"} { // one in each partition
+		req := startOf(group, &topic{name: name, partitions: 1})
+		eventually(t, addr+" serves "+show(req), func() bool { return succeeded(ask[kmsg.Response](c, req)) })
 	}
 }
 

@@ -68,6 +68,9 @@ func (c *comparer) compare(key int16, kafka, weir kmsg.Response) []difference {
 // regrouped gives each topic of a Fetch answer one entry. Brokers start a new one wherever the order
 // of partitions takes them back to a topic.
 func regrouped(resp kmsg.Response) kmsg.Response {
+	if shared, ok := resp.(*kmsg.ShareFetchResponse); ok {
+		return acquiredOnly(shared)
+	}
 	fetched, ok := resp.(*kmsg.FetchResponse)
 	if !ok {
 		return resp
@@ -99,7 +102,7 @@ func (c *comparer) values(at difference, kafka, weir reflect.Value) {
 		for f, value := range kafka.Fields() {
 			c.values(difference{field: at.field + "." + f.Name, keys: at.keys, kafkaIn: at.kafka, weirIn: at.weir}, value, weir.FieldByIndex(f.Index))
 		}
-	case field == "RecordBatches":
+	case field == "RecordBatches", at.field == "ShareFetch.Topics.Partitions.Records":
 		kafkas, _ := decodeBatches(kafka.Bytes()) // Kafka may end with part of a batch
 		weirs, err := decodeBatches(weir.Bytes())
 		same = err == nil
@@ -154,7 +157,7 @@ func (c *comparer) entries(list reflect.Value, inOrder bool, known func(id) id) 
 		if !inOrder {
 			key = keyOf(list.Index(i), known)
 		}
-		if strings.HasPrefix(key, sequenceMark) && !strings.HasPrefix(key, c.prefix) || key == "__share_group_state" {
+		if strings.HasPrefix(key, sequenceMark) && !strings.HasPrefix(key, c.prefix) {
 			continue
 		}
 		for byKey[key].IsValid() {

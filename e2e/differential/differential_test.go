@@ -39,6 +39,8 @@ var scenarios = []scenario{
 	{name: "protocols", play: playBothProtocols, seeds: 2},
 	{name: "group-settings", play: playGroupSettings, seeds: 2},
 	{name: "share-members", play: playShareGroup, seeds: 4},
+	{name: "share-offsets", play: playShareOffsets, seeds: 2},
+	{name: "share-delivery", play: playShareDelivery, seeds: 4},
 	// Kafka verifies writes in bundles, and words each refusal for the version of the bundle's first.
 	{name: "transactions", play: playTransactions, seeds: 5, alone: true},
 	{name: "markers", play: playMarkers, seeds: 2, old: true},
@@ -62,13 +64,11 @@ var uncompared = map[kmsg.Key][]int16{
 	kmsg.OffsetCommit:     {0},       // Kafka serves these two only with ZooKeeper
 	kmsg.OffsetFetch:      {0},
 	kmsg.UnregisterBroker: {0}, // only its refusal is compared: success would remove the one broker
-	kmsg.ShareFetch:       {1, 2},
-	kmsg.ShareAcknowledge: {1, 2},
 }
 
 func TestAnswersMatchKafka(t *testing.T) {
 	binary, tally := buildWeir(t), &tally{compared: map[apiVersion]exchange{}, allowed: map[string]int{}}
-	kafka, weir := serve(t, newKafka(t, "../../.cache/kafka")), serve(t, newWeir(t, binary))
+	kafka, weir := serveShares(t, newKafka(t, "../../.cache/kafka")), serveShares(t, newWeir(t, binary))
 	weirs, kafkas := advertised(t, weir), advertised(t, kafka)
 	current := &bench{kafkaAddr: kafka, weirAddr: weir, tally: tally, versions: filter(weirs, func(key, v int16) bool {
 		return slices.Contains(kafkas[key], v) && (key != kmsg.Produce.Int16() || v >= 3)

@@ -128,6 +128,7 @@ func (s *sequence) furnish() []*topic {
 		must(commit)
 		must(joinAsConsumer(1, name+"-consumers", both))
 		s.startShareGroup(name+"-workers", w.topics...)
+		s.startShareGroup(name+"-idle", w.topics...)
 		must(joinShareGroup(name+"-workers", both...))
 
 		id := name + "-open"

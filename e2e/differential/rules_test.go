@@ -146,6 +146,15 @@ var shareRules = []rule{
 	{"no-assignment-interval", "DescribeConfigs.Resources.Configs.ConfigSynonyms.Value", func(_ exchange, d difference) bool {
 		return strings.HasSuffix(d.keys[1], ".assignment.interval.ms") && d.kafka == "1000" && d.weir == "0"
 	}},
+	{"share-counts", "DescribeShareGroupOffsets.Groups.Topics.Partitions.UnknownTags", func(_ exchange, d difference) bool {
+		return reflect.ValueOf(d.kafka).IsZero()
+	}},
+	{"share-unnamed", "ShareFetch.ErrorCode ShareAcknowledge.ErrorCode", func(x exchange, d difference) bool {
+		return d.codes(kerr.ShareSessionNotFound, kerr.InvalidRequest) && strings.Contains(show(x.req), `GroupID:""`)
+	}},
+	{"hidden-topic-id", "AlterShareGroupOffsets.Topics.TopicID", func(_ exchange, d difference) bool {
+		return d.weir == [16]byte{} && codeOf(d.weirIn.(kmsg.AlterShareGroupOffsetsResponseTopic).Partitions[0]) == kerr.TopicAuthorizationFailed.Code
+	}},
 	{"assigned-at-once", "ShareGroupHeartbeat.Assignment.TopicPartitions", func(x exchange, d difference) bool {
 		return d.kafka == nil && strings.Contains(x.req.(*kmsg.ShareGroupHeartbeatRequest).GroupID, "unstarted")
 	}},

@@ -61,7 +61,6 @@ func playShareGroup(s *sequence) {
 	}
 	g.configure("share.heartbeat.interval.ms", "7000")
 	s.startShareGroup(g.id, s.topics...)
-	g.heartbeat()
 	consumers := consumerGroup{group: g.group, consumers: []*consumer{{member: &member{id: "consumer"}}}}
 	s.run(120, g.heartbeat, g.heartbeat, g.heartbeat, g.heartbeat, g.heartbeat, g.badHeartbeat, g.describeShare, g.describeShare, func() {
 		pick(s, g.list, g.describe, g.describeConsumers, g.commitOffsets, g.fetchOffsets, g.deleteOffsets, consumers.heartbeat, g.joinAsClassic)()
@@ -86,6 +85,13 @@ func joinShareGroup(group string, topics ...string) kmsg.Request {
 
 // startShareGroup makes a group that starts at offset 0. Kafka assigns a topic at once only to a group that has offsets in it.
 func (s *sequence) startShareGroup(group string, topics ...*topic) {
+	req := startOf(group, topics...)
+	if resp := send[kmsg.Response](s, req); !succeeded(resp) {
+		s.t.Fatalf("%s got %s", show(req), show(resp))
+	}
+}
+
+func startOf(group string, topics ...*topic) kmsg.Request {
 	req := &kmsg.AlterShareGroupOffsetsRequest{GroupID: group}
 	for _, t := range topics {
 		started := kmsg.AlterShareGroupOffsetsRequestTopic{Topic: t.name}
@@ -94,7 +100,7 @@ func (s *sequence) startShareGroup(group string, topics ...*topic) {
 		}
 		req.Topics = append(req.Topics, started)
 	}
-	eventually(s.t, "Kafka has started the group", func() bool { return succeeded(ask[kmsg.Response](s.kafka, req)) })
+	return req
 }
 
 func (g shareGroup) heartbeat() {

@@ -105,6 +105,20 @@ func (w walker) vary(req kmsg.Request, call func(kmsg.Request) kmsg.Response) {
 		call(joinShareGroup(foreign+"-workers", own))
 		call(joinShareGroup(own+"-workers", own))
 		return
+	case *kmsg.ShareFetchRequest, *kmsg.ShareAcknowledgeRequest:
+		w.varySharing(req.GetVersion(), call)
+		return
+	case *kmsg.DescribeShareGroupOffsetsRequest:
+		req.Groups[0].GroupID = own + "-idle"
+		req.Groups = append(req.Groups, kmsg.DescribeShareGroupOffsetsRequestGroup{GroupID: foreign + "-idle", Topics: req.Groups[0].Topics})
+		call(req)
+		req.Groups[0].Topics = nil
+	case *kmsg.AlterShareGroupOffsetsRequest:
+		call(req)
+		req.GroupID = own + "-idle"
+	case *kmsg.DeleteShareGroupOffsetsRequest:
+		call(req)
+		req.GroupID = own + "-idle"
 	case *kmsg.InitProducerIDRequest:
 		req.ProducerID = -1
 		call(req)
