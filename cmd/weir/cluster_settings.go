@@ -16,7 +16,7 @@ import (
 
 var origins = map[kmsg.ConfigSource]string{
 	kmsg.ConfigSourceDynamicBrokerConfig: "broker", kmsg.ConfigSourceDynamicDefaultBrokerConfig: "cluster",
-	kmsg.ConfigSourceStaticBrokerConfig: "start", kmsg.ConfigSourceDefaultConfig: "default",
+	kmsg.ConfigSourceStaticBrokerConfig: "start", kmsg.ConfigSourceDefaultConfig: "default", kmsg.ConfigSourceGroupConfig: "group",
 }
 
 // brokerOrCluster adds --broker-id, and returns a function for whose settings the command is about.
@@ -38,22 +38,24 @@ func clusterSettingsCommand(flags *clientFlags) *cobra.Command {
 		Args:    withUsage(cobra.NoArgs),
 	}
 	owner := brokerOrCluster(cmd, "Show every setting of the broker with this `id`")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
-			settings, err := owner().describe(ctx, admin)
-			if err != nil {
-				return err
-			}
-			slices.SortFunc(settings, func(a, b kadm.Config) int { return strings.Compare(a.Key, b.Key) })
-			entries, rows := []config.Effective{}, [][]string{{"SETTING", "ORIGIN", "VALUE"}}
-			for _, s := range settings {
-				e := config.Effective{Name: s.Key, Value: s.MaybeValue(), Origin: origins[s.Source]}
-				entries, rows = append(entries, e), append(rows, []string{e.Name, e.Origin, human.FormatSetting(e.Name, e.Value)})
-			}
-			return printResult(cmd.OutOrStdout(), flags.json, entries, rows)
-		})
-	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return showSettings(cmd, flags, owner()) }
 	return cmd
+}
+
+func showSettings(cmd *cobra.Command, flags *clientFlags, owner settingsOwner) error {
+	return flags.admin(cmd.Context(), func(ctx context.Context, client *kgo.Client, _ *kadm.Client) error {
+		settings, err := owner.describe(ctx, client)
+		if err != nil {
+			return err
+		}
+		slices.SortFunc(settings, func(a, b kadm.Config) int { return strings.Compare(a.Key, b.Key) })
+		entries, rows := []config.Effective{}, [][]string{{"SETTING", "ORIGIN", "VALUE"}}
+		for _, s := range settings {
+			e := config.Effective{Name: s.Key, Value: s.MaybeValue(), Origin: origins[s.Source]}
+			entries, rows = append(entries, e), append(rows, []string{e.Name, e.Origin, human.FormatSetting(e.Name, e.Value)})
+		}
+		return printResult(cmd.OutOrStdout(), flags.json, entries, rows)
+	})
 }
 
 func clusterAlterCommand(flags *clientFlags) *cobra.Command {

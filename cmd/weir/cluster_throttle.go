@@ -19,7 +19,7 @@ func (m *mover) throttled(ctx context.Context, work func() error) error {
 	}
 	restore := kadm.AlterConfig{Op: kadm.DeleteConfig, Name: throttleSetting}
 	err := m.do(ctx, func(ctx context.Context, client *kgo.Client) error {
-		settings, err := settingsOwner{}.describe(ctx, kadm.NewClient(client))
+		settings, err := settingsOwner{}.describe(ctx, client)
 		for _, setting := range settings {
 			if setting.Key == throttleSetting {
 				restore.Op, restore.Value = kadm.SetConfig, setting.Value
@@ -42,6 +42,6 @@ func (m *mover) throttled(ctx context.Context, work func() error) error {
 // alterCluster changes a setting of all brokers.
 func alterCluster(change kadm.AlterConfig) step {
 	return func(ctx context.Context, client *kgo.Client) error {
-		return settingsOwner{}.alter(ctx, kadm.NewClient(client), []kadm.AlterConfig{change}, false)
+		return settingsOwner{}.alter(ctx, client, []kadm.AlterConfig{change}, false)
 	}
 }

@@ -44,7 +44,8 @@ the escapes \n, \t and \xNN. %K and %V are lengths. Also: %v{hex}, %v{base64}, %
   weir consume logs -o -1h --to -30m
   weir consume logs -o '2026-03-01 10:00' -n 1 --json
   weir consume orders -p 0 -o 1500 -f '%o %k %v\n'
-  weir consume orders -g billing`,
+  weir consume orders -g billing
+  weir consume jobs --share workers          # a record is accepted once it is written out`,
 		Args: withUsage(cobra.ExactArgs(1)),
 	}
 	c.flags.register(cmd)
@@ -54,10 +55,14 @@ the escapes \n, \t and \xNN. %K and %V are lengths. Also: %v{hex}, %v{base64}, %
 	flags.BoolVarP(&c.toEnd, "exit", "e", false, "Stop at the end that the topic has now")
 	flags.StringVarP(&c.group, "group", "g", "", "Read as a member of this `GROUP`, from where it last stopped")
 	flags.VarP(partitionsFlag(&wanted.partitions), "partitions", "p", "Read only these partitions")
+	shareGroup := flags.String("share", "", "Work in this share `GROUP`, whose members each get some of the records")
 	flags.VarP(&parsedFlag{kind: "position", parse: wanted.setStart}, "from", "o", "Begin at start, end, an offset, a time, or with -N each partition's last N records")
 	flags.Var(flagOf(&wanted.until, "position", "", parsePosition), "to", "Stop before this offset or time; implies -e")
 	flags.VarP(flagOf(&format, "format", "", kgo.NewRecordFormatter), "format", "f", "Print each record in this format")
 	cmd.MarkFlagsMutuallyExclusive("format", "json")
+	for _, other := range []string{"group", "from", "to", "partitions"} {
+		cmd.MarkFlagsMutuallyExclusive("share", other)
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c.topic, c.toEnd = args[0], c.toEnd || flags.Changed("to")
 		if !flags.Changed("count") {
@@ -75,7 +80,11 @@ the escapes \n, \t and \xNN. %K and %V are lengths. Also: %v{hex}, %v{base64}, %
 		if isFile(cmd.OutOrStdout()) { // what reads a pipe may write to the terminal
 			defer showProgress(cmd, func() string { return fmt.Sprintf("Records read: %d", c.delivered.Load()) })()
 		}
-		return c.read(cmd.Context(), spans, newRecordPrinter(cmd.OutOrStdout(), c.flags.json, format))
+		out := newRecordPrinter(cmd.OutOrStdout(), c.flags.json, format)
+		if flags.Changed("share") {
+			return worker{&c, *shareGroup, cmd.ErrOrStderr()}.run(cmd.Context(), spans, out)
+		}
+		return c.read(cmd.Context(), spans, out)
 	}
 	return cmd
 }
@@ -104,6 +113,11 @@ func (s *selection) setStart(text string) (err error) {
 // spans returns the offsets that are selected among those that c can read now.
 func (s selection) spans(ctx context.Context, c *consumer) (spans map[int32]span, err error) {
 	err = c.flags.admin(ctx, func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
+		if c.group != "" {
+			if g, _ := findGroup(ctx, admin, c.group); g.Protocol == shareKind { // the group need not exist
+				return fmt.Errorf("%q is a share group: work in it with --share", c.group)
+			}
+		}
 		if spans, err = c.readable(ctx, admin); err != nil {
 			return err
 		}

@@ -16,10 +16,11 @@ import (
 
 func groupCommand() *cobra.Command {
 	flags := new(clientFlags)
-	cmd := group("group", "Inspect, rewind and delete consumer groups")
+	cmd := group("group", "Inspect, rewind, set up and delete consumer groups and share groups")
 	flags.register(cmd)
 	flags.registerJSON(cmd)
 	cmd.AddCommand(groupListCommand(flags), groupDescribeCommand(flags), groupSeekCommand(flags),
+		groupSettingsCommand(flags), groupAlterCommand(flags), groupRedriveCommand(flags),
 		destructive(groupDeleteCommand(flags), "delete group %s, with its offsets"))
 	return cmd
 }
@@ -27,6 +28,7 @@ func groupCommand() *cobra.Command {
 func groupListCommand(flags *clientFlags) *cobra.Command {
 	type entry struct {
 		Group       string `json:"group"`
+		Protocol    string `json:"protocol"`
 		State       string `json:"state"`
 		Coordinator int32  `json:"coordinator"`
 	}
@@ -41,9 +43,10 @@ func groupListCommand(flags *clientFlags) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				entries, rows := []entry{}, [][]string{{"GROUP", "STATE", "COORDINATOR"}}
+				entries, rows := []entry{}, [][]string{{"GROUP", "PROTOCOL", "STATE", "COORDINATOR"}}
 				for _, g := range groups.Sorted() {
-					entries, rows = append(entries, entry{g.Group, g.State, g.Coordinator}), append(rows, cells(g.Group, g.State, g.Coordinator))
+					entries = append(entries, entry{g.Group, g.GroupType, g.State, g.Coordinator})
+					rows = append(rows, cells(g.Group, g.GroupType, g.State, g.Coordinator))
 				}
 				return printResult(cmd.OutOrStdout(), flags.json, entries, rows)
 			})
@@ -71,41 +74,6 @@ func groupDeleteCommand(flags *clientFlags) *cobra.Command {
 			})
 		},
 	}
-}
-
-func groupSeekCommand(flags *clientFlags) *cobra.Command {
-	var (
-		to     string
-		topics []string
-		dryRun bool
-	)
-	cmd := &cobra.Command{
-		Use:     "seek GROUP --to start|end|OFFSET|TIME",
-		Short:   "Set where a group that has no members goes on reading",
-		Example: "  weir group seek billing --to -1h --dry-run\n  weir group seek billing --to start -t orders",
-		Args:    withUsage(cobra.ExactArgs(1)),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			find, err := parsePosition(to)
-			if err != nil {
-				return fmt.Errorf("--to %w", err)
-			}
-			return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
-				moves, err := seek(ctx, admin, args[0], topics, find, dryRun)
-				if err != nil {
-					return err
-				}
-				rows := [][]string{{"TOPIC", "PARTITION", "FROM", "TO"}}
-				for _, m := range moves {
-					rows = append(rows, cells(m.Topic, m.Partition, offsetText(m.From), m.To))
-				}
-				return printResult(cmd.OutOrStdout(), flags.json, moves, rows)
-			})
-		},
-	}
-	cmd.Flags().StringVar(&to, "to", "", "Where to: start, end, an offset, or a `time` such as -1h or 2026-03-01 10:00")
-	cmd.Flags().StringSliceVarP(&topics, "topics", "t", nil, "The `topics`; by default those in which the group has offsets")
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "Show the new offsets, and change nothing")
-	return cmd
 }
 
 // committedOffsets returns where a group goes on reading.
@@ -142,7 +110,7 @@ func groupError(name string, err error) error {
 	case errors.Is(err, kerr.GroupIDNotFound):
 		return fmt.Errorf("group %q does not exist: weir group list shows those that do", name)
 	case errors.Is(err, kerr.NonEmptyGroup), errors.Is(err, kerr.UnknownMemberID):
-		return fmt.Errorf("group %q has members: stop its consumers first", name)
+		return fmt.Errorf("group %q has members: stop its consumers or workers first", name)
 	}
 	return fmt.Errorf("group %q: %w", name, err)
 }

@@ -11,12 +11,17 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
+// A groupHeading is what groups of all types have.
+type groupHeading struct {
+	Group    string        `json:"group"`
+	State    string        `json:"state"`
+	Protocol string        `json:"protocol"`
+	Members  []groupMember `json:"members"`
+}
+
 type groupDescription struct {
-	Group      string          `json:"group"`
-	State      string          `json:"state"`
-	Protocol   string          `json:"protocol"`
+	groupHeading
 	Lag        int64           `json:"lag"`
-	Members    []groupMember   `json:"members"`
 	Partitions []groupPosition `json:"partitions"`
 }
 
@@ -40,16 +45,28 @@ type groupPosition struct {
 
 func groupDescribeCommand(flags *clientFlags) *cobra.Command {
 	return &cobra.Command{
-		Use:     "describe GROUP",
-		Short:   "Show a group's members, offsets and lag",
-		Example: "  weir group describe billing",
+		Use:   "describe GROUP",
+		Short: "Show a group's members, offsets and lag",
+		Long: `Show a group's members, offsets and lag.
+
+A share group also has records in flight (with a worker), waiting (to be delivered again) and dead
+(rejected or out of attempts, and not sent back). Its lag counts all records that are not finished.`,
+		Example: "  weir group describe billing\n  weir group describe workers --json",
 		Args:    withUsage(cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
-				d := groupDescription{Group: args[0], Members: []groupMember{}, Partitions: []groupPosition{}}
-				if err := groupError(d.Group, d.loadMembers(ctx, admin)); err != nil {
-					return err
+			return flags.admin(cmd.Context(), func(ctx context.Context, client *kgo.Client, admin *kadm.Client) error {
+				heading, err := findGroup(ctx, admin, args[0])
+				if err != nil {
+					return groupError(args[0], err)
 				}
+				if heading.Protocol == shareKind {
+					d := shareDescription{groupHeading: heading}
+					if err := d.load(ctx, client); err != nil {
+						return err
+					}
+					return printResult(cmd.OutOrStdout(), flags.json, d, d.rows())
+				}
+				d := groupDescription{groupHeading: heading, Partitions: []groupPosition{}}
 				if err := d.loadPositions(ctx, admin); err != nil {
 					return err
 				}
@@ -59,31 +76,56 @@ func groupDescribeCommand(flags *clientFlags) *cobra.Command {
 	}
 }
 
-// loadMembers asks as for a classic group, and if there is none, as for one of KIP-848.
-func (d *groupDescription) loadMembers(ctx context.Context, admin *kadm.Client) error {
-	classics, err := admin.DescribeGroups(ctx, d.Group)
-	classic := classics[d.Group]
-	if err = cmp.Or(err, classic.Err); err == nil && classic.State != "Dead" {
-		d.State, d.Protocol = classic.State, "classic"
-		for _, m := range classic.Members {
-			member := groupMember{ID: m.MemberID, ClientID: m.ClientID, Host: m.ClientHost}
-			if assignment, ok := m.Assigned.AsConsumer(); ok {
-				for _, t := range assignment.Topics {
-					member.assigned.Add(t.Topic, t.Partitions...)
-				}
-			}
-			d.Members = append(d.Members, member)
+// findGroup asks for a group as each of the types in turn. Its Protocol is empty if there is an error.
+func findGroup(ctx context.Context, admin *kadm.Client, name string) (_ groupHeading, err error) {
+	for _, load := range []func(*groupHeading, context.Context, *kadm.Client) error{
+		(*groupHeading).loadClassic, (*groupHeading).loadConsumer, (*groupHeading).loadShare,
+	} {
+		h := groupHeading{Group: name, Members: []groupMember{}}
+		if err = load(&h, ctx, admin); err == nil {
+			return h, nil
+		} else if !errors.Is(err, kerr.GroupIDNotFound) {
+			break
 		}
-		return nil
-	} else if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return err
 	}
+	return groupHeading{}, err
+}
 
-	groups, err := admin.DescribeConsumerGroups(ctx, d.Group)
-	g := groups[d.Group]
-	d.State, d.Protocol = g.State, "consumer"
+func (h *groupHeading) loadClassic(ctx context.Context, admin *kadm.Client) error {
+	groups, err := admin.DescribeGroups(ctx, h.Group)
+	g := groups[h.Group]
+	h.State, h.Protocol = g.State, "classic"
 	for _, m := range g.Members {
-		d.Members = append(d.Members, groupMember{m.MemberID, m.ClientID, m.ClientHost, m.Assignment})
+		member := groupMember{ID: m.MemberID, ClientID: m.ClientID, Host: m.ClientHost}
+		if assignment, ok := m.Assigned.AsConsumer(); ok {
+			for _, t := range assignment.Topics {
+				member.assigned.Add(t.Topic, t.Partitions...)
+			}
+		}
+		h.Members = append(h.Members, member)
+	}
+	if g.State == "Dead" {
+		return kerr.GroupIDNotFound
+	}
+	return cmp.Or(err, g.Err)
+}
+
+func (h *groupHeading) loadConsumer(ctx context.Context, admin *kadm.Client) error {
+	groups, err := admin.DescribeConsumerGroups(ctx, h.Group)
+	g := groups[h.Group]
+	h.State, h.Protocol = g.State, "consumer"
+	for _, m := range g.Members {
+		h.Members = append(h.Members, groupMember{m.MemberID, m.ClientID, m.ClientHost, m.Assignment})
+	}
+	return cmp.Or(err, g.Err)
+}
+
+func (h *groupHeading) loadShare(ctx context.Context, admin *kadm.Client) error {
+	groups, err := admin.DescribeShareGroups(ctx, h.Group)
+	g := groups[h.Group]
+	h.State, h.Protocol = g.GroupState, shareKind
+	for _, m := range g.Members {
+		h.Members = append(h.Members, groupMember{m.MemberID, m.ClientID, m.ClientHost, m.Assignment})
 	}
 	return cmp.Or(err, g.Err)
 }
@@ -118,14 +160,20 @@ func (d *groupDescription) loadPositions(ctx context.Context, admin *kadm.Client
 	return nil
 }
 
-func (d *groupDescription) rows() [][]string {
-	rows := [][]string{{"Group", d.Group}, {"State", d.State}, {"Protocol", d.Protocol}, cells("Lag", d.Lag)}
-	if len(d.Members) > 0 {
+// rows puts the totals between the group and its members.
+func (h *groupHeading) rows(totals ...[]string) [][]string {
+	rows := append([][]string{{"Group", h.Group}, {"State", h.State}, {"Protocol", h.Protocol}}, totals...)
+	if len(h.Members) > 0 {
 		rows = append(rows, nil, []string{"MEMBER", "CLIENT", "HOST"})
 	}
-	for _, m := range d.Members {
+	for _, m := range h.Members {
 		rows = append(rows, []string{m.ID, m.ClientID, m.Host})
 	}
+	return rows
+}
+
+func (d *groupDescription) rows() [][]string {
+	rows := d.groupHeading.rows(cells("Lag", d.Lag))
 	rows = append(rows, nil, []string{"TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "MEMBER"})
 	for _, p := range d.Partitions {
 		rows = append(rows, cells(p.Topic, p.Partition, offsetText(p.Committed), p.End, p.Lag, cmp.Or(p.Member, "-")))

@@ -64,29 +64,29 @@ func alterCommand(cmd *cobra.Command, flags *clientFlags, owners func(args []str
 		for _, owner := range owners(args) {
 			alterations = append(alterations, &alteration{settingsOwner: owner})
 		}
-		each := func(success string, work func(context.Context, *kadm.Client, *alteration) error) error {
-			return flags.admin(cmd.Context(), func(ctx context.Context, _ *kgo.Client, admin *kadm.Client) error {
+		each := func(success string, work func(context.Context, *kgo.Client, *alteration) error) error {
+			return flags.admin(cmd.Context(), func(ctx context.Context, client *kgo.Client, _ *kadm.Client) error {
 				for _, a := range alterations {
 					if a.Error != "" {
 						continue
 					}
 					a.Status = success
-					if err := work(ctx, admin, a); err != nil {
+					if err := work(ctx, client, a); err != nil {
 						a.Status, a.Error, a.Changes = "failed", errorText(err), nil
 					}
 				}
 				return nil
 			})
 		}
-		err = each("valid", func(ctx context.Context, admin *kadm.Client, a *alteration) error {
-			return a.check(ctx, admin, changes)
+		err = each("valid", func(ctx context.Context, client *kgo.Client, a *alteration) error {
+			return a.check(ctx, client, changes)
 		})
 		if err == nil && !*dryRun {
 			if err := confirmDeletions(cmd, alterations); err != nil {
 				return err
 			}
-			err = each("altered", func(ctx context.Context, admin *kadm.Client, a *alteration) error {
-				return a.alter(ctx, admin, changes, false)
+			err = each("altered", func(ctx context.Context, client *kgo.Client, a *alteration) error {
+				return a.alter(ctx, client, changes, false)
 			})
 		}
 		if err != nil {
@@ -115,8 +115,8 @@ func parseChanges(pairs, resets []string) (changes []kadm.AlterConfig, _ error) 
 }
 
 // check has the broker check the changes, and notes what they would replace.
-func (a *alteration) check(ctx context.Context, admin *kadm.Client, changes []kadm.AlterConfig) error {
-	settings, err := a.describe(ctx, admin)
+func (a *alteration) check(ctx context.Context, client *kgo.Client, changes []kadm.AlterConfig) error {
+	settings, err := a.describe(ctx, client)
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (a *alteration) check(ctx context.Context, admin *kadm.Client, changes []ka
 		}
 		a.Changes = append(a.Changes, settingChange{c.Name, now[c.Name], c.Value})
 	}
-	return a.alter(ctx, admin, changes, true)
+	return a.alter(ctx, client, changes, true)
 }
 
 func (c settingChange) cells() []string {

@@ -7,11 +7,13 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A settingsOwner is a topic, or a broker, or with neither the cluster.
+// A settingsOwner is a topic, a group or a broker, or with none of them the cluster.
 type settingsOwner struct {
 	Topic  *string `json:"topic,omitempty"`
+	Group  *string `json:"group,omitempty"`
 	Broker *int32  `json:"broker,omitempty"`
 }
 
@@ -19,6 +21,8 @@ func (o settingsOwner) String() string {
 	switch {
 	case o.Topic != nil:
 		return "topic " + *o.Topic
+	case o.Group != nil:
+		return "group " + *o.Group
 	case o.Broker != nil:
 		return fmt.Sprint("broker ", *o.Broker)
 	}
@@ -32,8 +36,12 @@ func (o settingsOwner) brokers() []int32 {
 	return []int32{*o.Broker}
 }
 
-// describe returns all settings of a topic or a broker, and of the cluster those that have been set.
-func (o settingsOwner) describe(ctx context.Context, admin *kadm.Client) (settings []kadm.Config, _ error) {
+// describe returns all settings of a topic, a group or a broker, and of the cluster those that have been set.
+func (o settingsOwner) describe(ctx context.Context, client *kgo.Client) (settings []kadm.Config, _ error) {
+	if o.Group != nil {
+		return groupSettings(ctx, client, *o.Group)
+	}
+	admin := kadm.NewClient(client)
 	if o.Topic != nil {
 		return topicSettings(ctx, admin, *o.Topic)
 	}
@@ -53,9 +61,11 @@ func (o settingsOwner) describe(ctx context.Context, admin *kadm.Client) (settin
 }
 
 // alter makes all of the changes or none, or only has them checked.
-func (o settingsOwner) alter(ctx context.Context, admin *kadm.Client, changes []kadm.AlterConfig, onlyCheck bool) (err error) {
+func (o settingsOwner) alter(ctx context.Context, client *kgo.Client, changes []kadm.AlterConfig, onlyCheck bool) (err error) {
 	var results kadm.AlterConfigsResponses
-	switch {
+	switch admin := kadm.NewClient(client); {
+	case o.Group != nil:
+		return alterGroupSettings(ctx, client, *o.Group, changes, onlyCheck)
 	case o.Topic != nil && onlyCheck:
 		results, err = admin.ValidateAlterTopicConfigs(ctx, changes, *o.Topic)
 	case o.Topic != nil:
