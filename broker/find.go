@@ -83,6 +83,7 @@ func (b *Broker) findPage(ctx context.Context, topic topicRef, req *find.Request
 			return &p.Response
 		}
 		defer p.turn.End()
+		p.TopicID = topic.topic.ID[:]
 	}
 	for _, cursor := range req.Cursors {
 		if p.full() || p.turn != nil && p.turn.Over() {
@@ -130,8 +131,8 @@ func (p *page) take(b record.Batch, part *find.Part) error {
 		case err != nil:
 			return refusal.New(kerr.CorruptMessage, "the batch at offset %d cannot be read: %v", b.BaseOffset(), err)
 		case r.Offset < part.From || r.Offset >= part.To:
-		case part.Skip > 0:
-			part.Skip--
+		case part.Counts:
+			part.Count++
 		case sizeOf(r) > find.MaxRecordBytes:
 			return refusal.New(kerr.MessageTooLarge, "the record at offset %d matches, but is over %d MiB: consume it instead", r.Offset, find.MaxRecordBytes>>20)
 		default:

@@ -145,6 +145,24 @@ func TestFindShowsOnlyCommittedRecords(t *testing.T) {
 	wantFound(t, client, b, x.name, "last=3", "0:4,8,9")
 }
 
+func TestFindFailsIfItsTopicIsCreatedAgain(t *testing.T) {
+	b := start(t)
+	tp, pages := newTopic(dial(t, b), 1), 0
+	large := strings.Repeat("v", 600_000) // two end a page
+	for range 3 {
+		tp.store(batchOf(large))
+	}
+	_, err := find.Run(t.Context(), find.Via(searchClient(t, b.Addr())), find.NewQuery(tp.name), patience, func(int32, []record.Record) error {
+		if pages++; pages == 1 {
+			tp.wantDone(&kmsg.DeleteTopicsRequest{TopicNames: []string{tp.name}, TimeoutMillis: longPoll})
+			tp.id = createTopic(tp.client, tp.name, 1)
+			tp.store(batchOf("a", "b", "c"))
+		}
+		return nil
+	})
+	wantEqual(t, "pages and the error", fmt.Sprint(pages, err), "1 the topic was deleted and created again during the search")
+}
+
 func TestFindOverHTTPKeepsToItsFormat(t *testing.T) {
 	b := start(t, withHTTP)
 	tp := newTopic(dial(t, b), 1)
@@ -224,7 +242,7 @@ func TestFindTakesAnyCursorAndRefusesAnOversizedRequest(t *testing.T) {
 	tp := newTopic(dial(t, start(t)), 1)
 	tp.store(batchOf("a", "b"))
 	req := browsing(tp.name)
-	req.Cursors = []find.Cursor{{Partition: -1}, {Partition: 1}, {From: math.MinInt64, To: math.MinInt64}, {From: math.MaxInt64}, {From: -5, To: 9, Skip: -1}}
+	req.Cursors = []find.Cursor{{Partition: -1}, {Partition: 1}, {From: math.MinInt64, To: math.MinInt64}, {From: math.MaxInt64}, {From: -5, To: 9}}
 	var got []string
 	for len(req.Cursors) > 0 {
 		for _, part := range call[*find.Response](tp.client, req).Parts {

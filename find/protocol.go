@@ -26,11 +26,12 @@ const (
 	MaxRecordBytes = 64 << 20
 )
 
-// A Cursor is what is left of one partition's search: the offsets from From up to To, of which the
-// first Skip matches are only counted off.
+// A Cursor is what is left of one partition's search: the offsets from From up to To.
 type Cursor struct {
-	Partition      int32
-	From, To, Skip int64
+	Partition int32
+	From, To  int64
+	// Counts asks for the number of matches, and not for the records.
+	Counts bool
 }
 
 // A Request asks a leader to move cursors on, in their order, for one page.
@@ -47,7 +48,9 @@ type Response struct {
 	version
 	ThrottleMs int32
 	Scanned    int64 // records
-	Parts      []Part
+	// TopicID tells the topic from another of the same name. It is nil if the broker has found none.
+	TopicID []byte
+	Parts   []Part
 }
 
 // A Part is what one cursor has passed. Its To is at most the last stable offset, so that a
@@ -55,6 +58,7 @@ type Response struct {
 type Part struct {
 	Cursor
 	LogStart int64
+	Count    int64 // of the matches, if the cursor Counts
 	Records  []record.Record
 	Err      error // what stopped the cursor after them
 }
@@ -110,17 +114,19 @@ func (r *Request) code(c *coder) {
 func (r *Response) code(c *coder) {
 	numbers(c, &r.ThrottleMs)
 	numbers(c, &r.Scanned)
+	c.bytes(&r.TopicID)
 	list(c, &r.Parts, (*Part).code)
 }
 
 func (u *Cursor) code(c *coder) {
 	numbers(c, &u.Partition)
-	numbers(c, &u.From, &u.To, &u.Skip)
+	numbers(c, &u.From, &u.To)
+	c.flag(&u.Counts)
 }
 
 func (p *Part) code(c *coder) {
 	p.Cursor.code(c)
-	numbers(c, &p.LogStart)
+	numbers(c, &p.LogStart, &p.Count)
 	list(c, &p.Records, func(r *record.Record, c *coder) {
 		numbers(c, &r.Offset, &r.Timestamp)
 		c.bytes(&r.Key)
@@ -169,6 +175,14 @@ func numbers[T int16 | int32 | int64](c *coder, values ...*T) {
 		} else {
 			c.out = kbin.AppendVarlong(c.out, int64(*v))
 		}
+	}
+}
+
+func (c *coder) flag(v *bool) {
+	if c.reading {
+		*v = c.Bool()
+	} else {
+		c.out = kbin.AppendBool(c.out, *v)
 	}
 }
 

@@ -1,6 +1,7 @@
 package find
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -20,7 +21,10 @@ import (
 // retryPause is the wait before leaders are looked up again.
 const retryPause = 100 * time.Millisecond
 
-var errLimit = errors.New("the limit has been reached")
+var (
+	errLimit  = errors.New("the limit has been reached")
+	errRemade = errors.New("the topic was deleted and created again during the search")
+)
 
 // A Cluster is the way to a topic's brokers. Its methods are called from several goroutines.
 type Cluster interface {
@@ -37,9 +41,9 @@ type Summary struct {
 }
 
 // Run searches on all leaders at once, and gives emit each partition's records in order, one call at a time.
-// It follows a partition to its next leader, and fails if for as long as patience none has answered.
+// It follows a partition to its next leader, and fails if none has answered within patience of a failure.
 func Run(ctx context.Context, c Cluster, q Query, patience time.Duration, emit func(partition int32, records []record.Record) error) (Summary, error) {
-	r := &run{Query: q, cluster: c, emit: emit, answered: time.Now()}
+	r := &run{Query: q, cluster: c, emit: emit}
 	leaders, err := c.Leaders(ctx, q.Topic)
 	if err == nil {
 		err = r.plan(int32(len(leaders)))
@@ -48,7 +52,9 @@ func Run(ctx context.Context, c Cluster, q Query, patience time.Duration, emit f
 		if err = r.round(ctx, leaders); err != nil || len(r.left) == 0 {
 			break
 		}
-		if time.Since(r.answered) > patience {
+		if r.failingSince.IsZero() {
+			r.failingSince = time.Now()
+		} else if time.Since(r.failingSince) > patience {
 			return r.Summary, fmt.Errorf("partition %d cannot be searched: %w", r.left[0].Partition, r.left[0].err)
 		}
 		select {
@@ -81,8 +87,10 @@ type run struct {
 
 	mu sync.Mutex // guards what follows
 	Summary
-	emit     func(int32, []record.Record) error
-	answered time.Time // when a cursor last came back with no error
+	emit    func(int32, []record.Record) error
+	topicID []byte
+	// failingSince is the end of the first round that has failed since a cursor last moved, or zero.
+	failingSince time.Time
 }
 
 func (r *run) plan(partitions int32) error {
@@ -154,6 +162,11 @@ func (r *run) room() int64 {
 func (r *run) take(resp *Response, partitions []*partition) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.topicID == nil {
+		r.topicID = bytes.Clone(resp.TopicID)
+	} else if resp.TopicID != nil && !bytes.Equal(resp.TopicID, r.topicID) {
+		return errRemade
+	}
 	limit := cmp.Or(r.Limit, math.MaxInt64)
 	r.Scanned += resp.Scanned
 	for i, part := range resp.Parts {
@@ -165,8 +178,8 @@ func (r *run) take(resp *Response, partitions []*partition) error {
 			}
 		}
 		if p.err = part.Err; p.err == nil {
-			p.advance(&part, &r.Query)
-			r.answered = time.Now()
+			p.advance(&part, r.Last)
+			r.failingSince = time.Time{}
 		} else if !mayPass(p.err) && r.Found < limit {
 			return fmt.Errorf("partition %d: %w", p.Partition, p.err)
 		}
@@ -175,45 +188,4 @@ func (r *run) take(resp *Response, partitions []*partition) error {
 		return errLimit
 	}
 	return nil
-}
-
-// A partition is one partition's part in a run.
-type partition struct {
-	Cursor
-	done bool
-	err  error // why it waits for the next round
-
-	// To find the last matches, the cursor counts them in ever wider windows, back from the end, and
-	// then goes forward from the window that has the first. So no record is held, and they come in order.
-	counting     bool
-	window, end  int64 // where the current window starts, and an offset that no match reaches
-	width, count int64
-}
-
-func newPartition(index int32, q *Query) *partition {
-	if q.Last == 0 {
-		return &partition{Cursor: Cursor{index, q.From, q.To, 0}}
-	}
-	// The first window is empty, and only learns the end.
-	return &partition{Cursor: Cursor{index, q.To, q.To, math.MaxInt64}, counting: true, window: q.To, width: q.Last}
-}
-
-func (p *partition) advance(part *Part, q *Query) {
-	if p.Cursor = part.Cursor; p.From < p.To {
-		return
-	}
-	if p.done = !p.counting; p.done {
-		return
-	}
-	p.window, p.count = min(p.window, p.To), p.count+(math.MaxInt64-p.Skip)
-	if p.count == 0 {
-		p.end = p.window
-	}
-	if floor := max(q.From, part.LogStart); p.count < q.Last && p.window > floor {
-		p.From, p.To, p.Skip = max(p.window-p.width, floor), p.window, math.MaxInt64
-		p.window, p.width = p.From, 4*min(p.width, math.MaxInt32)
-	} else {
-		p.From, p.To, p.Skip, p.counting = p.window, p.end, max(p.count-q.Last, 0), false
-		p.done = p.count == 0
-	}
 }
