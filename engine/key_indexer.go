@@ -44,8 +44,7 @@ func (x *indexer) catchUp() error {
 	b := runBuilders.Get().(*runBuilder)
 	defer runBuilders.Put(b)
 	b.indexer, b.stint = x, stint{store: x.store, share: x.share, began: time.Now()}
-	// On a full disk, what space there is belongs to the reserve.
-	for behind := true; behind && b.rest() == nil && !x.store.reserve.short.Load(); {
+	for behind := true; behind && b.rest() == nil; {
 		behind = false
 		for key, after := range x.logs.Range {
 			if l := key.(*Log); !b.began.Before(after.(time.Time)) {
@@ -80,7 +79,9 @@ func (b *runBuilder) step(l *Log) (behind bool, err error) {
 	if !wanted {
 		b.logs.Delete(l)
 	}
-	for i := len(l.segments) - 1; i >= 0 && wanted && l.err == nil && !behind; i-- {
+	// On a full disk, what space there is belongs to the reserve.
+	builds := wanted && l.err == nil && !l.store.reserve.short.Load()
+	for i := len(l.segments) - 1; i >= 0 && builds && !behind; i-- {
 		s := l.segments[i]
 		if left := s.Size - s.keys.covered.Load(); len(s.Flaws) == 0 && left > 0 && (s != l.active() || left >= b.leastBytes) {
 			due, behind = append(due, l.viewAt(i)), s != l.active()
@@ -165,7 +166,7 @@ func (b *runBuilder) gather(v *view, r *keyRun) error {
 		}
 		r.LastPosition, r.Limit, r.End = scan.position, scan.position+int64(len(batch)), batch.LastOffset()+1
 		copy(r.LastBatch[:], batch)
-		if b.read(len(batch)) && b.rest() != nil || r.Limit >= most || int64(len(b.entries)) >= b.runEntries {
+		if b.readBatch(batch) && b.rest() != nil || r.Limit >= most || int64(len(b.entries)) >= b.runEntries {
 			break
 		}
 	}

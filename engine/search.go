@@ -227,7 +227,7 @@ func (s *searching) offer(b record.Batch) error {
 		}
 		s.stopped = !aborted && !s.visit(b)
 	}
-	if s.From = max(s.From, b.LastOffset()+1); s.turn.read(len(b)) {
+	if s.From = max(s.From, b.LastOffset()+1); s.turn.readBatch(b) {
 		s.turn.look()
 	}
 	return nil

@@ -212,6 +212,39 @@ func TestKeyIndexWaitsOutAFullDisk(t *testing.T) {
 	})
 }
 
+func TestKeyIndexesGoButDoNotGrowWhileTheReserveIsShort(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.index()
+		r.addNumbered(5, 10)
+		pass(keyInterval)
+		r.addNumbered(2, 10)
+		r.store.reserve.short.Store(true)
+		pass(keyInterval)
+		r.finds("000025", 3, 25)
+		r.topic.KeyIndex = false
+		r.partition(0)
+		pass(keyInterval)
+		equal(r, "index files", len(segmentBases(r.list("t-0"), keySuffix)), 0)
+	})
+}
+
+func TestTurnEndsInTimeAmongSmallCompressedBatches(t *testing.T) {
+	withRig(t, func(r *rig) {
+		for range 5 {
+			r.add(record.Build(record.BuildOptions{Codec: record.Gzip}, record.Record{Value: make([]byte, 1000)}))
+		}
+		turn, err := r.store.AwaitSearchTurn(r.Context())
+		r.must(err)
+		defer turn.End()
+		next, err := r.log.Search(turn, Search{To: 5}, func(record.Batch) bool {
+			pass(searchTurnTime)
+			return true
+		})
+		r.must(err)
+		equal(r, "batches in the turn", next, 1)
+	})
+}
+
 func TestSearchStopsAtDamageAndIndexFollowsTheRepair(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.index()

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/weir-mq/weir/wire/record"
 )
 
 const (
@@ -46,6 +48,9 @@ func (s *stint) read(bytes int) bool {
 	s.bytes += bytes
 	return s.bytes >= stintBytes
 }
+
+// readBatch is read for a batch. One that is compressed may have cost any time, however small it is.
+func (s *stint) readBatch(b record.Batch) bool { return s.read(len(b)) || b.Codec() != record.None }
 
 // rest pauses if the work has had its share. It returns an error once the store has stopped.
 func (s *stint) rest() error {
