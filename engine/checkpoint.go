@@ -33,7 +33,7 @@ type checkpoint struct {
 	Salt       uint32
 	// Clean says that the store was closed, and nothing follows.
 	Clean  bool
-	States [][]byte `json:"-"`
+	States [][]byte
 	// JournalBytes is a size that the journal's files have, so that a shorter one is known to be damaged.
 	JournalBytes int64
 }

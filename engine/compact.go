@@ -9,10 +9,8 @@ import (
 	"github.com/weir-mq/weir/wire/record"
 )
 
-const (
-	// abortWindow is how many offsets a pass asks the aborted index about at a time.
-	abortWindow = 1 << 16
-)
+// abortWindow is how many offsets a pass asks the aborted index about at a time.
+const abortWindow = 1 << 16
 
 // errOvertaken ends a pass whose segments have been deleted or truncated under it.
 var errOvertaken = errors.New("the log has changed")

@@ -153,6 +153,14 @@ func (d *dumper) identity(path string) error {
 	return nil
 }
 
+func (d *dumper) catalog(path string) error {
+	data, err := readSealed(d.fs, path)
+	if err == nil {
+		d.print("catalog", "bytes", len(data))
+	}
+	return err
+}
+
 func (d *dumper) partition(path string) error {
 	id, err := readTopicID(d.fs, filepath.Dir(path))
 	if errors.Is(err, errNoTopicID) {

@@ -226,11 +226,3 @@ func (s *Store) syncFile(path string) error {
 	defer disk.Drop(file)
 	return file.Sync()
 }
-
-// check fails the store if err is a failed sync, and returns err.
-func (s *Store) check(err error) error {
-	if errors.Is(err, disk.ErrSync) {
-		s.fail(err)
-	}
-	return err
-}

@@ -9,6 +9,39 @@ import (
 	"github.com/weir-mq/weir/engine/disk"
 )
 
+// Failed delivers the error that has made the store unusable, once.
+func (s *Store) Failed() <-chan error { return s.failed }
+
+// Err returns why the store cannot be used, or nil.
+func (s *Store) Err() error {
+	if s.closed.Load() {
+		return ErrClosed
+	}
+	return s.failure()
+}
+
+func (s *Store) failure() error {
+	if err := s.failedWith.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (s *Store) fail(err error) {
+	if s.failedWith.CompareAndSwap(nil, &err) {
+		s.log.Error("storage has failed; nothing more is acknowledged until the broker is restarted", "error", err)
+		s.failed <- err
+	}
+}
+
+// check fails the store if err is a failed sync, and returns err.
+func (s *Store) check(err error) error {
+	if errors.Is(err, disk.ErrSync) {
+		s.fail(err)
+	}
+	return err
+}
+
 // guardedFS fails its store when the disk fails a change, wherever in the store that was made.
 // Only a want of space or descriptors passes: those mend, and say nothing against the disk.
 type guardedFS struct {

@@ -100,7 +100,7 @@ func (s *Store) claim(brokerID int32) (err error) {
 	case slices.Contains(names, identityFile):
 		return s.readIdentity(brokerID)
 	case brokerID == AnyBroker:
-		return fmt.Errorf("%s is not a data folder: it has no %s", s.dir, identityFile)
+		return s.notADataFolder()
 	case slices.Contains(names, "meta.properties"):
 		return fmt.Errorf("data folder %s belongs to Apache Kafka: choose another --data-dir", s.dir)
 	case slices.ContainsFunc(names, s.holdsSegments):
@@ -120,6 +120,10 @@ func (s *Store) claim(brokerID int32) (err error) {
 		err = s.writeIdentity(Identity{Format: formatVersion, BrokerID: brokerID, FolderID: rand.Text()})
 	}
 	return s.unwritable(err)
+}
+
+func (s *Store) notADataFolder() error {
+	return fmt.Errorf("%s is not a data folder: it has no %s", s.dir, identityFile)
 }
 
 func (s *Store) unwritable(err error) error {

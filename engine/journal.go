@@ -31,7 +31,7 @@ const (
 // one more than the leader epoch of the batch that ends at Synced.
 type journalEntry struct {
 	Stream, Segment, Position, End, Synced int64
-	Data                                   []byte `json:"-"`
+	Data                                   []byte
 }
 
 func (e *journalEntry) codeHead(c *coder) {

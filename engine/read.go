@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"sort"
-	"syscall"
 
 	"github.com/weir-mq/weir/engine/disk"
 	"github.com/weir-mq/weir/internal/filerange"
@@ -55,44 +54,6 @@ func (f segmentFile) Fd() uintptr { return f.value.Fd() }
 func (f segmentFile) Suspect() {
 	at := f.origin.Load()
 	at.log.Suspect(at.offset)
-}
-
-// A view is one segment as it stood at some moment, for reading without the log's lock.
-type view struct {
-	segment
-	log    *Log
-	stream int64
-	end    int64 // the offset that follows the segment
-	// warm says that the reader wants nothing from before flushedSize, so that the entries
-	// in memory are index enough.
-	warm       bool
-	flushedEnd int64 // the offset that goes with flushedSize, if it is warm
-	open       *shared[disk.File]
-}
-
-// viewAt returns a view of the segment in the given place. The caller holds the lock.
-func (l *Log) viewAt(i int) view {
-	return view{segment: *l.segments[i], log: l, stream: l.stream, end: l.segmentEnd(i)}
-}
-
-// source returns the segment that the view is of, or nil if that has left the log or the log has
-// been truncated. The caller holds the lock.
-func (v *view) source() *segment {
-	l := v.log
-	if i := l.segmentAt(v.Base); l.stream == v.stream && i >= 0 && l.segments[i].file == v.file {
-		return l.segments[i]
-	}
-	return nil
-}
-
-// current returns errRetired if the view has lost its source.
-func (v *view) current() error {
-	v.log.mu.Lock()
-	defer v.log.mu.Unlock()
-	if v.source() == nil {
-		return errRetired
-	}
-	return nil
 }
 
 // Read returns the batches that a query asks for. There are none at the limit. They stop short of a
@@ -214,128 +175,4 @@ func (v *view) read(q Query, from, to int64) (slice Slice, err error) {
 		v.open.origin.Store(&suspect{v.log, v.Base})
 	}
 	return Slice{filerange.Range{File: segmentFile{v.open}, Offset: from, Length: to - from, Cold: !v.warm}, end, more, 0}, nil
-}
-
-func (v *view) acquire() (err error) {
-	if v.open, err = v.log.store.openSegment(&v.segment); err != nil {
-		return err
-	}
-	if _, err = v.fileSize(v.open.value); err != nil {
-		v.open.Release()
-	}
-	return err
-}
-
-// positionOf returns where the first batch that reaches offset starts. It checks the offsets on its
-// way, which no CRC covers: a batch whose offset has fallen would be passed over in silence.
-func (v *view) positionOf(offset int64) (int64, error) {
-	from, reached, err := v.floor(func(e indexEntry) bool { return v.Base+e.relativeOffset() <= offset })
-	if err != nil {
-		return 0, err
-	}
-	scan, end := v.scan(v.open.value, from), v.Base
-	if v.warm && from > 0 && from == v.flushedSize {
-		end = v.flushedEnd
-	}
-	scan.skip = true
-	passed, gap := int64(-1), true // where the batch before starts, and whether the offset is in none
-	for header := range scan.headers() {
-		if scan.position == from && reached >= 0 {
-			end = reached - (header.LastOffset() - header.BaseOffset())
-		}
-		if !scan.follows(header, end) || !scan.precedes(header, v.end) || !scan.spans(header) || header.LastOffset() >= offset {
-			gap = header.BaseOffset() > offset
-			break
-		}
-		passed, end = scan.position, header.LastOffset()+1
-	}
-	// Unless compaction has made the gap, the batch before may only seem to end where it does.
-	if scan.err == nil && gap && passed >= 0 && v.Revision == 0 {
-		before := v.scan(v.open.value, passed)
-		before.limit, before.skip = scan.position, true
-		for range before.batches() {
-			break
-		}
-		scan.err = before.err
-	}
-	return scan.position, scan.err
-}
-
-// boundaryAfter is boundaryWithin for the query's Enough.
-func (v *view) boundaryAfter(q Query, from, to int64) (position, offset int64, err error) {
-	if position = from; q.Enough-1 > q.Offset {
-		if position, err = v.positionOf(q.Enough - 1); err != nil {
-			return 0, 0, err
-		}
-	}
-	scan := v.scan(v.open.value, position)
-	scan.limit = to
-	for header := range scan.headers() {
-		if position == from || header.BaseOffset() < q.Enough {
-			return position + int64(header.Size()), header.LastOffset() + 1, nil
-		}
-		break
-	}
-	return min(position, to), q.Enough, scan.err
-}
-
-// boundaryWithin cuts the batches between two positions, which lie below end, down to the query's
-// MaxBytes. It returns the position after the last that stays, and an offset between that and the next.
-func (v *view) boundaryWithin(q Query, from, to, end int64) (position, offset int64, err error) {
-	limit := from + q.MaxBytes
-	floor, _, err := v.floor(func(e indexEntry) bool { return e.position() <= limit })
-	if err != nil {
-		return 0, 0, err
-	}
-	scan := v.scan(v.open.value, max(from, floor))
-	scan.limit = to
-	for header := range scan.headers() {
-		switch after := scan.position + int64(header.Size()); {
-		case after <= limit:
-		case !q.AtLeastOne || scan.position > from:
-			return scan.position, header.BaseOffset(), nil
-		case !q.ForCopy:
-			return after, header.LastOffset() + 1, nil
-		}
-	}
-	return scan.position, end, scan.err
-}
-
-// floor returns the position in the last offset index entry that passes the test, which
-// holds for a prefix of them, and the last offset of the batch there if the index has it, or -1.
-func (v *view) floor(before func(indexEntry) bool) (position, reached int64, err error) {
-	reached = -1
-	search := func(entries []byte) {
-		if n := split(entries, offsetIndex, before); n > 0 {
-			e := indexEntry(entries[n-indexFormats[offsetIndex].entryBytes:])
-			position, reached = e.position(), v.Base+e.relativeOffset()
-		}
-	}
-	switch search(v.indexes[offsetIndex].tail); {
-	case v.warm && position < v.flushedSize:
-		return v.flushedSize, -1, nil
-	case !v.warm && reached < 0:
-		err = v.log.readStored(&v.segment, offsetIndex, search)
-	}
-	return position, reached, err
-}
-
-// recover deals with an error met while reading the view. It returns nil if the reader
-// should look at the log again: the log has changed meanwhile, or its index was rebuilt.
-func (v *view) recover(err error) error {
-	l := v.log
-	l.mu.Lock()
-	changed := l.stream != v.stream || l.start >= v.end || l.err != nil && !l.readAround
-	l.mu.Unlock()
-	switch {
-	case changed, errors.Is(err, errRetired):
-		return nil
-	case errors.Is(err, errBadIndex):
-		err = l.mendIndexes(&v.segment)
-	case errors.Is(err, syscall.EIO):
-		l.Suspect(v.Base)
-	}
-	err = missingAsDamage(v.path(), err)
-	l.suspectFile(err)
-	return err
 }

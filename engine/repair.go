@@ -94,16 +94,6 @@ func (l *Log) repair() (losses []Loss, err error) {
 	return losses, nil
 }
 
-func (l *Log) views() []view {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	views := make([]view, len(l.segments))
-	for i := range views {
-		views[i] = l.viewAt(i)
-	}
-	return views
-}
-
 // reopen makes what was salvaged of a Damaged log its state, flaws and all.
 func (l *Log) reopen() error {
 	if !l.Damaged() {

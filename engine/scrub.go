@@ -64,17 +64,6 @@ func (s *Store) scrub(due func(dir string, base int64) bool) (err error) {
 	return err
 }
 
-// viewOf returns a view of the segment that holds offset, if there is one and it can be read.
-func (l *Log) viewOf(offset int64) (view, bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	i := l.segmentAt(offset)
-	if i < 0 || l.unreadable() != nil {
-		return view{}, false
-	}
-	return l.viewAt(i), true
-}
-
 func (v *view) scrub(src source) error {
 	flaws, err := v.survey(src, ignoreBatch)
 	if err != nil {
@@ -168,12 +157,8 @@ func (s *Store) checkSuspects() {
 		case at := <-s.suspects:
 			began := time.Now()
 			at.log.suspected.Store(false)
-			if at.check() {
-				continue
-			}
-			select {
-			case <-s.stop:
-			case <-time.After(suspectRest + time.Since(began)):
+			if !at.check() {
+				s.pause(suspectRest + time.Since(began))
 			}
 		}
 	}

@@ -34,14 +34,6 @@ func (s *Store) Catalog() ([]byte, error) {
 	return readSealed(s.fs, filepath.Join(s.dir, catalogFile))
 }
 
-func (d *dumper) catalog(path string) error {
-	data, err := readSealed(d.fs, path)
-	if err == nil {
-		d.print("catalog", "bytes", len(data))
-	}
-	return err
-}
-
 // Progress returns a number that changes when records become durable under fsync=always. What other
 // topics may lack after an unclean stop is among the Losses anyway.
 func (s *Store) Progress() (sum int64) {

@@ -57,10 +57,7 @@ func (s *stint) rest() error {
 	if s.bytes = 0; time.Since(s.began) >= stintTime {
 		runtime.Gosched() // a loop that waits for this core would have appended
 		if pause := s.charge(); pause > 0 {
-			select {
-			case <-time.After(pause):
-			case <-s.store.stop:
-			}
+			s.store.pause(pause)
 		}
 		s.began = time.Now()
 	}

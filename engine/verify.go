@@ -20,7 +20,7 @@ func inspect(options Options) (*Store, error) {
 		return nil, err
 	}
 	if names, err := s.fs.List(s.dir); err != nil || !slices.Contains(names, identityFile) {
-		return nil, cmp.Or(err, fmt.Errorf("%s is not a data folder: it has no %s", s.dir, identityFile))
+		return nil, cmp.Or(err, s.notADataFolder())
 	}
 	if s.lock, err = s.fs.Lock(s.dir); errors.Is(err, disk.ErrLocked) {
 		return nil, fmt.Errorf("data folder %s is in use: stop its broker first", s.dir)

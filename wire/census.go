@@ -26,7 +26,7 @@ func CountEntries(key kmsg.Key, version int16, rest []byte) (int, error) {
 	d.skipTags()
 	entries := d.walk(l.fields, 0)
 	if !d.Ok() {
-		return 0, malformed(key.Int16(), version, "a field is cut short or has a false length")
+		return 0, malformed(key.Int16(), version, badField)
 	}
 	return entries, nil
 }

@@ -97,7 +97,7 @@ func (r *ProduceRequest) Decode(version int16, rest []byte) error {
 		r.Topics = append(r.Topics, t)
 	}
 	if d.skipTags(); !d.Ok() {
-		return malformed(kmsg.Produce.Int16(), version, "a field is cut short or has a false length")
+		return malformed(kmsg.Produce.Int16(), version, badField)
 	}
 	return nil
 }

@@ -1,7 +1,7 @@
 // Package wire turns frames into Kafka requests, and responses into bytes.
 //
-// Bodies are left to kmsg, with two exceptions. Produce is decoded and answered here without
-// allocating, and Fetch is answered here so that records can stay in their files.
+// Bodies are left to kmsg, but for the hot paths. Produce is decoded and answered here without
+// allocating. Fetch and ShareFetch are answered here so that records can stay in their files.
 //
 // Nothing decoded is trusted: every count is bounded by the bytes that are present. Decoded
 // byte slices alias the frame unless their field says otherwise.
@@ -51,10 +51,12 @@ func Decode(req kmsg.Request, version int16, rest []byte) error {
 		return malformed(req.Key(), version, "the header's tags are cut short")
 	}
 	if err := req.ReadFrom(d.Src); err != nil {
-		return malformed(req.Key(), version, "a field is cut short or has a false length")
+		return malformed(req.Key(), version, badField)
 	}
 	return nil
 }
+
+const badField = "a field is cut short or has a false length"
 
 func malformed(key, version int16, why string) error {
 	return fmt.Errorf("%w: %s v%d: %s", ErrMalformed, kmsg.NameForKey(key), version, why)
