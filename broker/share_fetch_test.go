@@ -252,3 +252,21 @@ func TestShareFetchEndsWhenTheRightToReadDoes(t *testing.T) {
 	tp.fill(1)
 	w.want("TOPIC_AUTHORIZATION_FAILED ack:TOPIC_AUTHORIZATION_FAILED", "0 accept")
 }
+
+func TestShareFetchLeavesNoStateWithoutAShareGroup(t *testing.T) {
+	b := startCoordinator(t, quickQueues()...)
+	w := newWorker(newTopic(dial(t, b), 1))
+	g := testGroup{dial(t, b), t, b, w.group}
+	w.fill(1)
+	w.want("0#1") // though it has not joined
+	w.leave("0 accept")
+	g.wantDeletion(nil)
+	wantEqual(t, "after deleting the group", g.shareOffsets(), "")
+
+	consumers := newGroup(t, b)
+	consumers.wantCommit(consumers.commitOf(w.topic, 1), nil)
+	w = w.colleague(b)
+	w.group = consumers.id
+	w.want("GROUP_ID_NOT_FOUND")
+	wantEqual(t, "a consumer group's share offsets", consumers.shareOffsets(), "")
+}

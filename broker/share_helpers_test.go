@@ -21,7 +21,7 @@ const takesLetters = "errors.deadletterqueue.group.enable=true"
 // quickQueues keep all state in one partition, and allow any limits.
 func quickQueues(settings ...string) []string {
 	return append([]string{
-		"share.coordinator.state.topic.num.partitions=1", "group.share.min.record.lock.duration.ms=1",
+		"share.coordinator.state.topic.num.partitions=1", "offsets.topic.num.partitions=1", "group.share.min.record.lock.duration.ms=1",
 		"group.share.max.record.lock.duration.ms=3600000", "group.share.record.lock.duration.ms=3600000", "group.share.min.partition.max.record.locks=1",
 	}, settings...)
 }

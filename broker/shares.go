@@ -2,12 +2,13 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir-mq/weir/coord/controller"
+	"github.com/weir-mq/weir/coord/group"
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/coord/share"
 	"github.com/weir-mq/weir/engine"
@@ -30,12 +31,12 @@ func (b *Broker) startShares() {
 // shareCluster implements share.Cluster.
 type shareCluster struct{ *Broker }
 
-func (b shareCluster) Coordinator(ctx context.Context, group string) (int32, error) {
-	topic, err := b.internalTopic(ctx, controller.ShareStateTopic)
+func (b shareCluster) Coordinator(ctx context.Context, name, key string) (int32, error) {
+	topic, err := b.internalTopic(ctx, name)
 	if err != nil {
 		return meta.NoLeader, err
 	}
-	found, err := b.coordinatorOf(topic, group)
+	found, err := b.coordinatorOf(topic, key)
 	if err != nil {
 		return meta.NoLeader, err
 	}
@@ -52,6 +53,14 @@ func (b shareCluster) Ask(ctx context.Context, broker int32, message []byte) (re
 		return err
 	})
 	return reply, err
+}
+
+func (b shareCluster) CreateGroup(ctx context.Context, id string) error {
+	err := b.groups.Maintain(ctx, id, group.Upkeep{Create: true, Work: func() error { return nil }})
+	if errors.Is(err, kerr.NonEmptyGroup) {
+		return nil
+	}
+	return err
 }
 
 func (b shareCluster) CreateTopic(name string, settings config.Values) error {

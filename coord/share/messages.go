@@ -32,6 +32,9 @@ type message struct {
 	Delete     bool           `json:",omitempty"`
 	Topics     []meta.TopicID `json:",omitempty"` // to delete
 
+	// For the coordinator of the group's members.
+	Create bool `json:",omitempty"`
+
 	// For the leader of partitions.
 	Ends    []Partition `json:",omitempty"`
 	Letters *letters    `json:",omitempty"`
@@ -120,6 +123,8 @@ func (s *Service) serve(ctx context.Context, m *message) (a answer, err error) {
 		return a, nil
 	case len(m.Group) == 0 || len(m.Group) > math.MaxInt16:
 		return a, kerr.InvalidGroupID
+	case m.Create:
+		return a, s.cluster.CreateGroup(ctx, string(m.Group))
 	}
 	refused, err := machine.Do(ctx, s.shards, string(m.Group), func(sh *shard, step *machine.Step) (err error) {
 		a, err = sh.serve(step, m)
@@ -151,7 +156,11 @@ func (s *Service) ask(ctx context.Context, broker int32, m *message) (a answer, 
 }
 
 func (s *Service) askStore(ctx context.Context, m *message) (answer, error) {
-	broker, err := s.cluster.Coordinator(ctx, string(m.Group))
+	return s.askCoordinator(ctx, stateTopic, m)
+}
+
+func (s *Service) askCoordinator(ctx context.Context, topic string, m *message) (answer, error) {
+	broker, err := s.cluster.Coordinator(ctx, topic, string(m.Group))
 	if err != nil {
 		return answer{}, err
 	}

@@ -2,12 +2,14 @@ package share
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/refusal"
 	"github.com/weir-mq/weir/internal/stack"
@@ -18,6 +20,8 @@ const (
 	// A load or save that has failed is tried again after a delay that doubles.
 	minRetryDelay, maxRetryDelay = 10 * time.Millisecond, 320 * time.Millisecond
 	maxOperations                = 1024 // in one message
+	// createTimeout is short, since the saves of a group's other partitions wait meanwhile.
+	createTimeout = 2 * time.Second
 )
 
 // A saver loads and saves a group's queues. It has one message on its way at a time, which carries all
@@ -97,12 +101,13 @@ func (g *group) nextListed(stop bool) (q *queue) {
 func (g *group) exchange() bool {
 	m := &message{Group: []byte(g.id)}
 	var jobs []job
+	create := sync.OnceValue(g.create)
 	for bytes := 0; bytes < maxMessageBytes && len(jobs) < maxOperations; {
 		q := g.nextListed(len(jobs) == 0)
 		if q == nil {
 			break
 		}
-		if j, o, err := q.prepare(); err != nil {
+		if j, o, err := q.prepare(create); err != nil {
 			j.conclude(outcome{}, err)
 		} else {
 			jobs, m.Operations, bytes = append(jobs, j), append(m.Operations, o), bytes+o.Pages.size()
@@ -122,7 +127,16 @@ func (g *group) exchange() bool {
 	return true
 }
 
-func (q *queue) prepare() (j job, o operation, err error) {
+// create comes before a window's start. Nothing checks that whoever fetches is a member, and
+// a window without a group could be neither listed nor deleted.
+func (g *group) create() error {
+	ctx, cancel := context.WithTimeout(g.service.ctx, createTimeout)
+	defer cancel()
+	_, err := g.service.askCoordinator(ctx, controller.OffsetsTopic, &message{Group: []byte(g.id), Create: true})
+	return err
+}
+
+func (q *queue) prepare(createGroup func() error) (j job, o operation, err error) {
 	j.queue, o.Partition = q, q.name
 	q.mu.Lock()
 	w, unstarted, err := q.window, q.unstarted, q.dropped
@@ -137,7 +151,9 @@ func (q *queue) prepare() (j job, o operation, err error) {
 	q.mu.Unlock()
 	if w == nil && err == nil {
 		if o.Open, o.Claim.LeaderEpoch = true, int64(q.reign); unstarted {
-			o.Start, err = q.findStart()
+			if o.Start, err = q.findStart(); err == nil {
+				err = createGroup()
+			}
 		}
 	}
 	return j, o, err

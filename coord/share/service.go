@@ -22,8 +22,8 @@ const stateTopic = controller.ShareStateTopic
 
 // A Cluster is what the service needs of the brokers, its own among them.
 type Cluster interface {
-	// Coordinator returns the broker that stores a group's state. It creates the state topic if need be.
-	Coordinator(ctx context.Context, group string) (int32, error)
+	// Coordinator returns the broker that leads a group's partition of an internal topic, which it creates if need be.
+	Coordinator(ctx context.Context, topic, group string) (int32, error)
 	// Ask has another broker [Service.Serve] a message. It may send it twice.
 	Ask(ctx context.Context, broker int32, message []byte) ([]byte, error)
 	// CreateTopic makes a topic of the default shape, unless it exists.
@@ -34,6 +34,8 @@ type Cluster interface {
 	// Append checks a batch as Produce would, stores it as the partition's leader, and waits for its
 	// commit. It refuses a topic that does not take dead letters.
 	Append(ctx context.Context, to Partition, batch record.Batch) error
+	// CreateGroup makes a share group that this broker coordinates, unless it exists. It refuses the id of another kind of group.
+	CreateGroup(ctx context.Context, id string) error
 	// FilesScarce says that replies must not keep files open.
 	FilesScarce() bool
 }

@@ -59,7 +59,8 @@ func (r *rig) reload() {
 	r.Follow(r.im, r.topic.Replicas())
 }
 
-func (*rig) Coordinator(context.Context, string) (int32, error) { return 99, nil }
+func (*rig) Coordinator(context.Context, string, string) (int32, error) { return 99, nil }
+func (*rig) CreateGroup(context.Context, string) error                  { return nil }
 func (r *rig) Ask(ctx context.Context, _ int32, message []byte) ([]byte, error) {
 	return r.Serve(ctx, message)
 }
