@@ -24,7 +24,7 @@ var (
 )
 
 // The coordinators come last, since they leave internal topics for Kafka to compact.
-var wideRows = slices.Concat(clientRows, workRows, coordinatorRows)
+var wideRows = slices.Concat(clientRows, workRows, coordinatorRows, shareRows)
 
 var coordinatorRows = []row{
 	{

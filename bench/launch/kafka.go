@@ -106,6 +106,8 @@ func nodeSettings(b *Broker, controller string) []string {
 		"offsets.topic.replication.factor=1",
 		"transaction.state.log.replication.factor=1",
 		"transaction.state.log.min.isr=1",
+		"share.coordinator.state.topic.replication.factor=1",
+		"share.coordinator.state.topic.min.isr=1",
 	}
 }
 
