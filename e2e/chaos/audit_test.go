@@ -90,12 +90,20 @@ func (tr *trial) findEnds(ctx context.Context, ends map[Partition]int64) error {
 	return err
 }
 
-// readToEnd makes a partition's final pass. It fetches by itself, since a consumer does not tell when
-// it has crossed the markers and gaps at a log's end.
+// readToEnd makes a partition's final pass.
 func (tr *trial) readToEnd(ctx context.Context, p Partition, end int64) error {
 	r := tr.newReader(Pass{Reader: "final"})
+	err := tr.readUpTo(ctx, p, end, r.note)
+	if err == nil {
+		tr.edit(func(*History) { r.pass(p).Finished = tr.now() })
+	}
+	return err
+}
+
+// readUpTo fetches by itself, since a consumer does not tell when it has crossed the markers and gaps at a log's end.
+func (tr *trial) readUpTo(ctx context.Context, p Partition, end int64, note func([]*kgo.Record)) error {
 	next := int64(0)
-	err := await(ctx, fmt.Sprint(p, " is read to its end"), func(ctx context.Context) error {
+	return await(ctx, fmt.Sprint(p, " is read to its end"), func(ctx context.Context) error {
 		topics, err := tr.cluster.admin.ListTopics(ctx, p.Topic)
 		starts, startErr := tr.cluster.admin.ListStartOffsets(ctx, p.Topic)
 		if err := errors.Join(err, startErr, topics.Error(), starts.Error()); err != nil {
@@ -113,15 +121,11 @@ func (tr *trial) readToEnd(ctx context.Context, p Partition, end int64) error {
 			if after == next {
 				return fmt.Errorf("nothing comes at offset %d of %d", next, end)
 			}
-			r.note(records)
+			note(records)
 			next = after
 		}
 		return nil
 	})
-	if err == nil {
-		tr.edit(func(*History) { r.pass(p).Finished = tr.now() })
-	}
-	return err
 }
 
 func fetch(ctx context.Context, from *launch.Broker, id kadm.TopicID, p Partition, offset int64) (_ []*kgo.Record, next int64, _ error) {

@@ -49,6 +49,10 @@ func clusterSettings(seed uint64) []string {
 		"group.min.session.timeout.ms=1000",
 		fmt.Sprint("group.consumer.session.timeout.ms=", memberTimeout.Milliseconds()),
 		"group.consumer.heartbeat.interval.ms=500",
+		"share.coordinator.state.topic.num.partitions=2",
+		fmt.Sprint("group.share.session.timeout.ms=", memberTimeout.Milliseconds()),
+		fmt.Sprint("group.share.record.lock.duration.ms=", memberTimeout.Milliseconds()),
+		"group.share.heartbeat.interval.ms=1000",
 	}
 }
 

@@ -12,17 +12,19 @@ type Kind string
 
 // The kinds of anomaly.
 const (
-	Lost        Kind = "lost"                   // acknowledged or once read, and later missing
-	Repeated    Kind = "repeated"               // stored or copied twice
-	Reordered   Kind = "reordered"              // stored or read out of order
-	AbortedRead Kind = "aborted read"           // visible without a commit
-	TwoValues   Kind = "offset with two values" // among acknowledgements, reads and files
-	Invented    Kind = "invented"               // a record or an offset that nobody sent
-	Resurrected Kind = "resurrected"            // a key that outlived its tombstone
-	WentBack    Kind = "committed offset went back"
-	Diverged    Kind = "replicas differ"
-	Failed      Kind = "failed"
-	TooLittle   Kind = "too little happened"
+	Lost          Kind = "lost"                   // acknowledged or once read, and later missing
+	Repeated      Kind = "repeated"               // stored or copied twice
+	Reordered     Kind = "reordered"              // stored or read out of order
+	AbortedRead   Kind = "aborted read"           // visible without a commit
+	TwoValues     Kind = "offset with two values" // among acknowledgements, reads and files
+	Invented      Kind = "invented"               // a record or an offset that nobody sent
+	Resurrected   Kind = "resurrected"            // a key that outlived its tombstone
+	WentBack      Kind = "committed offset went back"
+	CameBack      Kind = "finished job came back"
+	WrongAttempts Kind = "wrong number of attempts"
+	Diverged      Kind = "replicas differ"
+	Failed        Kind = "failed"
+	TooLittle     Kind = "too little happened"
 )
 
 // Anomalies describes each instance of each kind.
@@ -52,6 +54,9 @@ const (
 	OffsetCommits  = "offset commits"
 	OffsetLookups  = "offset lookups"
 	Copies         = "copies"
+	AcceptedJobs   = "jobs accepted"
+	DeadJobs       = "jobs dead"
+	Exhausted      = "jobs dead after workers saw every attempt"
 	Expired        = "records expired"
 	CompactedAway  = "records compacted"
 	ReplicasOnDisk = "replicas read"
@@ -90,6 +95,7 @@ func Check(h *History) (Anomalies, Tally) {
 	c.checkReplicas()
 	c.checkLookups()
 	c.checkProcessed()
+	c.checkQueue()
 	for _, failure := range h.Failures {
 		c.report(Failed, "at %v: %s", failure.At, failure.What)
 	}

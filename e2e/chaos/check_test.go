@@ -56,6 +56,14 @@ func soundStory() *story {
 		{Partition: plain, Reader: "member2", Group: "readers", Reads: s.reads("b committed")},
 	}
 	s.Passes[3].Reads[1].LeaderEpoch = 1
+	s.Queue = Queue{Partition: plain, Attempts: 2, Letters: []Letter{{1, 2}, {1, 2}, {2, 1}}, Deliveries: []*Delivery{
+		{Worker: "w1", Offset: 0, ID: "a", Attempt: 1, Verdict: Accepted}, // too late
+		{Worker: "w2", Offset: 0, ID: "a", Attempt: 2, Verdict: Accepted, Confirmed: true},
+		{Worker: "w1", Offset: 1, ID: "b", Attempt: 1, Verdict: Released, Confirmed: true},
+		{Worker: "w2", Offset: 1, ID: "b", Attempt: 2},
+		{Worker: "w1", Offset: 2, ID: "committed", Attempt: 1, Verdict: Rejected},
+		{Worker: "w1", Offset: 6, ID: "unanswered", Attempt: 2, Verdict: Accepted},
+	}}
 	const all = "a b committed aborted doubt1 doubt2 unanswered"
 	s.Replicas = []Replica{
 		{plain, 1, 0, end, s.reads(all)}, {plain, 2, 0, end, s.reads(all)},
@@ -166,11 +174,34 @@ func TestCheckFindsEachAnomaly(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			s := soundStory()
+			s.Queue = Queue{} // whose jobs these edits would disturb
 			test.edit(s)
 			if found, _ := Check(&s.History); !slices.Equal(slices.Sorted(maps.Keys(found)), test.want) {
 				t.Errorf("want %q, and found\n%v", test.want, found)
 			}
 		})
+	}
+}
+
+func TestCheckFindsEachAnomalyOfAQueue(t *testing.T) {
+	for name, test := range map[string]struct {
+		edit func(*Queue)
+		want Kind
+	}{
+		"a job is passed over":           {func(q *Queue) { q.Deliveries = q.Deliveries[:5] }, Lost},
+		"a letter is missing":            {func(q *Queue) { q.Letters = q.Letters[:2] }, Lost},
+		"an accepted job comes back":     {func(q *Queue) { q.Deliveries[0].Confirmed = true }, CameBack},
+		"an accepted job gets a letter":  {func(q *Queue) { q.Letters = append(q.Letters, Letter{0, 2}) }, CameBack},
+		"an attempt is repeated":         {func(q *Queue) { q.Deliveries[3].Attempt = 1 }, WrongAttempts},
+		"an attempt is past the limit":   {func(q *Queue) { q.Deliveries[3].Attempt = 3 }, WrongAttempts},
+		"a job is given up early":        {func(q *Queue) { q.Letters[0].Attempts = 1 }, WrongAttempts},
+		"a job has another one's record": {func(q *Queue) { q.Deliveries[0].ID = "b" }, Invented},
+	} {
+		s := soundStory()
+		test.edit(&s.Queue)
+		if found, _ := Check(&s.History); len(found) != 1 || found[test.want] == nil {
+			t.Errorf("%s: want %q, and found\n%v", name, test.want, found)
+		}
 	}
 }
 

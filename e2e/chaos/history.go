@@ -21,6 +21,7 @@ type History struct {
 	Passes       []*Pass
 	Commits      []*Commit
 	Lookups      []Lookup
+	Queue        Queue
 	Replicas     []Replica
 	Faults       []Note
 	// Failures are what no fault excuses, such as a crash or a cluster that does not recover.
@@ -114,6 +115,41 @@ type Lookup struct {
 	Asked, Answered time.Duration
 }
 
+// A Queue is what a share group did with the jobs in one partition.
+type Queue struct {
+	Partition
+	Attempts   int // the group's limit
+	Deliveries []*Delivery
+	Letters    []Letter
+}
+
+// A Verdict is what a worker said of a job. One that was killed first said nothing.
+type Verdict string
+
+// The verdicts.
+const (
+	Accepted Verdict = "accepted"
+	Released Verdict = "released"
+	Rejected Verdict = "rejected"
+)
+
+// A Delivery is a job as a worker got it.
+type Delivery struct {
+	Worker    string
+	Offset    int64
+	ID        string
+	Attempt   int
+	At        time.Duration
+	Verdict   Verdict `json:",omitzero"`
+	Confirmed bool
+}
+
+// A Letter is a record of the dead-letter topic, about the job at Offset.
+type Letter struct {
+	Offset   int64
+	Attempts int
+}
+
 // A Replica is what a broker's files held at the end, below the final high watermark, with markers.
 type Replica struct {
 	Partition
@@ -139,6 +175,8 @@ func (h *History) Print(to io.Writer) error {
 	printAll(w, "transaction", h.Transactions...)
 	printAll(w, "commit", h.Commits...)
 	printAll(w, "lookup", h.Lookups...)
+	printAll(w, "delivery", h.Queue.Deliveries...)
+	printAll(w, "letter", h.Queue.Letters...)
 	for _, p := range h.Passes {
 		printAll(w, "pass", p)
 		printAll(w, fmt.Sprintf("read %v by %s", p.Partition, p.Reader), p.Reads...)

@@ -55,7 +55,7 @@ func try(t *testing.T, p plan) Anomalies {
 		log: log.New(logFile, "", log.Ltime|log.Lmicroseconds),
 		history: History{
 			Seed: p.seed, Began: time.Now(), Least: Tally{Faults: p.scale, Failovers: p.scale / 2},
-			Topics: map[string]Topic{controller.OffsetsTopic: {Compacted: true}, controller.TransactionsTopic: {Compacted: true}},
+			Topics: map[string]Topic{controller.OffsetsTopic: {Compacted: true}, controller.TransactionsTopic: {Compacted: true}, controller.ShareStateTopic: {Compacted: true}},
 		},
 	}}
 	t.Cleanup(func() {
@@ -102,7 +102,20 @@ func (tr *trial) run(ctx context.Context) (err error) {
 	if err := tr.createTopics(ctx); err != nil {
 		return err
 	}
-	if err := tr.work(ctx); err != nil {
+	for _, w := range tr.workloads {
+		if err == nil && w.prepare != nil {
+			err = w.prepare(ctx, tr)
+		}
+	}
+	if err == nil {
+		err = tr.work(ctx)
+	}
+	for _, w := range tr.workloads {
+		if err == nil && w.finish != nil {
+			err = w.finish(ctx, tr)
+		}
+	}
+	if err != nil {
 		return err
 	}
 	return tr.audit(ctx)
@@ -119,17 +132,30 @@ func (tr *trial) createTopics(ctx context.Context) error {
 	}
 	for _, t := range tr.topics {
 		tr.history.Least[ReplicasOnDisk] += int(t.partitions) * len(tr.cluster.Brokers)
-		if err := await(ctx, t.name+" is created", func(ctx context.Context) error {
-			_, err := tr.cluster.admin.CreateTopic(ctx, t.partitions, int16(len(tr.cluster.Brokers)), t.settings(), t.name)
-			if errors.Is(err, kerr.TopicAlreadyExists) {
-				return nil
-			}
-			return err
-		}); err != nil {
+		if err := tr.createTopic(ctx, t.name, t.partitions, t.settings()); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (tr *trial) createTopic(ctx context.Context, name string, partitions int32, settings map[string]*string) error {
+	return await(ctx, name+" is created", func(ctx context.Context) error {
+		_, err := tr.cluster.admin.CreateTopic(ctx, partitions, int16(len(tr.cluster.Brokers)), settings, name)
+		if errors.Is(err, kerr.TopicAlreadyExists) {
+			return nil
+		}
+		return err
+	})
+}
+
+func (tr *trial) newActor(ctx, working context.Context, r role) *actor {
+	a := &actor{
+		recorder: tr.recorder, role: r, seeds: tr.cluster.seeds(), ctx: ctx, working: working,
+		random: rand.New(rand.NewPCG(tr.seed, uint64(1+len(tr.actors)))),
+	}
+	tr.actors = append(tr.actors, a)
+	return a
 }
 
 // work runs the workloads through the schedule, and until they have recovered from it.
@@ -139,12 +165,7 @@ func (tr *trial) work(ctx context.Context) error {
 	var playing sync.WaitGroup
 	for _, w := range tr.workloads {
 		for _, r := range w.roles {
-			a := &actor{
-				recorder: tr.recorder, role: r, seeds: tr.cluster.seeds(), ctx: finishing, working: working,
-				random: rand.New(rand.NewPCG(tr.seed, uint64(1+len(tr.actors)))),
-			}
-			tr.actors = append(tr.actors, a)
-			playing.Go(a.play)
+			playing.Go(tr.newActor(finishing, working, r).play)
 		}
 	}
 	err := tr.awaitRecovery(ctx)

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -43,6 +44,8 @@ type workload struct {
 	topics []topic
 	roles  []role
 	least  Tally
+	// prepare and finish, if it has them, run before the first role and after the last.
+	prepare, finish func(context.Context, *trial) error
 }
 
 var workloads = []workload{
@@ -58,6 +61,7 @@ var workloads = []workload{
 	},
 	transactional,
 	grouped,
+	queued,
 	{
 		topics: []topic{ledger, copies},
 		roles:  []role{{"copier1", copying("copiers")}, {"copier2", copying("copiers")}, {"copier-offsets", lookingUp("copiers")}},
