@@ -16,9 +16,6 @@ const franzTests = "../.cache/bin/kgo.test"
 
 // franzLeftOut has every test of the package that the full form does not run, by reason.
 var franzLeftOut = map[string][]string{
-	"Weir has no share groups": {
-		"TestConsumeRegexShareSkipsInternal", "TestShareGroup", "TestShareGroupAckOnClose", "TestShareGroupETL", "TestShareGroupOffsetsAdmin",
-	},
 	"it needs a listener with SASL": {"TestOAuthAuth", "TestSCRAMAuth", "TestSCRAMAuthBadCredentials"},
 	"it skips itself when Produce is advertised from v0, as librdkafka needs it to be": {"TestIssueProduceBrokerTooOldFailsRecords"},
 	"it tests the client alone, and points it at a port where it takes for granted that nothing listens": {
@@ -44,7 +41,7 @@ func TestFranzGoOnThreeNodes(t *testing.T) {
 	runFranzTests(t, startClusterOf(t, released, promptGroups...).Addrs()...)
 }
 
-// franzSelection is the two chains of groups in the short form, and all that can run in the full one.
+// franzSelection is the two chains of groups and two brief tests of share groups in the short form, and all that can run in the full one.
 func franzSelection(t *testing.T) []string {
 	t.Helper()
 	listed, _ := run(t, command(t, franzTests, "-test.list", "^(Test|Fuzz)"), nil)
@@ -56,7 +53,7 @@ func franzSelection(t *testing.T) []string {
 		}
 		names = slices.Delete(names, i, i+1)
 	}
-	return sized([]string{"TestGroupETL", "TestTxnEtl"}, names)
+	return sized([]string{"TestGroupETL", "TestTxnEtl", "TestShareGroupAckOnClose", "TestShareGroupOffsetsAdmin"}, names)
 }
 
 var franzVerdict = regexp.MustCompile(`(?m)^\s*--- (PASS|FAIL|SKIP): (\S+) .*`)
