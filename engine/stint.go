@@ -6,6 +6,8 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/weir-mq/weir/internal/config"
+
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -24,7 +26,7 @@ const (
 
 // newShare returns an allowance of time, in nanoseconds, that is a percentage of all cores'.
 func newShare(percent int) *rate.Limiter {
-	return rate.NewLimiter(rate.Limit(max(percent, 1)*runtime.GOMAXPROCS(0))*rate.Limit(time.Second)/100, int(shareBurst))
+	return rate.NewLimiter(rate.Limit(max(percent, 1)*config.Cores())*rate.Limit(time.Second)/100, int(shareBurst))
 }
 
 // noteAppend writes only once a millisecond, so that the event loops do not contend.

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"maps"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -111,7 +110,7 @@ func newStore(options Options) (*Store, error) {
 		stop:             make(chan struct{}),
 		logs:             map[Name]*Log{},
 		folders:          map[string]*Log{},
-		searchSlots:      semaphore.NewWeighted(int64(max(runtime.GOMAXPROCS(0)/4, 1))),
+		searchSlots:      semaphore.NewWeighted(int64(max(config.Cores()/4, 1))),
 		searchShare:      newShare(options.Settings.Search.Percent),
 	}
 	s.indexer = indexer{store: s, share: newShare(s.settings.Search.IndexPercent), runEntries: maxRunEntries, leastBytes: leastRunBytes}

@@ -3,7 +3,6 @@ package share
 import (
 	"context"
 	"log/slog"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -86,7 +85,7 @@ type groupSettings struct {
 func New(settings *config.Broker, cluster Cluster, log *slog.Logger) *Service {
 	s := &Service{settings: settings, cluster: cluster, log: log, began: time.Now(), groups: map[string]*group{}, sessions: map[sessionKey]*session{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.filling, s.complaints.Interval = make(chan struct{}, runtime.GOMAXPROCS(0)), time.Second
+	s.filling, s.complaints.Interval = make(chan struct{}, config.Cores()), time.Second
 	s.image.Store(new(meta.Image))
 	s.shards = machine.New(func() *shard {
 		return &shard{service: s, groups: map[string]map[Partition]*stored{}}
