@@ -17,6 +17,8 @@ func (t *topic) shareWorkers(ctx context.Context, maxRecords int32) (workers []*
 	if err := errors.Join(topicErr, err, t.shareFromStart(ctx)); err != nil {
 		return nil, err
 	}
+	// Kafka reads as many bytes as it may, however few records it gives out.
+	maxBytes := int32(len(t.payload.batch)) * (1 + maxRecords/int32(t.payload.count()))
 	for i, l := range lanes {
 		member, err := t.joinShare(ctx, i == 0)
 		if err != nil {
@@ -30,7 +32,7 @@ func (t *topic) shareWorkers(ctx context.Context, maxRecords int32) (workers []*
 			lane: l, payload: t.payload, response: kmsg.ShareFetchResponse{Version: shareVersion},
 			request: kmsg.ShareFetchRequest{
 				Version: shareVersion, GroupID: &t.name, MemberID: &member, Topics: []kmsg.ShareFetchRequestTopic{topic},
-				MaxWaitMillis: shareWaitMs, MinBytes: 1, MaxBytes: fetchBytes, MaxRecords: maxRecords, BatchSize: maxRecords,
+				MaxWaitMillis: shareWaitMs, MinBytes: 1, MaxBytes: maxBytes, MaxRecords: maxRecords, BatchSize: maxRecords,
 			},
 		})
 	}
