@@ -67,7 +67,7 @@ var coreRows = []row{
 	{
 		name: "latency", title: "p99 from send to a waiting consumer, 2,000 records/s",
 		durability: neitherSyncs, drive: generator(bench.Latency), floor: latencyFloor, load: atRate(2000, shape(1, 1, 100, 0)),
-		metric: p99, goal: goal{ratio: 3}, rounds: 9, // one stall of the machine decides a round
+		metric: p99, goal: goal{ratio: 3},
 	},
 	{
 		name: "synced", title: "1 KiB batches of 100 B records, 16 partitions and connections",
