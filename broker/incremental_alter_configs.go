@@ -120,9 +120,10 @@ func (b *Broker) editSettings(c settingsChange, old config.Values) (config.Value
 // from when the resource has no value of its own, even if it inherits another.
 func (b *Broker) listDefault(kind kmsg.ConfigResourceType, name string) (list string, isList bool) {
 	var settings []config.Description
-	if kind == kmsg.ConfigResourceTypeTopic {
+	switch kind { // no setting of a group is a list
+	case kmsg.ConfigResourceTypeTopic:
 		settings = b.settings.DescribeTopic(config.Dynamic{}, nil)
-	} else if kind == kmsg.ConfigResourceTypeBroker {
+	case kmsg.ConfigResourceTypeBroker:
 		settings = b.settings.DescribeBroker(config.Dynamic{})
 	}
 	for _, s := range settings {

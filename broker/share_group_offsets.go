@@ -52,7 +52,7 @@ func (b *Broker) shareOffsets(ctx context.Context, asked kmsg.DescribeShareGroup
 			p := shareOffsetsOfPartition{Partition: index, StartOffset: -1, Lag: -1}
 			if s, ok := started[share.Partition{Topic: out.TopicID, Index: index}]; ok {
 				p.StartOffset, p.Lag = s.StartOffset, s.Lag
-				s.Counts.AddTo(&p.UnknownTags)
+				s.AddTo(&p.UnknownTags)
 				s.Bookmarks.AddTo(&p.UnknownTags)
 			}
 			out.Partitions = append(out.Partitions, p)
