@@ -50,6 +50,7 @@ type Broker struct {
 	ctx      context.Context // ends when the broker stops
 	addrs    []string        // by listener
 	keys     peer.Keys
+	links    links
 	httpAddr string
 
 	store     *engine.Store

@@ -72,6 +72,7 @@ func (b *Broker) join(shared *meta.Embedded, presence meta.Presence) error {
 		witness.finish()
 		return nil
 	})
+	b.onClose(b.links.close)
 	b.startGroups()
 	b.startTransactions()
 	b.startShares()

@@ -29,11 +29,17 @@ func askBroker[Req kmsg.Request, Resp kmsg.Response](ctx context.Context, b *Bro
 	if id == b.settings.ID {
 		return local(&request{ctx: ctx}, req), nil
 	}
-	resp, im := req.ResponseKind().(Resp), b.image()
+	resp := req.ResponseKind().(Resp)
+	return resp, b.overLink(ctx, id, func(conn link) error { return conn.roundTrip(req, resp) })
+}
+
+// overLink makes a round trip to another broker, if that is live.
+func (b *Broker) overLink(ctx context.Context, id int32, roundTrip func(link) error) error {
+	im := b.image()
 	if !im.Live(id) {
-		return resp, kerr.BrokerNotAvailable
+		return kerr.BrokerNotAvailable
 	}
-	return resp, b.transactions.links.call(ctx, id, im.Brokers[id].Endpoint(&b.keys), req, resp)
+	return b.links.use(ctx, id, im.Brokers[id].Endpoint(&b.keys), roundTrip)
 }
 
 // links is a pool of connections to other brokers. Each carries one request at a time: a broker
@@ -51,10 +57,6 @@ type link struct {
 }
 
 var linkFormatter = kmsg.NewRequestFormatter(kmsg.FormatterClientID("weir"))
-
-func (l *links) call(ctx context.Context, broker int32, to peer.Endpoint, req kmsg.Request, resp kmsg.Response) error {
-	return l.use(ctx, broker, to, func(conn link) error { return conn.roundTrip(req, resp) })
-}
 
 // use may make the round trip twice, as an idle connection may turn out to have been closed.
 func (l *links) use(ctx context.Context, broker int32, to peer.Endpoint, roundTrip func(link) error) error {
@@ -125,7 +127,7 @@ func (l *links) keep(broker int32, conn link) bool {
 	return true
 }
 
-func (l *links) close() {
+func (l *links) close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, idle := range l.idle {
@@ -134,4 +136,5 @@ func (l *links) close() {
 		}
 	}
 	l.idle, l.closed = nil, true
+	return nil
 }

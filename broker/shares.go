@@ -44,11 +44,7 @@ func (b shareCluster) Coordinator(ctx context.Context, name, key string) (int32,
 }
 
 func (b shareCluster) Ask(ctx context.Context, broker int32, message []byte) (reply []byte, err error) {
-	im := b.image()
-	if !im.Live(broker) {
-		return nil, kerr.BrokerNotAvailable
-	}
-	err = b.transactions.links.use(ctx, broker, im.Brokers[broker].Endpoint(&b.keys), func(conn link) (err error) {
+	err = b.overLink(ctx, broker, func(conn link) (err error) {
 		reply, err = peer.Call(conn, peer.Share, message)
 		return err
 	})

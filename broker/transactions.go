@@ -20,7 +20,6 @@ type transactions struct {
 	broker *Broker
 	// image is the one that the coordinator follows, which is ahead of the one that is served.
 	image   atomic.Pointer[meta.Image]
-	links   links
 	marking singleflight.Group
 }
 
@@ -29,7 +28,6 @@ func (b *Broker) startTransactions() {
 	t.broker, t.Coordinator = b, txn.New(&b.settings.Transactions, t, b.log.With("topic", controller.TransactionsTopic))
 	b.onClose(func() error {
 		t.Close()
-		t.links.close()
 		return nil
 	})
 }
