@@ -1,8 +1,8 @@
 // Package broker is a Weir broker, as a library. [Start] runs one.
 //
 // Inside, apis.go is the table of the Kafka APIs, and each has a file of its own. A session
-// serves one connection. Produce and Fetch run on the connection's event loop as far as
-// they can without waiting for the disk; every other handler runs on a goroutine.
+// serves one connection. Produce, Fetch, the delivery of share groups and the table's onLoop handlers
+// run on the connection's event loop as far as they can without blocking. The others run on a goroutine.
 package broker
 
 import (
@@ -20,6 +20,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/weir-mq/weir/broker/monitor"
+	"github.com/weir-mq/weir/coord/group"
 	"github.com/weir-mq/weir/coord/member"
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/coord/share"
@@ -64,7 +65,7 @@ type Broker struct {
 	applyFailed bool
 	unfinished  chan struct{} // signals that an image has left work to do
 
-	groups       groups
+	groups       *group.Coordinator
 	transactions transactions
 	shares       *share.Service
 
@@ -165,7 +166,7 @@ func (b *Broker) start(shared *meta.Embedded) error {
 
 	b.monitor = monitor.New(b.ctx, monitor.Parts{
 		Settings: b.settings, Image: b.image, Ready: b.ready, Controller: func() bool { return b.member.Controller() != nil },
-		Store: b.store, Replicas: b.replicas, Groups: b.groups.Coordinator, Shares: b.shares, Keys: &b.keys,
+		Store: b.store, Replicas: b.replicas, Groups: b.groups, Shares: b.shares, Keys: &b.keys,
 	})
 	server, err := netpoll.Serve(netpoll.Config{
 		Loops:              b.settings.NetworkThreads,
@@ -239,6 +240,11 @@ func (b *Broker) Addrs() []string { return slices.Clone(b.addrs) }
 
 // HTTPAddr returns the address of the HTTP port, or "" if it is off.
 func (b *Broker) HTTPAddr() string { return b.httpAddr }
+
+// Membership returns the ids of the broker's cluster and of the broker, and false for a single node.
+func (b *Broker) Membership() (clusterID string, brokerID int32, clustered bool) {
+	return b.image().ClusterID, b.settings.ID, b.clustered
+}
 
 // Failed delivers an error if storage fails for good, or another broker takes this one's id.
 // The broker then acknowledges nothing more, and should be closed.

@@ -1,13 +1,8 @@
 package broker
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/weir-mq/weir/coord/meta"
 )
 
 // describeLogDirs answers DescribeLogDirs v0-5. A broker has one folder.
@@ -24,7 +19,7 @@ func (b *Broker) describeLogDirs(_ *request, req *kmsg.DescribeLogDirsRequest) *
 			asked[partitionKey{topic: t.Topic, index: index}] = true
 		}
 	}
-	for _, t := range slices.SortedFunc(b.image().Topics(), func(a, b *meta.Topic) int { return strings.Compare(a.Name, b.Name) }) {
+	for _, t := range topicsByName(b.image()) {
 		out := kmsg.DescribeLogDirsResponseDirTopic{Topic: t.Name}
 		for i, replica := range b.replicas.Replicas(t.ID) {
 			if replica != nil && (req.Topics == nil || asked[partitionKey{topic: t.Name, index: int32(i)}]) {

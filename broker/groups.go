@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"context"
 	"math"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -9,14 +8,10 @@ import (
 	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/coord/group"
 	"github.com/weir-mq/weir/coord/meta"
-	"github.com/weir-mq/weir/wire/record"
 )
 
-// groups is the group coordinator.
-type groups struct{ *group.Coordinator }
-
 func (b *Broker) startGroups() {
-	b.groups = groups{group.New(b.settings, b.log)}
+	b.groups = group.New(b.settings, b.log)
 	b.onClose(func() error {
 		b.groups.Close()
 		return nil
@@ -25,11 +20,6 @@ func (b *Broker) startGroups() {
 
 func (b *Broker) followGroups(im *meta.Image, p *policy) {
 	b.groups.Follow(im, p.authorizer, b.internalReplicas(im, controller.OffsetsTopic))
-}
-
-// writeMarker ends a producer's transaction in a partition of __consumer_offsets.
-func (g groups) writeMarker(ctx context.Context, partition int32, m record.Marker) error {
-	return g.WriteMarker(ctx, partition, m)
 }
 
 // groupClient names the sender as Kafka does, whose tools expect a slash before the address.

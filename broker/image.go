@@ -78,7 +78,7 @@ func (b *Broker) applyLocked(im *meta.Image) {
 	}
 	policy := b.policyOf(im)
 	b.followGroups(im, policy)
-	b.followTransactions(old, im)
+	b.followTransactions(im)
 	b.shares.Follow(im, b.internalReplicas(im, controller.ShareStateTopic))
 	b.serveImage(im, policy)
 }

@@ -4,11 +4,8 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/weir-mq/weir/coord/meta"
 )
 
 // decommissionedTag is a tagged field of Weir's own, far from those that Kafka counts up from 0.
@@ -61,8 +58,4 @@ func Decommissioned(resp *kmsg.ListPartitionReassignmentsResponse) (ids []int32)
 		}
 	})
 	return ids
-}
-
-func topicsByName(im *meta.Image) []*meta.Topic {
-	return slices.SortedFunc(im.Topics(), func(a, b *meta.Topic) int { return strings.Compare(a.Name, b.Name) })
 }

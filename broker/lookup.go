@@ -2,6 +2,7 @@ package broker
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -65,4 +66,8 @@ func (s *session) leaderHint(code int16, t topicRef, index int32, endpoints *[]w
 		*endpoints = append(*endpoints, wire.Endpoint{ID: record.ID, Host: host, Port: port, Rack: nullableRack(record)})
 	}
 	return p.Leader, p.LeaderEpoch
+}
+
+func topicsByName(im *meta.Image) []*meta.Topic {
+	return slices.SortedFunc(im.Topics(), func(a, b *meta.Topic) int { return strings.Compare(a.Name, b.Name) })
 }

@@ -136,7 +136,7 @@ func refusedMetadata(name *string, id meta.TopicID, err error) kmsg.MetadataResp
 // describeAll returns the metadata of every topic, in order of name.
 func describeAll(im *meta.Image) []kmsg.MetadataResponseTopic {
 	all := make([]kmsg.MetadataResponseTopic, 0, im.TopicCount())
-	for _, t := range slices.SortedFunc(im.Topics(), func(a, b *meta.Topic) int { return cmp.Compare(a.Name, b.Name) }) {
+	for _, t := range topicsByName(im) {
 		all = append(all, topicMetadata(im, t))
 	}
 	return all

@@ -32,7 +32,7 @@ func (b *Broker) startTransactions() {
 	})
 }
 
-func (b *Broker) followTransactions(_, im *meta.Image) {
+func (b *Broker) followTransactions(im *meta.Image) {
 	b.transactions.image.Store(im)
 	b.transactions.Follow(b.internalReplicas(im, controller.TransactionsTopic))
 }

@@ -107,7 +107,7 @@ func (b *Broker) appendMarker(ctx context.Context, name txn.Partition, partition
 	case controller.TransactionsTopic:
 		return nil // no transaction can write there, and only its coordinator may append
 	case controller.OffsetsTopic:
-		err := b.groups.writeMarker(ctx, name.Index, m)
+		err := b.groups.WriteMarker(ctx, name.Index, m)
 		if errors.Is(err, kerr.NotCoordinator) || errors.Is(err, kerr.CoordinatorNotAvailable) || errors.Is(err, kerr.CoordinatorLoadInProgress) {
 			return replication.ErrNotLeader
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/coord/machine"
+	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/internal/acl"
 )
 
@@ -46,6 +47,10 @@ func describeGroup(v Viewer, coordinator int32, g surveyed) Group {
 	return row
 }
 
+func coordinatorOf(offsets *meta.Topic, group string) int32 {
+	return offsets.Partitions[machine.PartitionFor(group, len(offsets.Partitions))].Leader
+}
+
 // Groups lists those that the viewer may describe. It sorts by lag, "name" or "members".
 func (m *Monitor) Groups(v Viewer, q Query) GroupList {
 	im := m.parts.Image()
@@ -66,7 +71,7 @@ func (m *Monitor) Groups(v Viewer, q Query) GroupList {
 		for _, g := range a.Groups.Groups {
 			// While a coordinator moves, two brokers may tell of a group.
 			name := string(g.ID)
-			current := offsets.Partitions[machine.PartitionFor(name, len(offsets.Partitions))].Leader == id
+			current := coordinatorOf(offsets, name) == id
 			if current && q.matches(name) && v.May(acl.Describe, acl.Group, name) {
 				rows = append(rows, describeGroup(v, id, g))
 			}
@@ -96,7 +101,7 @@ func (m *Monitor) Group(v Viewer, id string, q Query) (*GroupDetail, error) {
 	if offsets == nil || !v.May(acl.Describe, acl.Group, id) {
 		return nil, nil
 	}
-	coordinator := offsets.Partitions[machine.PartitionFor(id, len(offsets.Partitions))].Leader
+	coordinator := coordinatorOf(offsets, id)
 	told := m.ask(im, coordinator, question{Group: new(GroupID(id))}).Group
 	if told == nil || !told.Complete {
 		return nil, ErrNoCoordinator

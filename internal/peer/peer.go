@@ -74,10 +74,7 @@ func Dial(ctx context.Context, to Endpoint) (*Conn, error) {
 func (c *Conn) Exchange(key int16, question, answer any) error {
 	body, err := json.Marshal(question)
 	if err == nil {
-		err = c.Send(key, body)
-	}
-	if err == nil {
-		body, err = c.Receive()
+		body, err = c.call(key, body)
 	}
 	if err != nil {
 		return err
@@ -104,6 +101,10 @@ func (r patientReader) Read(p []byte) (int, error) {
 // Call sends one request on a connection that its caller manages, and returns the body of the reply.
 func Call(conn net.Conn, key int16, body []byte) ([]byte, error) {
 	c := &Conn{conn: conn, reader: bufio.NewReaderSize(conn, 512)}
+	return c.call(key, body)
+}
+
+func (c *Conn) call(key int16, body []byte) ([]byte, error) {
 	if err := c.Send(key, body); err != nil {
 		return nil, err
 	}

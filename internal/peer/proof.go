@@ -86,13 +86,6 @@ func (e Endpoint) handshake(conn net.Conn) (net.Conn, error) {
 	return conn, err
 }
 
-func (c *Conn) call(key int16, body []byte) ([]byte, error) {
-	if err := c.Send(key, body); err != nil {
-		return nil, err
-	}
-	return c.Receive()
-}
-
 // A Verifier is the listener's side. The zero value is ready.
 type Verifier struct{ nonces []byte }
 
