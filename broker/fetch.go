@@ -41,9 +41,7 @@ func (s *session) startFetch(t *netpoll.Turn, header wire.Header, req *kmsg.Fetc
 	if err != nil {
 		return err
 	}
-	if meter != nil { // one reply must not earn a pause that the client would take for a failure
-		req.MaxBytes = int32(min(float64(req.MaxBytes), meter.Rate*quota.Burst.Seconds()))
-	}
+	req.MaxBytes = int32(meter.Trim(int64(req.MaxBytes)))
 	session, err := s.broker.fetchSessions.find(req, s.access.Principal, now)
 	if err != nil {
 		refuseFetch(t, header.CorrelationID, req.Version, err)

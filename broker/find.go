@@ -71,10 +71,7 @@ func (p *page) full() bool { return p.records <= 0 || p.bytes <= 0 }
 
 // findPage moves a request's cursors on, for one turn. The meter may be nil.
 func (b *Broker) findPage(ctx context.Context, topic topicRef, req *find.Request, meter *quota.Meter) *find.Response {
-	p := &page{filter: &req.Filter, records: int64(req.MaxRecords), bytes: findPageBytes}
-	if meter != nil { // one reply must not earn a pause that the client would take for a failure
-		p.bytes = max(min(p.bytes, int64(meter.Rate*quota.Burst.Seconds())), 1)
-	}
+	p := &page{filter: &req.Filter, records: int64(req.MaxRecords), bytes: meter.Trim(findPageBytes)}
 	if topic.topic != nil {
 		ctx, cancel := context.WithTimeout(ctx, findTurnWait)
 		defer cancel()

@@ -44,13 +44,10 @@ func (s *session) startShareFetch(t *netpoll.Turn, header wire.Header, req *kmsg
 	r := share.Request{
 		Epoch: req.ShareSessionEpoch, Renews: req.IsRenewAck, Partitions: map[share.Partition][]share.Acknowledgement{},
 		Fetch: true, Deadline: now, Strict: req.ShareAcquireMode == recordLimit,
-		MaxBytes: int64(min(int(req.MaxBytes), s.broker.settings.FetchMaxBytes)), MaxRecords: int64(req.MaxRecords),
+		MaxBytes: meter.Trim(int64(min(int(req.MaxBytes), s.broker.settings.FetchMaxBytes))), MaxRecords: int64(req.MaxRecords),
 	}
 	if req.MinBytes > 0 {
 		r.Deadline = now.Add(time.Duration(req.MaxWaitMillis) * time.Millisecond)
-	}
-	if meter != nil { // one reply must not earn a pause that the client would take for a failure
-		r.MaxBytes = int64(min(float64(r.MaxBytes), meter.Rate*quota.Burst.Seconds()+1))
 	}
 	for _, topic := range req.Topics {
 		for _, p := range topic.Partitions {

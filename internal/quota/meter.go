@@ -79,6 +79,15 @@ func (m *Meter) Retired() bool {
 	return m.retired
 }
 
+// Trim lowers the most bytes of a reply to a burst's worth, so that one reply does not earn a pause that the
+// client would take for a failure. A nil meter lowers nothing.
+func (m *Meter) Trim(maxBytes int64) int64 {
+	if m == nil || float64(maxBytes) <= m.Rate*Burst.Seconds() {
+		return maxBytes
+	}
+	return int64(m.Rate * Burst.Seconds())
+}
+
 // Charge counts bytes, and returns how long the client has to pause to be within its rate.
 func (m *Meter) Charge(bytes int64, now time.Time) time.Duration {
 	m.mu.Lock()

@@ -1,6 +1,7 @@
 package quota
 
 import (
+	"math"
 	"strconv"
 	"testing"
 	"time"
@@ -69,5 +70,17 @@ func TestMadeUpClientIDsAreBounded(t *testing.T) {
 	}
 	if len(all.byHash) != maxMeters+1 {
 		t.Errorf("%d meters", len(all.byHash))
+	}
+}
+
+func TestAReplyIsTrimmedToABurst(t *testing.T) {
+	const asked = 1 << 20
+	for rate, want := range map[float64]int64{1: 1, 5000: 5000, asked + 1: asked, math.MaxInt64: asked} {
+		if got := (&Meter{Rate: rate}).Trim(asked); got != want {
+			t.Errorf("at the rate %v a reply may have %d bytes, want %d", rate, got, want)
+		}
+	}
+	if got := (*Meter)(nil).Trim(asked); got != asked {
+		t.Errorf("with no quota a reply may have %d bytes, want %d", got, asked)
 	}
 }
