@@ -105,7 +105,8 @@ func isSurvey(req kmsg.Request) bool {
 		return all
 	case *kmsg.ListGroupsRequest, *kmsg.DescribeGroupsRequest, *kmsg.ConsumerGroupDescribeRequest, *kmsg.ListTransactionsRequest,
 		*kmsg.DescribeTransactionsRequest, *kmsg.DescribeProducersRequest, *kmsg.DescribeLogDirsRequest, *kmsg.DescribeConfigsRequest,
-		*kmsg.ListPartitionReassignmentsRequest, *kmsg.DescribeACLsRequest, *kmsg.DescribeUserSCRAMCredentialsRequest, *kmsg.DescribeClientQuotasRequest:
+		*kmsg.ListPartitionReassignmentsRequest, *kmsg.DescribeACLsRequest, *kmsg.DescribeUserSCRAMCredentialsRequest, *kmsg.DescribeClientQuotasRequest,
+		*kmsg.ShareGroupDescribeRequest, *kmsg.DescribeShareGroupOffsetsRequest:
 		return true
 	}
 	return false
