@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/internal/acl"
+	"github.com/weir-mq/weir/internal/config"
 )
 
 // metadata leaves the right to create a topic to the handler, since a topic can be deleted between the two.
@@ -162,7 +163,7 @@ func (a *access) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsReques
 
 // needToSet lets only those who may write to a topic have the broker write a group's dead letters there.
 func (a *access) needToSet(setting string, value *string) error {
-	if setting != "errors.deadletterqueue.topic.name" || value == nil || strings.TrimSpace(*value) == "" {
+	if setting != config.DeadLetterTopicSetting || value == nil || strings.TrimSpace(*value) == "" {
 		return nil
 	}
 	return a.need(acl.Write, acl.Topic, strings.TrimSpace(*value))

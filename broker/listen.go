@@ -68,11 +68,11 @@ func (b *Broker) socketOptions() netpoll.SocketOptions {
 // shareDescriptors divides the process's descriptors between files and connections, so that
 // no number of clients can leave the logs without one.
 func shareDescriptors(settings *config.Broker) error {
-	var rlimit syscall.Rlimit
-	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &rlimit); err != nil {
-		return fmt.Errorf("cannot read the descriptor limit: %w", err)
+	limit, err := config.Descriptors()
+	if err != nil {
+		return err
 	}
-	limit, storage := int(min(rlimit.Cur, 1<<30)), &settings.Storage
+	storage := &settings.Storage
 	if storage.MaxOpenFiles == 0 {
 		storage.MaxOpenFiles = limit / 2
 	}

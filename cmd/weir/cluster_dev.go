@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -145,12 +144,11 @@ func parseDevSettings(listen string, set config.Values) (*config.Broker, error) 
 // devSettings gives each broker its share of what the process may have open, where the user has
 // not chosen. Of the descriptors, half go to files and a quarter to clients.
 func devSettings(count int, given *config.Broker, set config.Values) (config.Values, error) {
-	var rlimit syscall.Rlimit
-	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &rlimit); err != nil {
-		return nil, fmt.Errorf("cannot read the descriptor limit: %w", err)
+	limit, err := config.Descriptors()
+	if err != nil {
+		return nil, err
 	}
 	share := func(total int) string { return strconv.Itoa(max(total/count, 1)) }
-	limit := int(min(rlimit.Cur, 1<<30))
 	settings := config.Values{
 		"log.max.open.files": share(limit / 2),
 		"max.connections":    share(limit / 4),

@@ -1,6 +1,6 @@
 // Package config defines every setting of a broker, a topic and a group.
 //
-// One table (broker_table.go and topic_table.go) gives each setting its names,
+// One table, in the files named *_table.go, gives each setting its names,
 // type, range, default and meaning. Flags, WEIR_* variables, validation,
 // DescribeConfigs and docs/configuration.md are all derived from it, so a new
 // setting is one entry there and one field here.
@@ -243,7 +243,7 @@ func ValidateTopic(values Values) error {
 }
 
 // ValidateDynamic checks the values that a client wants a running broker, or
-// all brokers, to have. Only throttles and the defaults of topic settings may be among them.
+// all brokers, to have. Only live settings and the defaults of topic settings may be among them.
 func ValidateDynamic(values Values) error {
 	for _, name := range sortedNames(values) {
 		if k, ok := brokerKeys.find(name); ok && !k.dynamic() {

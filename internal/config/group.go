@@ -37,6 +37,9 @@ type Delivery struct {
 	DeadLetters DeadLetters
 }
 
+// DeadLetterTopicSetting is the name of the group's setting that gives DeadLetters.Topic.
+const DeadLetterTopicSetting = "errors.deadletterqueue.topic.name"
+
 // DeadLetters says where a share group's rejected and exhausted records go.
 type DeadLetters struct {
 	Topic      string // empty: nowhere

@@ -50,7 +50,7 @@ var perGroupTable = slices.Concat(
 			doc:   "The wait at which the doubling stops.",
 			group: func(g *Group) any { return &g.Delivery.RetryBackoffMax },
 		}, {
-			groupName: "errors.deadletterqueue.topic.name", rule: deadLetterTopic,
+			groupName: DeadLetterTopicSetting, rule: deadLetterTopic,
 			doc:   "The topic for a share group's rejected and exhausted records.",
 			group: func(g *Group) any { return &g.Delivery.DeadLetters.Topic },
 		}, {

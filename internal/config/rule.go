@@ -43,6 +43,17 @@ func (r rule) refusing(refused, reason string) rule {
 	}}
 }
 
+// advising adds what to do to a rule's refusals.
+func (r rule) advising(advice string) rule {
+	return rule{r.kind, r.allows, func(value string) (string, error) {
+		canonical, err := r.check(value)
+		if err != nil {
+			err = fmt.Errorf("%w: %s", err, advice)
+		}
+		return canonical, err
+	}}
+}
+
 func whole(kind kmsg.ConfigType, low, high int64) rule {
 	allows := "a whole number"
 	if low > math.MinInt64 {

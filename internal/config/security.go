@@ -105,19 +105,6 @@ var (
 	}).advising(useACLs)
 )
 
-// advising adds what to do to a rule's refusals.
-func (r rule) advising(advice string) rule {
-	return rule{r.kind, r.allows, func(value string) (string, error) {
-		canonical, err := r.check(value)
-		if err != nil {
-			err = fmt.Errorf("%w: %s", err, advice)
-		}
-		return canonical, err
-	}}
-}
-
-func (s *setting) secret() bool { return s.rule.kind == kmsg.ConfigTypePassword }
-
 // What to do in place of what Weir does not implement.
 const (
 	usePEM   = "use PEM files with no password, named by ssl.keystore.location and ssl.truststore.location"

@@ -94,6 +94,8 @@ func (s *setting) inert() bool {
 	return s.broker == nil && s.topic == nil && s.group == nil && s.listener == nil && !s.isBound
 }
 
+func (s *setting) secret() bool { return s.rule.kind == kmsg.ConfigTypePassword }
+
 func (k key) dynamic() bool {
 	return (k.setting.topicName != "" || k.setting.live) && k.name == k.setting.name
 }
