@@ -22,7 +22,6 @@ func newRecordPrinter(w io.Writer, asJSON bool, format *kgo.RecordFormatter) *re
 	return &recordPrinter{out: bufio.NewWriterSize(w, 256<<10), asJSON: asJSON, format: format}
 }
 
-// add takes a nil partition too, unless the format prints its offsets.
 func (p *recordPrinter) add(from *kgo.FetchPartition, r *kgo.Record) error {
 	switch {
 	case p.asJSON:

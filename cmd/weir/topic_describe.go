@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"maps"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/internal/human"
 )
 
@@ -84,7 +84,7 @@ func describeTopic(ctx context.Context, client *kgo.Client, topic string, allSet
 	if err != nil {
 		return d, err
 	}
-	d.ID = base64.RawURLEncoding.EncodeToString(detail.ID[:]) // as Kafka's tools print it
+	d.ID = meta.FormatID(meta.TopicID(detail.ID))
 	d.Settings = map[string]string{}
 	for _, s := range settings {
 		if allSettings || s.Source == kmsg.ConfigSourceDynamicTopicConfig {

@@ -131,10 +131,7 @@ func (f *clientFlags) withUsers(ctx context.Context, work func(context.Context, 
 
 func alterUser(ctx context.Context, admin *kadm.Client, name string, remove []kadm.DeleteSCRAM, set []kadm.UpsertSCRAM) error {
 	results, err := admin.AlterUserSCRAMs(ctx, remove, set)
-	if r := results[name]; r.Err != nil && r.ErrMessage != "" {
-		return errors.New(r.ErrMessage)
-	}
-	return cmp.Or(err, results.Error())
+	return cmp.Or(err, inBrokersWords(results[name].Err, results[name].ErrMessage))
 }
 
 func errNoUser(name string) error {
