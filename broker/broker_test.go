@@ -120,7 +120,7 @@ func TestStartNamesTheCauseAndTheCure(t *testing.T) {
 func TestHealthProbes(t *testing.T) {
 	wantEqual(t, "address when off", start(t).HTTPAddr(), "")
 	b := start(t, "http.listener=127.0.0.1:0")
-	for path, want := range map[string]string{"/healthz": "200 OK: ok\n", "/readyz": "200 OK: ok\n", "/": "404 Not Found: 404 page not found\n"} {
+	for path, want := range map[string]string{"/healthz": "200 OK: ok\n", "/readyz": "200 OK: ok\n", "/nothing": "404 Not Found: 404 page not found\n"} {
 		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+b.HTTPAddr()+path, nil)
 		must(t, err)
 		resp, err := http.DefaultClient.Do(req)
