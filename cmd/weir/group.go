@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -99,8 +97,6 @@ func offsetText(offset int64) any {
 	}
 	return offset
 }
-
-func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
 
 // groupError words a broker's refusal of a request about one group. err may be nil.
 func groupError(name string, err error) error {

@@ -21,18 +21,18 @@ const (
 )
 
 // parseLetter returns the record that a dead letter names, and false for what is not one.
-func parseLetter(letter *kgo.Record) (group string, source sourceName, offset int64, ok bool) {
+func parseLetter(letter *kgo.Record) (group string, source partitionName, offset int64, ok bool) {
 	headers := map[string]string{}
 	for _, h := range letter.Headers {
 		headers[h.Key] = string(h.Value)
 	}
 	partition, badPartition := strconv.ParseUint(headers[share.HeaderPartition], 10, 31)
 	at, badOffset := strconv.ParseUint(headers[share.HeaderOffset], 10, 62)
-	return headers[share.HeaderGroup], sourceName{headers[share.HeaderTopic], int32(partition)}, int64(at), badPartition == nil && badOffset == nil
+	return headers[share.HeaderGroup], partitionName{headers[share.HeaderTopic], int32(partition)}, int64(at), badPartition == nil && badOffset == nil
 }
 
 // askLeader sends a redrive until it has an outcome, which its bookmark makes safe.
-func askLeader(ctx context.Context, client *kgo.Client, of sourceName, req *kmsg.ShareAcknowledgeRequest) error {
+func askLeader(ctx context.Context, client *kgo.Client, of partitionName, req *kmsg.ShareAcknowledgeRequest) error {
 	for {
 		err := tryLeader(ctx, client, of, req)
 		if refusal, refused := errors.AsType[*kerr.Error](err); err == nil || refused && (!refusal.Retriable || refusal == kerr.ThrottlingQuotaExceeded) {
@@ -46,7 +46,7 @@ func askLeader(ctx context.Context, client *kgo.Client, of sourceName, req *kmsg
 	}
 }
 
-func tryLeader(ctx context.Context, client *kgo.Client, of sourceName, req *kmsg.ShareAcknowledgeRequest) error {
+func tryLeader(ctx context.Context, client *kgo.Client, of partitionName, req *kmsg.ShareAcknowledgeRequest) error {
 	topics, err := kadm.NewClient(client).ListTopics(ctx, of.Topic)
 	partition := topics[of.Topic].Partitions[of.Partition]
 	if err = cmp.Or(err, topics[of.Topic].Err, partition.Err); err != nil {

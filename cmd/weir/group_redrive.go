@@ -14,9 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-mq/weir/coord/share"
+	"github.com/weir-mq/weir/internal/config"
 )
-
-const deadLetterSetting = "errors.deadletterqueue.topic.name"
 
 // A redriver is the sink for a dead-letter topic. It has one group take the records that the letters name again.
 type redriver struct {
@@ -27,17 +26,12 @@ type redriver struct {
 	dryRun  bool
 	letters kadm.TopicDetail
 	sources []*redriveSource
-	byName  map[sourceName]*redriveSource
-}
-
-type sourceName struct {
-	Topic     string `json:"topic"`
-	Partition int32  `json:"partition"`
+	byName  map[partitionName]*redriveSource
 }
 
 // A redriveSource is a partition that the group reads.
 type redriveSource struct {
-	sourceName
+	partitionName
 	Sent int `json:"sent"`
 	// Gone counts the letters whose records retention has deleted.
 	Gone int `json:"gone"`
@@ -50,7 +44,7 @@ type redriveSource struct {
 }
 
 func groupRedriveCommand(flags *clientFlags) *cobra.Command {
-	r := redriver{flags: flags, byName: map[sourceName]*redriveSource{}}
+	r := redriver{flags: flags, byName: map[partitionName]*redriveSource{}}
 	cmd := &cobra.Command{
 		Use:   "redrive GROUP",
 		Short: "Have a share group take its dead letters again",
@@ -111,9 +105,9 @@ func (r *redriver) prepare(ctx context.Context, client *kgo.Client, admin *kadm.
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(settings, func(s kadm.Config) bool { return s.Key == deadLetterSetting && s.MaybeValue() != "" })
+	i := slices.IndexFunc(settings, func(s kadm.Config) bool { return s.Key == config.DeadLetterTopicSetting && s.MaybeValue() != "" })
 	if i < 0 {
-		return fmt.Errorf("group %q keeps no dead letters: give it %s with weir group alter", r.group, deadLetterSetting)
+		return fmt.Errorf("group %q keeps no dead letters: give it %s with weir group alter", r.group, config.DeadLetterTopicSetting)
 	}
 	topic := settings[i].MaybeValue()
 	topics, err := admin.ListTopics(ctx, topic)
@@ -122,8 +116,8 @@ func (r *redriver) prepare(ctx context.Context, client *kgo.Client, admin *kadm.
 	}
 	positions, err := sharePositions(ctx, client, r.group)
 	for _, p := range positions {
-		s := &redriveSource{sourceName: sourceName{p.Topic, p.Partition}, id: p.id, bookmarks: p.bookmarks, seen: map[int64]bool{}}
-		r.sources, r.byName[s.sourceName] = append(r.sources, s), s
+		s := &redriveSource{partitionName: partitionName{p.Topic, p.Partition}, id: p.id, bookmarks: p.bookmarks, seen: map[int64]bool{}}
+		r.sources, r.byName[s.partitionName] = append(r.sources, s), s
 	}
 	return err
 }
@@ -163,7 +157,7 @@ func (r *redriver) send(s *redriveSource) error {
 	ctx, cancel := context.WithTimeout(r.ctx, r.flags.timeout)
 	defer cancel()
 	if !r.dryRun {
-		switch err := askLeader(ctx, r.client, s.sourceName, share.RedriveRequest(r.group, s.id, s.batch, s.offsets)); {
+		switch err := askLeader(ctx, r.client, s.partitionName, share.RedriveRequest(r.group, s.id, s.batch, s.offsets)); {
 		case errors.Is(err, kerr.ThrottlingQuotaExceeded):
 			return fmt.Errorf("%d records of a partition wait already: run this again once the workers have caught up", share.MaxWaiting)
 		case errors.Is(err, kerr.InvalidRecordState):

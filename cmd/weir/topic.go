@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -112,16 +111,6 @@ func topicListCommand(flags *clientFlags) *cobra.Command {
 			})
 		},
 	}
-}
-
-// distinct drops repeats, for which a broker would refuse the name altogether.
-func distinct(names []string) []string {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(names, func(name string) bool {
-		repeat := seen[name]
-		seen[name] = true
-		return repeat
-	})
 }
 
 // refused prefers the broker's own words for err, which may be nil.
