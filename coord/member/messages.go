@@ -58,32 +58,12 @@ type message struct {
 
 // An answer is the body of the reply.
 type answer struct {
-	Refusal *outcome `json:"refusal,omitempty"`
+	Refusal *refusal.Remote `json:"refusal,omitempty"`
 	// Revision is one at which the message has taken effect.
 	Revision    int64                      `json:"revision"`
 	ProducerIDs controller.ProducerIDBlock `json:"producer_ids,omitzero"`
-	Outcomes    []*outcome                 `json:"outcomes,omitempty"`
+	Outcomes    []*refusal.Remote          `json:"outcomes,omitempty"`
 	Frame       []byte                     `json:"frame,omitempty"`
-}
-
-// An outcome is an error on the wire. Nil is success.
-type outcome struct {
-	Code    int16  `json:"code"`
-	Message string `json:"message"`
-}
-
-func outcomeOf(err error) *outcome {
-	if err == nil {
-		return nil
-	}
-	return &outcome{refusal.Code(err), err.Error()}
-}
-
-func (o *outcome) err() error {
-	if o == nil {
-		return nil
-	}
-	return refusal.New(kerr.TypedErrorForCode(o.Code), "%s", o.Message)
 }
 
 var errNotController = refusal.New(kerr.NotController, "the cluster has no controller that can be reached")
@@ -135,7 +115,7 @@ func (m *Member) call(ctx context.Context, to meta.Presence, msg message) (a ans
 	if err := conn.Exchange(peer.Control, msg, &a); err != nil {
 		return a, refusal.New(kerr.RequestTimedOut, "the broker at %s did not answer: %v", to.Addr(), err)
 	}
-	return a, a.Refusal.err()
+	return a, a.Refusal.Err()
 }
 
 // Serve answers the body of a peer.Control request.
@@ -151,7 +131,7 @@ func (m *Member) Serve(ctx context.Context, body []byte) ([]byte, error) {
 	if msg.ClusterID == m.Image().ClusterID {
 		a, err = m.serve(ctx, msg)
 	}
-	a.Refusal = outcomeOf(err)
+	a.Refusal = refusal.RemoteOf(err)
 	return json.Marshal(a)
 }
 
@@ -179,7 +159,7 @@ func (m *Member) serve(ctx context.Context, msg message) (a answer, err error) {
 		a.ProducerIDs, err = c.AllocateProducerIDs(ctx)
 	case opAutoCreate:
 		for _, err := range c.AutoCreateTopics(ctx, msg.Names) {
-			a.Outcomes = append(a.Outcomes, outcomeOf(err))
+			a.Outcomes = append(a.Outcomes, refusal.RemoteOf(err))
 		}
 		m.Spread(ctx)
 	case opSuperuser:

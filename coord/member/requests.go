@@ -35,7 +35,7 @@ func (m *Member) AutoCreateTopics(ctx context.Context, names []string) []error {
 	a, err := m.ask(ctx, message{Op: opAutoCreate, Names: names})
 	errs := slices.Repeat([]error{err}, len(names))
 	for i := range min(len(errs), len(a.Outcomes)) {
-		errs[i] = a.Outcomes[i].err()
+		errs[i] = a.Outcomes[i].Err()
 	}
 	return errs
 }

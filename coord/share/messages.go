@@ -60,37 +60,17 @@ type letters struct {
 }
 
 type answer struct {
-	Failure   *failure  `json:",omitempty"`
-	Outcomes  []outcome `json:",omitempty"` // one for each operation
-	Summaries []Summary `json:",omitempty"`
-	Offsets   []int64   `json:",omitempty"` // the end of each summary's window, or of each log that was asked about
+	Failure   *refusal.Remote `json:",omitempty"`
+	Outcomes  []outcome       `json:",omitempty"` // one for each operation
+	Summaries []Summary       `json:",omitempty"`
+	Offsets   []int64         `json:",omitempty"` // the end of each summary's window, or of each log that was asked about
 }
 
 // An outcome has pages if it has opened a window. An opening without them needs a start.
 type outcome struct {
-	Failure *failure `json:",omitempty"`
-	Claim   claim    `json:",omitzero"`
-	Pages   pages    `json:",omitempty"`
-}
-
-// A failure is an error on its way.
-type failure struct {
-	Code    int16
-	Message string
-}
-
-func failureOf(err error) *failure {
-	if err == nil {
-		return nil
-	}
-	return &failure{refusal.Code(err), err.Error()}
-}
-
-func (f *failure) err() error {
-	if f == nil {
-		return nil
-	}
-	return refusal.New(cmp.Or(kerr.TypedErrorForCode(f.Code), kerr.UnknownServerError), "%s", f.Message)
+	Failure *refusal.Remote `json:",omitempty"`
+	Claim   claim           `json:",omitzero"`
+	Pages   pages           `json:",omitempty"`
 }
 
 // Serve answers another broker's message. Its error says that the message is none.
@@ -103,7 +83,7 @@ func (s *Service) Serve(ctx context.Context, body []byte) ([]byte, error) {
 	defer cancel()
 	a, err := s.serve(ctx, &m)
 	if err != nil {
-		a = answer{Failure: failureOf(err)}
+		a = answer{Failure: refusal.RemoteOf(err)}
 	}
 	return json.Marshal(a)
 }
@@ -152,7 +132,7 @@ func (s *Service) ask(ctx context.Context, broker int32, m *message) (a answer, 
 	if err != nil {
 		return a, refusal.New(kerr.CoordinatorNotAvailable, "broker %d does not answer: %v", broker, err)
 	}
-	return a, a.Failure.err()
+	return a, a.Failure.Err()
 }
 
 func (s *Service) askStore(ctx context.Context, m *message) (answer, error) {

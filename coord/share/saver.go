@@ -121,7 +121,7 @@ func (g *group) exchange() bool {
 		if err != nil {
 			j.conclude(outcome{}, err)
 		} else {
-			j.conclude(a.Outcomes[i], a.Outcomes[i].Failure.err())
+			j.conclude(a.Outcomes[i], a.Outcomes[i].Failure.Err())
 		}
 	}
 	return true

@@ -151,13 +151,13 @@ func (sh *shard) open(s *machine.Step, group string, o *operation) (out outcome)
 			return out
 		}
 		if err := sh.admit(group, o.Partition, *o.Start, 0); err != nil {
-			return outcome{Failure: failureOf(err)}
+			return outcome{Failure: refusal.RemoteOf(err)}
 		}
 		sh.reset(s, group, o.Partition, *o.Start)
 	}
 	e := sh.groups[group][o.Partition]
 	if o.Claim.LeaderEpoch < e.LeaderEpoch {
-		return outcome{Failure: failureOf(refusal.New(kerr.NotLeaderForPartition, "a later leader has the group's state in the partition"))}
+		return outcome{Failure: refusal.RemoteOf(refusal.New(kerr.NotLeaderForPartition, "a later leader has the group's state in the partition"))}
 	}
 	sh.write(s, group, o.Partition, claim{LeaderEpoch: o.Claim.LeaderEpoch, StateEpoch: sh.nextEpoch}, nil)
 	return outcome{Claim: e.claim, Pages: maps.Clone(e.pages)}
@@ -167,7 +167,7 @@ func (sh *shard) open(s *machine.Step, group string, o *operation) (out outcome)
 func (sh *shard) save(s *machine.Step, group string, o *operation) outcome {
 	switch e := sh.groups[group][o.Partition]; {
 	case e == nil || e.StateEpoch != o.Claim.StateEpoch || e.Sequence > o.Claim.Sequence:
-		return outcome{Failure: failureOf(errFenced)}
+		return outcome{Failure: refusal.RemoteOf(errFenced)}
 	case len(o.Pages) > 0:
 		sh.write(s, group, o.Partition, o.Claim, o.Pages)
 	}
@@ -241,7 +241,7 @@ func (sh *shard) serve(s *machine.Step, m *message) (a answer, err error) {
 		case answerBytes < maxMessageBytes:
 			out = sh.open(s, group, o)
 		default:
-			out.Failure = failureOf(kerr.CoordinatorLoadInProgress)
+			out.Failure = refusal.RemoteOf(kerr.CoordinatorLoadInProgress)
 		}
 		a.Outcomes, answerBytes = append(a.Outcomes, out), answerBytes+out.Pages.size()
 		s.MayCut()

@@ -78,7 +78,7 @@ func (r *rig) send(m *message) (answer, error) {
 func (r *rig) want(o operation, want error) outcome {
 	r.Helper()
 	a, err := r.send(&message{Operations: []operation{o}})
-	if err != nil || !errors.Is(a.Outcomes[0].Failure.err(), want) {
+	if err != nil || !errors.Is(a.Outcomes[0].Failure.Err(), want) {
 		r.Fatalf("got %+v and %v, want %v", a.Outcomes, err, want)
 	}
 	return a.Outcomes[0]
