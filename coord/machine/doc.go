@@ -1,5 +1,5 @@
 // Package machine runs state machines over the partitions of a compacted internal topic. The
-// group and transaction coordinators are built on it.
+// group and transaction coordinators, and the store of share groups, are built on it.
 //
 // Each partition that this broker leads is a shard, with a [State] of its own. A handler runs
 // alone on its shard, as one [Step]: it reads the state, writes records, and returns a reply.

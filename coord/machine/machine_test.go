@@ -177,7 +177,7 @@ func TestAFailedStepIsUndoneByLoadingAgain(t *testing.T) {
 			_, err := f.step(func(s *machine.Step) {
 				write("lost")(s)
 				s.Then(func(err error) { told = err })
-				s.Go(func(context.Context, func(func(*machine.Step)) error) { t.Error("the work of a failed step ran") })
+				s.Go(func(context.Context) { t.Error("the work of a failed step ran") })
 				fail(s)
 			})
 			f.wantError(err, kerr.NotCoordinator)
@@ -192,10 +192,11 @@ func TestADeposedShardWritesNothingAndEndsItsWork(t *testing.T) {
 	f := start(t)
 	ended := make(chan error)
 	old := f.mustStep(func(s *machine.Step) {
-		s.Go(func(ctx context.Context, next func(func(*machine.Step)) error) {
-			ended <- next(write("early"))
+		write("early")(s)
+		s.Go(func(ctx context.Context) {
+			ended <- ctx.Err()
 			<-ctx.Done()
-			ended <- next(write("late"))
+			ended <- ctx.Err()
 		})
 	})
 	f.wantError(<-ended, nil)
@@ -204,7 +205,7 @@ func TestADeposedShardWritesNothingAndEndsItsWork(t *testing.T) {
 		_, err := f.step(write("late"))
 		f.wantError(err, kerr.NotCoordinator)
 	}
-	f.wantError(<-ended, kerr.NotCoordinator)
+	f.wantError(<-ended, context.Canceled)
 	<-old.dropped
 	f.lead(true)
 	f.wantState("0:early/-1")

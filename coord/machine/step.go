@@ -104,9 +104,8 @@ func (s *Step) Join(w Writer) error {
 func (s *Step) Then(effect func(error)) { s.effects = append(s.effects, effect) }
 
 // Go runs work on a goroutine once all that the step saw and wrote has committed. Its context
-// ends when the state is dropped. It can go on with the same state by calling next, which runs
-// a step and waits for its commit.
-func (s *Step) Go(work func(ctx context.Context, next func(func(*Step)) error)) {
+// ends when the state is dropped.
+func (s *Step) Go(work func(context.Context)) {
 	se := s.session
 	se.workers.Add(1)
 	s.Then(func(err error) {
@@ -114,21 +113,10 @@ func (s *Step) Go(work func(ctx context.Context, next func(func(*Step)) error)) 
 			defer se.workers.Done()
 			if err == nil {
 				stack.Grow()
-				work(se.ctx, se.next)
+				work(se.ctx)
 			}
 		}()
 	})
-}
-
-func (se *session) next(handle func(*Step)) error {
-	se.mu.Lock()
-	if se.ctx.Err() != nil {
-		se.mu.Unlock()
-		return kerr.NotCoordinator
-	}
-	s := se.step(handle)
-	se.mu.Unlock()
-	return s.finish()
 }
 
 // step runs a handler and appends what it wrote. The caller holds the lock, and then calls finish.

@@ -131,12 +131,12 @@ func (sh *shard) pursue(s *machine.Step, id string) {
 		startMs := e.StartMs
 		age := max(s.Now.Sub(time.UnixMilli(startMs)), 0) // another broker's clock may have been ahead
 		e.timer = s.After(time.Duration(e.TimeoutMs)*time.Millisecond-age, func(s *machine.Step) {
-			s.Go(func(ctx context.Context, _ func(func(*machine.Step)) error) { c.timeOut(ctx, id, startMs) })
+			s.Go(func(ctx context.Context) { c.timeOut(ctx, id, startMs) })
 		})
 	case e.decided():
 		t, coordinatorEpoch, marked := e.Transaction, s.Epoch(), make(chan struct{})
 		e.marked = marked
-		s.Go(func(ctx context.Context, _ func(func(*machine.Step)) error) {
+		s.Go(func(ctx context.Context) {
 			if c.courier.deliver(ctx, &t, coordinatorEpoch) {
 				close(marked)
 			}
