@@ -14,6 +14,11 @@ const (
 	ShareStateTopic   = "__share_group_state"
 )
 
+// IsInternal reports whether name is that of a topic in which coordinators keep their state.
+func IsInternal(name string) bool {
+	return name == OffsetsTopic || name == TransactionsTopic || name == ShareStateTopic
+}
+
 // shapeInternal gives a coordinator's topic its shape, and leaves any other alone.
 func shapeInternal(spec TopicSpec, settings *config.Broker) TopicSpec {
 	shape, internal := map[string]config.InternalTopic{

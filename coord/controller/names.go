@@ -32,11 +32,6 @@ func illegalInName(r rune) bool {
 	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
 }
 
-// IsInternal reports whether name is that of a topic in which coordinators keep their state.
-func IsInternal(name string) bool {
-	return name == OffsetsTopic || name == TransactionsTopic || name == ShareStateTopic
-}
-
 func checkNewName(im *meta.Image, name string) error {
 	if err := ValidateTopicName(name); err != nil {
 		return err

@@ -72,6 +72,22 @@ func pickReplicas(ring []*meta.Broker, from, factor int) []int32 {
 	return replicas
 }
 
+// pickSpare returns the broker that best joins the given replicas, or nil: one in the rack
+// that they use least, and then the one with the fewest replicas.
+func pickSpare(im *meta.Image, spares []*meta.Broker, replicas []int32, load map[int32]int) *meta.Broker {
+	inRack := map[string]int{}
+	for _, id := range replicas {
+		inRack[im.Brokers[id].Rack]++
+	}
+	spares = slices.DeleteFunc(slices.Clone(spares), func(b *meta.Broker) bool { return slices.Contains(replicas, b.ID) })
+	if len(spares) == 0 {
+		return nil
+	}
+	return slices.MinFunc(spares, func(a, b *meta.Broker) int {
+		return cmp.Or(cmp.Compare(inRack[a.Rack], inRack[b.Rack]), cmp.Compare(load[a.ID], load[b.ID]))
+	})
+}
+
 // checkAssignment checks a client's choice of replicas for the partitions from first on.
 func checkAssignment(im *meta.Image, assignment [][]int32, first, factor int) error {
 	for i, replicas := range assignment {

@@ -2,7 +2,6 @@ package group
 
 import (
 	"bytes"
-	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -10,19 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/coord/machine"
-)
-
-// A state is a group's state, under the name that clients see.
-type state string
-
-const (
-	stateEmpty       state = "Empty"
-	stateStable      state = "Stable"
-	statePreparing   state = "PreparingRebalance"  // classic: waiting for each member's JoinGroup
-	stateCompleting  state = "CompletingRebalance" // classic: waiting for the leader's SyncGroup
-	stateAssigning   state = "Assigning"           // consumer: the target is out of date
-	stateReconciling state = "Reconciling"         // consumer: a member has yet to reach its target
-	stateDead        state = "Dead"                // there is no such group
 )
 
 // consumerProtocolType is the protocol type whose metadata the coordinator can read.
@@ -148,14 +134,6 @@ func (g *classicGroup) current(id string, instance *string, generation int32) (*
 }
 
 func (g *classicGroup) sortedMembers() []*classicMember { return sortedValues(g.members) }
-
-func sortedValues[V any](byID map[string]V) []V {
-	values := make([]V, 0, len(byID))
-	for _, id := range slices.Sorted(maps.Keys(byID)) {
-		values = append(values, byID[id])
-	}
-	return values
-}
 
 // vote returns the protocol that most members prefer among those that all of them support.
 func (g *classicGroup) vote() (winner string) {

@@ -3,6 +3,7 @@ package group
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -163,4 +164,12 @@ func nullable(s string) *string {
 		return nil
 	}
 	return &s
+}
+
+func sortedValues[V any](byID map[string]V) []V {
+	values := make([]V, 0, len(byID))
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		values = append(values, byID[id])
+	}
+	return values
 }

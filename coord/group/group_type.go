@@ -13,6 +13,19 @@ const (
 	shareProtocol    groupType = "share"
 )
 
+// A state is a group's state, under the name that clients see.
+type state string
+
+const (
+	stateEmpty       state = "Empty"
+	stateStable      state = "Stable"
+	statePreparing   state = "PreparingRebalance"  // classic: waiting for each member's JoinGroup
+	stateCompleting  state = "CompletingRebalance" // classic: waiting for the leader's SyncGroup
+	stateAssigning   state = "Assigning"           // consumer: the target is out of date
+	stateReconciling state = "Reconciling"         // consumer: a member has yet to reach its target
+	stateDead        state = "Dead"                // there is no such group
+)
+
 func (g *group) protocol() groupType {
 	if g.consumer == nil {
 		return classicProtocol

@@ -60,7 +60,7 @@ func (sh *shard) summarize(s *machine.Step, wanted func(id string) bool) (groups
 		g := sh.groups[listed.Group]
 		summary := Summary{ID: g.id, Type: listed.GroupType, State: listed.GroupState, Members: len(g.classic.members)}
 		if g.consumer != nil {
-			summary.Members, summary.Shared = len(g.consumer.members), listed.GroupType == string(shareProtocol)
+			summary.Members, summary.Shared = len(g.consumer.members), g.shares()
 		}
 		for tp, o := range g.offsets {
 			if o.position >= 0 && !catalog.orphaned(o) {

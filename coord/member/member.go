@@ -67,15 +67,6 @@ type Member struct {
 	changed    chan struct{} // wakes supervise
 }
 
-// A view is an image, with ways to learn that it has been overtaken.
-type view struct {
-	*meta.Image
-	replaced chan struct{}
-	// term ends when there is a new controller.
-	term    context.Context
-	endTerm context.CancelFunc
-}
-
 // New returns a member that starts from an image of the store, and has yet to Join.
 func New(cfg Config, im *meta.Image) *Member {
 	m := &Member{cfg: cfg, changed: make(chan struct{}, 1), complaints: rate.Sometimes{Interval: complaintInterval}}
@@ -116,7 +107,7 @@ func (m *Member) register(ctx context.Context, losses controller.Losses) error {
 	if err != nil {
 		return err
 	}
-	return m.Await(ctx, func(im *meta.Image) bool { return im.Revision >= a.Revision })
+	return m.awaitRevision(ctx, a.Revision)
 }
 
 // stayRegistered waits until the broker has been taken for dead, and registers it again.
@@ -186,23 +177,8 @@ func (m *Member) Close() {
 	m.resign()
 }
 
-// Image returns the newest image, which OnImage has already had if it is to get it.
-func (m *Member) Image() *meta.Image { return m.view.Load().Image }
-
 // Controller returns the controller if this broker is it, or nil.
 func (m *Member) Controller() *controller.Controller { return m.controller.Load() }
-
-// Await waits for an image that passes the test.
-func (m *Member) Await(ctx context.Context, test func(*meta.Image) bool) error {
-	for v := m.view.Load(); !test(v.Image); v = m.view.Load() {
-		select {
-		case <-v.replaced:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-	return nil
-}
 
 // self returns this run's registration, whose epoch is 0 until it has one.
 func (m *Member) self(im *meta.Image) rules.Peer {
@@ -210,54 +186,6 @@ func (m *Member) self(im *meta.Image) rules.Peer {
 		return record.Peer()
 	}
 	return rules.Peer{ID: m.cfg.Self.ID}
-}
-
-// publish takes in an image from the store or from this broker's own controller.
-func (m *Member) publish(im *meta.Image) {
-	m.publishMu.Lock()
-	defer m.publishMu.Unlock()
-	old := m.view.Load()
-	if im.Revision <= old.Revision {
-		return
-	}
-	// Given the image of a broker that has replaced it, this one would act under that one's epoch.
-	if m.registered = m.self(im).Epoch != 0 || m.registered && m.otherRun(im) == nil; m.registered {
-		m.cfg.OnImage(im)
-	}
-	next := &view{im, make(chan struct{}), old.term, old.endTerm}
-	if im.ControllerEpoch != old.ControllerEpoch {
-		next.term, next.endTerm = context.WithCancel(m.ctx)
-		defer old.endTerm()
-	}
-	m.view.Store(next)
-	close(old.replaced)
-	m.signal()
-}
-
-// follow loads the metadata, and waits for it to change.
-func (m *Member) follow() error {
-	changed, err := m.cfg.Store.WatchNode(m.ctx, meta.RevisionPath)
-	if err != nil {
-		return err
-	}
-	// A controller publishes what it writes. Waiting for it spares reading that back.
-	if c := m.Controller(); c != nil {
-		c.Wait()
-	}
-	im, err := meta.Load(m.ctx, m.cfg.Store, m.Image())
-	if errors.Is(err, meta.ErrReplaced) {
-		m.cancel()
-		m.cfg.OnFailure(fmt.Errorf("%w: start this broker again, and it says what to do", err))
-	}
-	if err != nil {
-		return err
-	}
-	if known := m.Image(); im.ClusterID != known.ClusterID {
-		return fmt.Errorf("the metadata is now that of cluster %s, not %s", im.ClusterID, known.ClusterID)
-	}
-	m.publish(im)
-	m.wait(changed)
-	return nil
 }
 
 func (m *Member) signal() {

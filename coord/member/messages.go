@@ -137,7 +137,7 @@ func (m *Member) Serve(ctx context.Context, body []byte) ([]byte, error) {
 
 func (m *Member) serve(ctx context.Context, msg message) (a answer, err error) {
 	if msg.Op == opAwait {
-		return a, m.Await(ctx, func(im *meta.Image) bool { return im.Revision >= msg.Revision })
+		return a, m.awaitRevision(ctx, msg.Revision)
 	}
 	c := m.Controller()
 	if c == nil {

@@ -46,7 +46,7 @@ func (m *Member) EnsureSuperuser(ctx context.Context, name string, credentials s
 	if err != nil {
 		return err
 	}
-	return m.Await(ctx, func(im *meta.Image) bool { return im.Revision >= a.Revision })
+	return m.awaitRevision(ctx, a.Revision)
 }
 
 // Forward has the controller serve a client's request, and returns the reply for the client.

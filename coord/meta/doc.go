@@ -1,5 +1,5 @@
-// Package meta holds what the cluster knows about itself: brokers, topics, partition state and
-// settings. docs/metadata.md describes the stored format.
+// Package meta holds what the cluster knows about itself: brokers, topics, partition state,
+// settings, users, ACLs and quotas. docs/metadata.md describes the stored format.
 //
 // It has three layers:
 //

@@ -66,7 +66,7 @@ func PutInventory(ctx context.Context, store Store, restore Restore, inventory I
 
 // ReadInventories returns the inventories that are stored whole for a restore, by broker.
 func ReadInventories(ctx context.Context, store Store, restore Restore) (map[int32]Inventory, error) {
-	paths, err := restoreChildren(ctx, store)
+	paths, err := childPaths(ctx, store, restorePath)
 	if err != nil {
 		return nil, err
 	}
@@ -109,19 +109,11 @@ func BecomeMerger(ctx context.Context, store Store) error {
 
 // ClearInventories deletes what a restore has no more use for.
 func ClearInventories(ctx context.Context, store Store) error {
-	paths, err := restoreChildren(ctx, store)
+	paths, err := childPaths(ctx, store, restorePath)
 	for i := 0; err == nil && i < len(paths); i++ {
 		if err = store.Commit(ctx, deleteOp(paths[i])); errors.Is(err, ErrNoNode) {
 			err = nil
 		}
 	}
 	return err
-}
-
-func restoreChildren(ctx context.Context, store Store) ([]string, error) {
-	paths, err := store.Children(ctx, restorePath)
-	for i, name := range paths {
-		paths[i] = restorePath + "/" + name
-	}
-	return paths, err
 }

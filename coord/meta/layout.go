@@ -130,7 +130,7 @@ type document interface{ format() int }
 func encode(doc document) []byte {
 	data, err := json.Marshal(doc)
 	if err != nil {
-		panic(err) // the node types hold only strings and integers
+		panic(err) // the node types hold nothing that JSON lacks
 	}
 	return data
 }

@@ -87,13 +87,11 @@ func loadPass(ctx context.Context, store Reader, known *Image, target revisionNo
 func allPaths(ctx context.Context, store Reader, known *Image) ([]string, error) {
 	paths := append(known.Security().paths(), clusterPath, producerIDsPath, restorePath, securityPath)
 	for _, folder := range []string{brokersPath, topicsPath, removalsPath, configPath, settingsPath, securityPath} {
-		names, err := store.Children(ctx, folder)
+		children, err := childPaths(ctx, store, folder)
 		if err != nil && (folder != securityPath || !errors.Is(err, ErrNoNode)) {
 			return nil, err
 		}
-		for _, name := range names {
-			paths = append(paths, folder+"/"+name)
-		}
+		paths = append(paths, children...)
 	}
 	paths = slices.AppendSeq(paths, maps.Keys(known.Groups()))
 	for id := range known.Brokers {
@@ -111,6 +109,14 @@ func allPaths(ctx context.Context, store Reader, known *Image) ([]string, error)
 		}
 	}
 	return paths, nil
+}
+
+func childPaths(ctx context.Context, store Reader, folder string) ([]string, error) {
+	paths, err := store.Children(ctx, folder)
+	for i, name := range paths {
+		paths[i] = folder + "/" + name
+	}
+	return paths, err
 }
 
 func readEach(ctx context.Context, store Reader, paths []string, read func(string, Node) error) error {

@@ -61,12 +61,9 @@ func presencePath(id int32) string { return PresencePath + "/" + strconv.Itoa(in
 
 // ReadPresences returns the brokers that have a session, by id.
 func ReadPresences(ctx context.Context, store Store) (map[int32]Presence, error) {
-	paths, err := store.Children(ctx, PresencePath)
+	paths, err := childPaths(ctx, store, PresencePath)
 	if err != nil {
 		return nil, err
-	}
-	for i, name := range paths {
-		paths[i] = PresencePath + "/" + name
 	}
 	present := map[int32]Presence{}
 	return present, readEach(ctx, store, paths, func(path string, node Node) error {

@@ -75,3 +75,9 @@ type Op struct {
 	Data    []byte
 	Version int32 // the version that OpSet, OpDelete and OpCheck demand
 }
+
+// An event is what a watch waits for.
+type event struct {
+	path     string
+	children bool
+}

@@ -1,7 +1,6 @@
 package share
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -111,38 +110,4 @@ func (w *window) leave(holder uint64, orderly bool, d *config.Delivery, nowMs in
 
 func (w *window) holds(holder uint64) bool {
 	return slices.ContainsFunc(w.spans, func(s span) bool { return s.phase == locked && s.holder == holder })
-}
-
-// revive makes the finished offsets in the cuts ready, as if they had never been delivered.
-func (w *window) revive(cuts []extent) error {
-	var revived []span
-	var records int64
-	for _, cut := range cuts {
-		cut.end = min(cut.end, w.end)
-		for spans := w.from(cut.first); cut.size() > 0; {
-			hole := cut
-			if cut.first = cut.end; len(spans) > 0 {
-				hole.end, cut.first, spans = min(hole.end, spans[0].first), spans[0].end, spans[1:]
-			}
-			if hole.size() > 0 {
-				revived, records = append(revived, span{extent: hole}), records+hole.size()
-			}
-		}
-	}
-	if records == 0 {
-		return nil
-	}
-	if records > MaxWaiting-w.records[waiting]-w.dying() {
-		return refusal.New(kerr.ThrottlingQuotaExceeded, "no more than %d records of a partition may wait", MaxWaiting)
-	}
-	w.spans = append(w.spans, revived...)
-	w.sort()
-	w.records[waiting] += records
-	w.dead, w.stirred = max(w.dead-records, 0), true
-	w.changes++
-	return nil
-}
-
-func (w *window) sort() {
-	slices.SortFunc(w.spans, func(a, b span) int { return cmp.Compare(a.first, b.first) })
 }

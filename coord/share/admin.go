@@ -1,6 +1,8 @@
 package share
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 
@@ -9,13 +11,17 @@ import (
 	"github.com/weir-mq/weir/coord/meta"
 )
 
-// What is here can be called on any broker, which has it as Broker.shares. The errors have protocol codes.
+// What is here can be called on any broker. The errors have protocol codes.
 // None of it knows a group's members, so it is the caller that refuses to change a group that has some.
 
 // A Partition is one of a topic's.
 type Partition struct {
 	Topic meta.TopicID
 	Index int32
+}
+
+func (p Partition) compare(q Partition) int {
+	return cmp.Or(bytes.Compare(p.Topic[:], q.Topic[:]), cmp.Compare(p.Index, q.Index))
 }
 
 // A Summary is how far a group has got in a partition.

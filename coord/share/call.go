@@ -11,7 +11,6 @@ import (
 
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/refusal"
-	"github.com/weir-mq/weir/wire"
 )
 
 const (
@@ -24,53 +23,6 @@ const (
 )
 
 var errStoreSlow = refusal.New(kerr.CoordinatorNotAvailable, "the group's state cannot be stored in time")
-
-// A Request is a ShareFetch or a ShareAcknowledge.
-type Request struct {
-	Group, Member string
-	Epoch         int32
-	// Partitions has those that the request names, with what it says of their records.
-	Partitions map[Partition][]Acknowledgement
-	Renews     bool
-	Redrive    *Redrive // of a RedriveRequest
-
-	// The rest is for a ShareFetch.
-	Fetch      bool
-	Forget     []Partition
-	Deadline   time.Time
-	MaxBytes   int64
-	MaxRecords int64
-	// Strict is the record-limit mode, in which a batch is not completed past MaxRecords.
-	Strict bool
-}
-
-// A Turn is one chance for a call to get on.
-type Turn struct {
-	Now              time.Time
-	MayBlock, HungUp bool
-}
-
-// A Reply is what a call has come to. Its holder must send or release the records.
-type Reply struct {
-	Err          error // if set, nothing has been done
-	LockDuration time.Duration
-	Partitions   []*Result // by topic and index
-}
-
-// A Result is one partition's part of a reply.
-type Result struct {
-	Partition
-	Err, AcknowledgeErr error
-	Records             []wire.Piece
-	Acquired            []wire.Acquired
-
-	acks []Acknowledgement // yet to be carried out
-	// The reply waits until the store has this many changes of the queue.
-	queue   *queue
-	changes uint64
-	acked   bool
-	offer   appetite
-}
 
 // A Call is a request from its arrival to its reply. It first carries out the acknowledgements, then looks for
 // records until it has some or its time is up, and then waits for the store. Where records are there to be
@@ -278,23 +230,6 @@ func (c *Call) carryOut(r *Result, now time.Time) (done bool, err error) {
 	return done, err
 }
 
-// loaded says whether the window can be used, and with checked whether that is known to be the store's.
-// If not and there is no error, the client will be woken.
-func (q *queue) loaded(client *Client, checked bool) (bool, error) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	switch {
-	case q.dropped != nil:
-		return false, q.dropped
-	case q.window != nil && (!checked || q.saved >= q.checked):
-		return true, nil
-	case q.failure != nil && (!kerr.IsRetriable(q.failure) || refusal.Code(q.failure) == kerr.NotLeaderForPartition.Code):
-		return false, q.failure
-	}
-	q.awaiting[client] = struct{}{}
-	return false, nil
-}
-
 // stored says whether the store has all that the reply tells, and takes out of that what it will not have in time.
 func (c *Call) stored(now time.Time) (all bool) {
 	all = true
@@ -319,17 +254,6 @@ func (c *Call) stored(now time.Time) (all bool) {
 		}
 	}
 	return all
-}
-
-// withdraw takes the records out of the result.
-func (r *Result) withdraw() {
-	if len(r.offer.got) > 0 {
-		r.queue.edit(func(w *window) { w.withdraw(&r.offer) })
-	}
-	for _, piece := range r.Records {
-		piece.Range.Release()
-	}
-	r.Records, r.offer.got = nil, nil
 }
 
 // finish completes the reply. Its records go out only if the member can still acknowledge them.

@@ -1,7 +1,7 @@
 // Package share delivers the records of share groups: it locks them for one member at a time,
 // retries those that fail, and writes dead letters. Who the members are is package group's concern.
 //
-// The rules are those of a window (window.go, offer.go, acknowledge.go), which has no I/O and no clock.
+// The rules are those of a window (window.go, offer.go, acknowledge.go, redrive.go), with no I/O and no clock.
 // A queue keeps the window of one group in one partition, on that partition's leader. Each group's
 // saver copies the windows that have changed to the store, a state machine on the broker that leads
 // the group's partition of __share_group_state.

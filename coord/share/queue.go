@@ -1,11 +1,13 @@
 package share
 
 import (
-	"container/list"
 	"context"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/weir-mq/weir/internal/refusal"
 	"github.com/weir-mq/weir/replication"
 )
 
@@ -106,6 +108,23 @@ func (q *queue) drop(why error) {
 	q.forgetIfIdle()
 }
 
+// loaded says whether the window can be used, and with checked whether that is known to be the store's.
+// If not and there is no error, the client will be woken.
+func (q *queue) loaded(client *Client, checked bool) (bool, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case q.dropped != nil:
+		return false, q.dropped
+	case q.window != nil && (!checked || q.saved >= q.checked):
+		return true, nil
+	case q.failure != nil && (!kerr.IsRetriable(q.failure) || refusal.Code(q.failure) == kerr.NotLeaderForPartition.Code):
+		return false, q.failure
+	}
+	q.awaiting[client] = struct{}{}
+	return false, nil
+}
+
 // edit runs a rule on the window, if that is loaded and has not been dropped, and sees to what follows. The
 // caller then starts the group's saver, once it has made all the changes that are to share a write.
 func (q *queue) edit(rule func(*window)) (done bool) {
@@ -143,46 +162,4 @@ func (q *queue) tick() {
 		w.tick(q.delivery(), q.service.millis(time.Now()))
 	})
 	q.save()
-}
-
-// A line is the sessions that want to hear of a queue's records. News wakes only the first whose request
-// is waiting. If that one may have left some, it nudges the line again. So a record wakes two
-// members, however many wait, and they take turns.
-type line struct {
-	mu      sync.Mutex
-	entries list.List
-}
-
-// join comes before an entry looks for records, so that it misses no news. One that has been woken keeps its turn.
-func (l *line) join(e *entry) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if e.place == nil && e.woken {
-		e.place = l.entries.PushFront(e)
-	} else if e.place == nil {
-		e.place = l.entries.PushBack(e)
-	}
-}
-
-func (l *line) leave(e *entry) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if e.woken = false; e.place != nil {
-		l.entries.Remove(e.place)
-		e.place = nil
-	}
-}
-
-func (l *line) nudge()   { l.tell(false) }
-func (l *line) disband() { l.tell(true) }
-
-func (l *line) tell(all bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for l.entries.Len() > 0 {
-		e := l.entries.Remove(l.entries.Front()).(*entry)
-		if e.place, e.woken = nil, e.news.add(e); e.woken && !all {
-			return
-		}
-	}
 }

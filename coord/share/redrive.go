@@ -127,3 +127,33 @@ func (w *window) redrive(r *Redrive, cuts []extent, logStart int64) error {
 	w.changes++
 	return nil
 }
+
+// revive makes the finished offsets in the cuts ready, as if they had never been delivered.
+func (w *window) revive(cuts []extent) error {
+	var revived []span
+	var records int64
+	for _, cut := range cuts {
+		cut.end = min(cut.end, w.end)
+		for spans := w.from(cut.first); cut.size() > 0; {
+			hole := cut
+			if cut.first = cut.end; len(spans) > 0 {
+				hole.end, cut.first, spans = min(hole.end, spans[0].first), spans[0].end, spans[1:]
+			}
+			if hole.size() > 0 {
+				revived, records = append(revived, span{extent: hole}), records+hole.size()
+			}
+		}
+	}
+	if records == 0 {
+		return nil
+	}
+	if records > MaxWaiting-w.records[waiting]-w.dying() {
+		return refusal.New(kerr.ThrottlingQuotaExceeded, "no more than %d records of a partition may wait", MaxWaiting)
+	}
+	w.spans = append(w.spans, revived...)
+	w.sort()
+	w.records[waiting] += records
+	w.dead, w.stirred = max(w.dead-records, 0), true
+	w.changes++
+	return nil
+}

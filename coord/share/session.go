@@ -67,37 +67,6 @@ type entry struct {
 	woken bool
 }
 
-// news is the entries that their lines have called.
-type news struct {
-	mu      sync.Mutex
-	entries []*entry
-	wake    func()
-}
-
-// add returns false if no request will act on it now.
-func (n *news) add(e *entry) (heard bool) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.entries = append(n.entries, e); n.wake != nil {
-		n.wake()
-	}
-	return n.wake != nil
-}
-
-// listen makes the news active and appends it to called. From now on wake, unless nil, is told of more.
-func (se *session) listen(wake func(), called []*entry) []*entry {
-	n := &se.news
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for _, e := range n.entries {
-		se.activate(e)
-	}
-	called = append(called, n.entries...)
-	clear(n.entries)
-	n.entries, n.wake = n.entries[:0], wake
-	return called
-}
-
 func (se *session) activate(e *entry) {
 	if e.wanted && !e.active {
 		e.active, se.active = true, append(se.active, e)

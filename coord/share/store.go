@@ -206,10 +206,6 @@ func (sh *shard) describe(group string) (summaries []Summary, ends []int64, _ er
 	return summaries, ends, nil
 }
 
-func (p Partition) compare(q Partition) int {
-	return cmp.Or(bytes.Compare(p.Topic[:], q.Topic[:]), cmp.Compare(p.Index, q.Index))
-}
-
 // serve is the handler for all messages to the store.
 func (sh *shard) serve(s *machine.Step, m *message) (a answer, err error) {
 	group := string(m.Group)

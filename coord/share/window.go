@@ -1,6 +1,7 @@
 package share
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sort"
@@ -82,6 +83,10 @@ func (w *window) start() int64 {
 
 func (w *window) held() int64  { return w.records[locked] + w.records[offered] }
 func (w *window) dying() int64 { return w.records[rejected] + w.records[exhausted] }
+
+func (w *window) sort() {
+	slices.SortFunc(w.spans, func(a, b span) int { return cmp.Compare(a.first, b.first) })
+}
 
 // from returns the spans that reach an offset or lie beyond it.
 func (w *window) from(offset int64) []span {
