@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -57,11 +56,7 @@ func ProduceBesideCompaction(ctx context.Context, load, compacted Load) (Result,
 			if err != nil {
 				return Result{}, err
 			}
-			ends, err := t.endsOf(ctx, result.Records)
-			if err != nil {
-				return Result{}, err
-			}
-			return result, t.readBack(ctx, ends)
+			return result, t.checkStored(ctx, result.Records)
 		})
 	})
 }
@@ -139,16 +134,6 @@ func (k *keyed) writeBatch(from, to int64, stamp time.Time) error {
 		return errors.Join(errors.New("a keyed batch was not answered"), err)
 	}
 	return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
-}
-
-// set changes one of the topic's settings.
-func (t *topic) set(ctx context.Context, name, value string) error {
-	resp, err := t.admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: name, Value: &value}}, t.name)
-	if err != nil {
-		return err
-	}
-	altered, err := resp.On(t.name, nil)
-	return errors.Join(err, altered.Err)
 }
 
 // compact starts a pass, and calls meanwhile until that has ended.

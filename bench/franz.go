@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -18,8 +17,6 @@ const (
 	// franzChunk is how many records are sent between looks at the clock.
 	franzChunk = 256
 )
-
-var errNotSent = errors.New("the record is not the one that was sent")
 
 // FranzProduce has one franz-go producer on its defaults, which are idempotent and compress, write
 // records that have their number for a key. With the clock stopped, it reads all of them back.

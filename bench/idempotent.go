@@ -19,11 +19,7 @@ func Idempotent(ctx context.Context, load Load) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
-		ends, err := t.endsOf(ctx, result.Records)
-		if err != nil {
-			return Result{}, err
-		}
-		return result, t.readBack(ctx, ends)
+		return result, t.checkStored(ctx, result.Records)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -28,7 +29,8 @@ type Result struct {
 	GeneratorCPUSeconds float64 `json:"generator_cpu_seconds"`
 	BrokerMemoryBytes   int64   `json:"broker_memory_bytes,omitzero"` // anonymous and resident, as the clock stops
 
-	// Only Latency sets these: the time from when a batch was due until its answer, and until a consumer had it.
+	// Latency sets these: the time from when a batch was due until its answer, and until a consumer had it.
+	// Transactions sets the first.
 	Acknowledged *Percentiles `json:"acknowledged_ms,omitempty"`
 	Delivered    *Percentiles `json:"delivered_ms,omitempty"`
 }
@@ -99,6 +101,19 @@ func (t *topic) measure(work func(*meter) error) (Result, error) {
 	r.SlowestWindow = min(r.RecordsPerSecond, slowest*float64(t.payload.count()))
 	r.BrokerCPUSeconds, r.GeneratorCPUSeconds = brokerAfter-brokerBefore, generatorAfter-generatorBefore
 	return r, errors.Join(cpuErr, memoryErr)
+}
+
+// resultOf puts a count of records in the place of what a meter has counted.
+func (t *topic) resultOf(r Result, records int64) Result {
+	r.Records, r.RecordsPerSecond = records, float64(records)/r.Seconds
+	r.WrittenBytes = records * int64(t.load.RecordBytes)
+	r.MBPerSecond, r.SlowestWindow = float64(r.WrittenBytes)/r.Seconds/1e6, r.RecordsPerSecond
+	return r
+}
+
+// cpuOf is the CPU time of a client that has ended, in seconds.
+func cpuOf(cmd *exec.Cmd) float64 {
+	return (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
 }
 
 // watch waits for done, and returns the batches a second in the slowest whole window.

@@ -53,6 +53,9 @@ func prose(n int) []byte {
 // count is the number of records in the batch.
 func (p *payload) count() int64 { return int64(len(p.records)) }
 
+// value is that of a topic's nth record, in a load that goes through the payload's in turn.
+func (p *payload) value(n int64) []byte { return p.records[n%p.count()].Value }
+
 // check fails unless got holds the payload's records, starting at offset.
 func (p *payload) check(got record.Batch, offset int64) error {
 	if got.BaseOffset() != offset {

@@ -38,6 +38,13 @@ func (t *topic) fill(ctx context.Context) (Result, map[int32]int64, error) {
 	return result, ends, checkEnds(ends, acked)
 }
 
+// preload is fill for a set amount: load.MaxBytes, however long that takes.
+func (t *topic) preload(ctx context.Context) (Result, map[int32]int64, error) {
+	load, untimed := *t.load, *t
+	load.Duration, untimed.load = answerTimeout, &load
+	return untimed.fill(ctx)
+}
+
 // flood returns how fast the topic takes records, and how many each partition has acknowledged.
 func (t *topic) flood(ctx context.Context) (Result, map[int32]int64, error) {
 	producers, err := t.readyProducers(ctx)
@@ -83,6 +90,15 @@ func checkEnds(ends, acked map[int32]int64) error {
 		}
 	}
 	return nil
+}
+
+// checkStored is readBack for a topic that must hold just so many records.
+func (t *topic) checkStored(ctx context.Context, records int64) error {
+	ends, err := t.endsOf(ctx, records)
+	if err != nil {
+		return err
+	}
+	return t.readBack(ctx, ends)
 }
 
 func (t *topic) readBack(ctx context.Context, ends map[int32]int64) error {

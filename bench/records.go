@@ -2,34 +2,13 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"os/exec"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// preload is fill for a set amount: load.MaxBytes, however long that takes.
-func (t *topic) preload(ctx context.Context) (Result, map[int32]int64, error) {
-	load, untimed := *t.load, *t
-	load.Duration, untimed.load = answerTimeout, &load
-	return untimed.fill(ctx)
-}
-
-// value is that of a topic's nth record, in a load that goes through the payload's in turn.
-func (p *payload) value(n int64) []byte { return p.records[n%p.count()].Value }
-
-// resultOf puts a count of records in the place of what a meter has counted.
-func (t *topic) resultOf(r Result, records int64) Result {
-	r.Records, r.RecordsPerSecond = records, float64(records)/r.Seconds
-	r.WrittenBytes = records * int64(t.load.RecordBytes)
-	r.MBPerSecond, r.SlowestWindow = float64(r.WrittenBytes)/r.Seconds/1e6, r.RecordsPerSecond
-	return r
-}
-
-// cpuOf is the CPU time of a client that has ended, in seconds.
-func cpuOf(cmd *exec.Cmd) float64 {
-	return (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
-}
+var errNotSent = errors.New("the record is not the one that was sent")
 
 // readRecords has a franz-go consumer, on its defaults, pass each record from given offsets up to
 // the ends to check. A partition that from lacks is read from its start.

@@ -3,9 +3,11 @@ package bench
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/wire/record"
@@ -14,6 +16,61 @@ import (
 // startMs is the timestamp of a partition's first record, and each later one is a millisecond
 // younger. It is a day ago, so that none is in the future and none is due for retention.
 var startMs = time.Now().Add(-24 * time.Hour).UnixMilli()
+
+// A place is one partition.
+type place struct {
+	topic     string
+	partition int32
+}
+
+func (p place) refusal(code int16) error {
+	if err := kerr.ErrorForCode(code); err != nil {
+		return fmt.Errorf("%s-%d: %w", p.topic, p.partition, err)
+	}
+	return nil
+}
+
+// at checks an answer that is an offset.
+func (p place) at(code int16, got, want int64) error {
+	if code == 0 && got != want {
+		return fmt.Errorf("%s-%d: got offset %d in place of %d", p.topic, p.partition, got, want)
+	}
+	return p.refusal(code)
+}
+
+// withConn runs work on a connection of its own.
+func withConn(ctx context.Context, addr string, work func(*conn) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	c, err := dial(ctx, addr)
+	if err != nil {
+		return err
+	}
+	return work(c)
+}
+
+// byTopic makes a request's list of topics out of places.
+func byTopic[T, P any](places []place, part func(place) P, topic func(name string, parts []P) T) (topics []T) {
+	var parts []P
+	for i, p := range places {
+		if parts = append(parts, part(p)); i == len(places)-1 || places[i+1].topic != p.topic {
+			topics, parts = append(topics, topic(p.topic, parts)), nil
+		}
+	}
+	return topics
+}
+
+func createTopics(c *conn, names []string, partitions int) error {
+	req := &kmsg.CreateTopicsRequest{Version: createTopicsVersion, TimeoutMillis: int32(answerTimeout.Milliseconds())}
+	for _, name := range names {
+		req.Topics = append(req.Topics, kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: int32(partitions), ReplicationFactor: 1})
+	}
+	resp, err := call[*kmsg.CreateTopicsResponse](c, req)
+	for _, t := range resp.Topics {
+		err = cmp.Or(err, place{topic: t.Topic}.refusal(t.ErrorCode))
+	}
+	return err
+}
 
 func listOffsetsRequest(places []place, timestamp int64) *kmsg.ListOffsetsRequest {
 	return &kmsg.ListOffsetsRequest{Version: listOffsetsVersion, ReplicaID: -1, Topics: byTopic(places,

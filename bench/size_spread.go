@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/wire/record"
@@ -36,19 +35,6 @@ type Spread struct {
 	written int64 // records in each partition
 }
 
-// A place is one partition.
-type place struct {
-	topic     string
-	partition int32
-}
-
-func (p place) refusal(code int16) error {
-	if err := kerr.ErrorForCode(code); err != nil {
-		return fmt.Errorf("%s-%d: %w", p.topic, p.partition, err)
-	}
-	return nil
-}
-
 // value is unlike that of any other partition or offset.
 func (p place) value(offset int64) []byte {
 	return fmt.Appendf(nil, "%-*s", spreadRecordBytes, fmt.Sprint(p, offset))
@@ -60,17 +46,6 @@ func (s *Spread) names() []string {
 		names[i] = fmt.Sprintf("%s%06d", s.Prefix, i)
 	}
 	return names
-}
-
-// withConn runs work on a connection of its own.
-func withConn(ctx context.Context, addr string, work func(*conn) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	c, err := dial(ctx, addr)
-	if err != nil {
-		return err
-	}
-	return work(c)
 }
 
 // inRequests hands all partitions to ask, a request's worth at a time. ask says how many were answered for.
@@ -93,17 +68,6 @@ func (s *Spread) inRequests(ctx context.Context, ask func(*conn, []place) (int, 
 	})
 }
 
-// byTopic makes a request's list of topics out of places.
-func byTopic[T, P any](places []place, part func(place) P, topic func(name string, parts []P) T) (topics []T) {
-	var parts []P
-	for i, p := range places {
-		if parts = append(parts, part(p)); i == len(places)-1 || places[i+1].topic != p.topic {
-			topics, parts = append(topics, topic(p.topic, parts)), nil
-		}
-	}
-	return topics
-}
-
 // Create makes the topics, so many to a request, and returns once all their partitions are served.
 func (s *Spread) Create(ctx context.Context, perRequest int) error {
 	err := withConn(ctx, s.Addr, func(c *conn) error {
@@ -118,18 +82,6 @@ func (s *Spread) Create(ctx context.Context, perRequest int) error {
 		return err
 	}
 	return s.AwaitServing(ctx)
-}
-
-func createTopics(c *conn, names []string, partitions int) error {
-	req := &kmsg.CreateTopicsRequest{Version: createTopicsVersion, TimeoutMillis: int32(answerTimeout.Milliseconds())}
-	for _, name := range names {
-		req.Topics = append(req.Topics, kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: int32(partitions), ReplicationFactor: 1})
-	}
-	resp, err := call[*kmsg.CreateTopicsResponse](c, req)
-	for _, t := range resp.Topics {
-		err = cmp.Or(err, place{topic: t.Topic}.refusal(t.ErrorCode))
-	}
-	return err
 }
 
 // Delete deletes the topics with one request.
@@ -158,14 +110,6 @@ func (s *Spread) AwaitServing(ctx context.Context) error {
 			return answered, err
 		})
 	})
-}
-
-// at checks an answer that is an offset.
-func (p place) at(code int16, got, want int64) error {
-	if code == 0 && got != want {
-		return fmt.Errorf("%s-%d: got offset %d in place of %d", p.topic, p.partition, got, want)
-	}
-	return p.refusal(code)
 }
 
 // Write adds one record to every partition.

@@ -81,6 +81,16 @@ func (t *topic) create(ctx context.Context) error {
 	return nil
 }
 
+// set changes one of the topic's settings.
+func (t *topic) set(ctx context.Context, name, value string) error {
+	resp, err := t.admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: name, Value: &value}}, t.name)
+	if err != nil {
+		return err
+	}
+	altered, err := resp.On(t.name, nil)
+	return errors.Join(err, altered.Err)
+}
+
 func (t *topic) remove(ctx context.Context) error {
 	if _, err := t.admin.DeleteTopic(ctx, t.name); err != nil {
 		return fmt.Errorf("delete topic %q: %w", t.name, err)

@@ -66,7 +66,7 @@ var coreRows = []row{
 	},
 	{
 		name: "latency", title: "p99 from send to a waiting consumer, 2,000 records/s",
-		durability: neitherSyncs, drive: generator(bench.Latency), floor: latencyFloor, load: atRate(2000, shape(1, 1, 100, 0)),
+		durability: neitherSyncs, drive: generator(bench.Latency), floor: latencyFloor, load: paced(2000, 1, shape(1, 1, 100, 0)),
 		metric: p99, goal: goal{ratio: 3},
 	},
 	{
@@ -99,8 +99,8 @@ func floorOf(work bench.FloorWork, sync bool) driver {
 	}
 }
 
-func atRate(rate int, load bench.Load) bench.Load {
-	load.Rate = rate
+func paced(rate, consumers int, load bench.Load) bench.Load {
+	load.Rate, load.Consumers = rate, consumers
 	return load
 }
 

@@ -123,6 +123,11 @@ func figureOf(name, unit string) metric {
 	return metric{unit: unit, of: func(s sample) float64 { return s.Figures[name] }, lowerIsBetter: true}
 }
 
+// rateOf is figureOf for one of which more is better.
+func rateOf(name, unit string) metric {
+	return metric{unit: unit, of: func(s sample) float64 { return s.Figures[name] }}
+}
+
 const (
 	kib = 1 << 10
 	mib = 1 << 20

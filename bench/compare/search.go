@@ -30,7 +30,7 @@ var searchRows = []row{
 		name: "find-cost", title: "As `batches` with keys, beside indexing and unending lookups against neither: more time for a record",
 		durability: neitherSyncs, fresh: true, weirOnly: true, drive: compareSearching, load: shape(4, 4, 100, 16*kib),
 		metric: figureOf("time", "%"), goal: goal{limit: 10},
-		more: []reading{{"Its 95% confidence interval within a round, either way", figureOf("time_margin", "%"), goal{}}},
+		more: []reading{marginOf("time_margin")},
 	},
 }
 

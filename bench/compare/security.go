@@ -5,8 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"math"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -48,9 +46,9 @@ var securityRows = []row{
 		durability: neitherSyncs, fresh: true, weirOnly: true, drive: compareACLs, load: smallRequests.load,
 		metric: figureOf("time", "%"), goal: goal{limit: 3},
 		more: []reading{
-			{"Its 95% confidence interval within a round, either way", figureOf("time_margin", "%"), goal{}},
+			marginOf("time_margin"),
 			{"More broker CPU for a record", figureOf("cpu", "%"), goal{}},
-			{"Its 95% confidence interval within a round, either way", figureOf("cpu_margin", "%"), goal{}},
+			marginOf("cpu_margin"),
 		},
 	},
 }
@@ -142,18 +140,4 @@ func installACLs(ctx context.Context, b *launch.Broker) error {
 		return errors.Join(errors.New("the ACLs do not keep the generator from another user's topic"), err)
 	}
 	return nil
-}
-
-// costOf returns the median of how much more the second of a pair takes for a record, in percent, and how
-// far the median's 95% confidence interval reaches from it. That goes by ranks, so a stall cannot sway it.
-func costOf(pairs [][2]bench.Result, rate func(bench.Result) float64) (median, margin float64) {
-	n := len(pairs)
-	costs := make([]float64, n)
-	for i, pair := range pairs {
-		costs[i] = 100 * (max(rate(pair[0]), 1)/max(rate(pair[1]), 1) - 1) // a stall can leave a turn with no record
-	}
-	slices.Sort(costs)
-	median = (costs[(n-1)/2] + costs[n/2]) / 2
-	outside := max(0, int((float64(n)-1.96*math.Sqrt(float64(n)))/2)-1) // on each side
-	return median, max(median-costs[outside], costs[n-1-outside]-median)
 }

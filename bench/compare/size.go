@@ -37,8 +37,8 @@ var sizeRows = []row{
 		name: "topics", title: "5,000 topics: create in one request", durability: defaults, fresh: true, rounds: 1, drive: sizeDriver(manyTopics),
 		metric: figureOf("create", "s"), goal: goal{limit: 1},
 		more: []reading{
-			{"Metadata of all", answersOf("all"), goal{ratio: 2}},
-			{"Metadata of one", answersOf("one"), goal{ratio: 2}},
+			{"Metadata of all", rateOf("all", "answers/s"), goal{ratio: 2}},
+			{"Metadata of one", rateOf("one", "answers/s"), goal{ratio: 2}},
 		},
 	},
 	{
@@ -66,10 +66,6 @@ var createAndWrite = metric{unit: "s", of: func(s sample) float64 { return s.Fig
 
 func millisecondsOf(name string) metric {
 	return metric{unit: "ms", of: func(s sample) float64 { return 1000 * s.Figures[name] }, lowerIsBetter: true}
-}
-
-func answersOf(name string) metric {
-	return metric{unit: "answers/s", of: func(s sample) float64 { return s.Figures[name] }}
 }
 
 // A course is a series of timed steps on one broker. After an error, the rest are left out.

@@ -18,8 +18,8 @@ var (
 	// Kafka throttles a new replica only if it is told to, and Weir by default.
 	unthrottled = []string{"--set", "follower.replication.throttled.rate=1000000000000"}
 
-	coldReader = reading{title: "The cold consumer", metric: rateOf("cold")}
-	copyRate   = reading{title: "The copy alone", metric: rateOf("copy"), goal: twice}
+	coldReader = reading{title: "The cold consumer", metric: rateOf("cold", "MB/s")}
+	copyRate   = reading{title: "The copy alone", metric: rateOf("copy", "MB/s"), goal: twice}
 )
 
 var workRows = []row{
@@ -71,18 +71,6 @@ var workRows = []row{
 }
 
 var keyedLoad = shape(1, 1, 150, 16*kib)
-
-// rateOf is the metric for one of a sample's Figures, in MB/s.
-func rateOf(name string) metric {
-	m := figureOf(name, "MB/s")
-	m.lowerIsBetter = false
-	return m
-}
-
-func paced(rate, consumers int, load bench.Load) bench.Load {
-	load.Rate, load.Consumers = rate, consumers
-	return load
-}
 
 func disturbed(ctx context.Context, s *side, load bench.Load) (sample, error) {
 	result, cold, err := bench.Disturbance{DataDir: s.broker().DataDir, Bytes: load.MaxBytes / 2}.Run(ctx, load)

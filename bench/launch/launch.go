@@ -10,14 +10,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -75,31 +73,14 @@ func Weir(binary, dir string, flags ...string) (*Broker, error) {
 	return b, nil
 }
 
-// recent has the addresses that FreeAddr gave last, which their brokers may not have bound yet.
-var recent struct {
-	sync.Mutex
-	addrs [64]string
-	count int
-}
-
-// FreeAddr returns a loopback address that nothing listens on.
-func FreeAddr() (string, error) {
-	recent.Lock()
-	defer recent.Unlock()
-	for {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return "", err
-		}
-		addr := l.Addr().String()
-		if err := l.Close(); err != nil {
-			return "", err
-		}
-		if !slices.Contains(recent.addrs[:], addr) {
-			recent.addrs[recent.count%len(recent.addrs)] = addr
-			recent.count++
-			return addr, nil
-		}
+// Set adds settings, as key=value, to the command line.
+func (b *Broker) Set(settings ...string) {
+	flag := "--set"
+	if b.isKafka {
+		flag = "--override"
+	}
+	for _, setting := range settings {
+		b.Argv = append(b.Argv, flag, setting)
 	}
 }
 
@@ -193,6 +174,19 @@ func (b *Broker) Thaw() error {
 
 // Running says that the broker has been started, and not stopped, killed or frozen since.
 func (b *Broker) Running() bool { return b.cmd != nil && !b.frozen }
+
+// Died returns an error if the broker's process has ended by itself.
+func (b *Broker) Died() error {
+	if b.cmd == nil {
+		return nil
+	}
+	select {
+	case <-b.exited:
+		return fmt.Errorf("%s ended by itself with %v\n%s", b.name, b.cmd.ProcessState, b.Output())
+	default:
+		return nil
+	}
+}
 
 // PID is the id of the process that Start last made.
 func (b *Broker) PID() int { return b.cmd.Process.Pid }

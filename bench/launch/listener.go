@@ -1,5 +1,11 @@
 package launch
 
+import (
+	"net"
+	"slices"
+	"sync"
+)
+
 // AddListener gives a broker that has not started a second listener, named after its protocol, and
 // settings as key=value. Addr stays a plaintext listener, so under ACLs User:ANONYMOUS must be let in.
 func (b *Broker) AddListener(protocol string, settings ...string) (addr string, err error) {
@@ -17,13 +23,30 @@ func (b *Broker) AddListener(protocol string, settings ...string) (addr string, 
 	return addr, nil
 }
 
-// Set adds settings, as key=value, to the command line.
-func (b *Broker) Set(settings ...string) {
-	flag := "--set"
-	if b.isKafka {
-		flag = "--override"
-	}
-	for _, setting := range settings {
-		b.Argv = append(b.Argv, flag, setting)
+// recent has the addresses that FreeAddr gave last, which their brokers may not have bound yet.
+var recent struct {
+	sync.Mutex
+	addrs [64]string
+	count int
+}
+
+// FreeAddr returns a loopback address that nothing listens on.
+func FreeAddr() (string, error) {
+	recent.Lock()
+	defer recent.Unlock()
+	for {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return "", err
+		}
+		addr := l.Addr().String()
+		if err := l.Close(); err != nil {
+			return "", err
+		}
+		if !slices.Contains(recent.addrs[:], addr) {
+			recent.addrs[recent.count%len(recent.addrs)] = addr
+			recent.count++
+			return addr, nil
+		}
 	}
 }
