@@ -149,7 +149,12 @@ func tryShareGroups(k kafkaTools, c *cluster) {
 	k.run("console-share-consumer --topic jobs --group workers --max-messages 10").prints("^0\n1\n2\n", "^9\nProcessed a total of 10 ")
 	k.run("configs --describe --entity-type groups").prints("group workers are")
 	k.run("share-groups --list --state").prints("^workers Empty$")
+	k.run("share-groups --describe --group workers").prints("^workers jobs 0 10 0$")
 	k.run("share-groups --describe --group workers --state").prints("Empty 0$")
+	k.run("share-groups --reset-offsets --group workers --topic jobs --to-datetime 2026-01-01T06:30:00.000Z --execute").prints("^workers jobs 0 7$")
+	k.run("console-share-consumer --topic jobs --group workers --max-messages 3").prints("^7\n8\n9\n")
+	k.run("share-groups --delete-offsets --group workers --topic jobs").prints("jobs Successful")
+	k.run("share-groups --describe --group workers").prints().omits("workers jobs 0")
 	k.run("share-groups --delete --group workers").prints("was successful")
 	k.run("share-groups --list").prints().omits("workers")
 }
