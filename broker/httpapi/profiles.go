@@ -37,7 +37,10 @@ func serveCPUProfile(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	control, deadline := http.NewResponseController(w), time.Now().Add(length+clientTimeout)
-	if err := cmp.Or(control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline), pprof.StartCPUProfile(w)); err != nil {
+	if err = cmp.Or(control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline)); err == nil {
+		err = pprof.StartCPUProfile(w)
+	}
+	if err != nil {
 		http.Error(w, err.Error(), http.StatusConflict)
 		return
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"maps"
@@ -54,12 +55,11 @@ func clusterDevCommand() *cobra.Command {
 		}
 		ctx, stop := untilSignal(cmd.Context())
 		defer stop()
-		log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-		c, err := startDevCluster(*dir, *listen, *count, set, log)
+		c, err := startDevCluster(*dir, *listen, *count, set, cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
-		return runUntilStopped(ctx, cmd.OutOrStdout(), log, c.startMessage(*asJSON), c.brokers, c.close)
+		return runUntilStopped(ctx, cmd.OutOrStdout(), c.log, c.startMessage(*asJSON), c.brokers, c.close)
 	}
 	return cmd
 }
@@ -76,17 +76,18 @@ type devCluster struct {
 	brokers   []*broker.Broker // by id, from 1
 }
 
-func startDevCluster(dir, listen string, count int, set config.Values, log *slog.Logger) (*devCluster, error) {
+func startDevCluster(dir, listen string, count int, set config.Values, logTo io.Writer) (*devCluster, error) {
 	hostStart := strings.LastIndex(listen, "/") + 1
 	host, portText, err := net.SplitHostPort(listen[hostStart:])
 	port, portErr := strconv.Atoi(portText)
 	if err != nil || portErr != nil || port < 0 || port+count-1 > math.MaxUint16 {
 		return nil, fmt.Errorf("--listen %q must be HOST:PORT, with room for %d ports from there", listen, count)
 	}
-	c := &devCluster{dir: dir, host: host, protocol: listen[:hostStart], port: port, log: log}
+	c := &devCluster{dir: dir, host: host, protocol: listen[:hostStart], port: port}
 	if c.parsed, err = parseDevSettings(listen, set); err != nil {
 		return nil, err
 	}
+	c.log = newLogger(logTo, c.parsed)
 	if c.settings, err = devSettings(count, c.parsed, set); err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ type clusterRig struct {
 
 func newClusterRig(t *testing.T, brokers int) *clusterRig {
 	settings := config.Values{"log.journal.bytes": "1048576", "auto.leader.rebalance.enable": "false"}
-	c, err := startDevCluster(t.TempDir(), "127.0.0.1:0", brokers, settings, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	c, err := startDevCluster(t.TempDir(), "127.0.0.1:0", brokers, settings, t.Output())
 	r := &clusterRig{rig: &rig{t: t}, devCluster: c}
 	r.check(err)
 	t.Cleanup(func() { r.check(c.close()) })
@@ -234,4 +234,14 @@ func TestTheStartMessageNamesTheCluster(t *testing.T) {
 func TestTheDevClustersStartMessageAsJSON(t *testing.T) {
 	r := newClusterRig(t, 2)
 	r.wantIn(r.startMessage(true), fmt.Sprintf(`{"brokers":[%q,%q],"cluster_id":"`, r.brokers[0].Addr(), r.addr))
+}
+
+func TestDevClusterFollowsTheLoggingSettings(t *testing.T) {
+	c, err := startDevCluster(t.TempDir(), "127.0.0.1:0", 1, config.Values{"logging.level": "error"}, t.Output())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if warns, err := c.log.Enabled(t.Context(), slog.LevelWarn), c.close(); warns || err != nil {
+		t.Errorf("warnings are logged: %v; closing gave %v", warns, err)
+	}
 }

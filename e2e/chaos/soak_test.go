@@ -69,10 +69,10 @@ func TestSoakStaysFlat(t *testing.T) {
 			open, err := os.ReadDir("/proc/self/fd")
 			return int64(len(open)), err
 		}},
-		// Each thread has maps of its own, and a short soak ends before the runtime has made all its threads.
-		{name: "maps", slack: sized[int64](64, 8), read: func() (int64, error) {
+		// Only those of files: the others come with threads, which a short soak has not all made.
+		{name: "maps", slack: 8, read: func() (int64, error) {
 			text, err := os.ReadFile("/proc/self/maps")
-			return int64(bytes.Count(text, []byte("\n"))), err
+			return int64(bytes.Count(text, []byte(" /"))), err
 		}},
 		{name: "goroutines", slack: 8, read: func() (int64, error) { return int64(runtime.NumGoroutine()), nil }},
 		{name: "files", slack: 60, read: func() (int64, error) { return countFiles(dir), nil }},
