@@ -9,7 +9,7 @@ import (
 const (
 	// ordinaryBytes holds the largest frame that clients send unless they are told otherwise.
 	ordinaryBytes = 2 << 20
-	// reserveShare is the part of the budget that larger buffers leave to ordinary ones.
+	// reserveShare is the part of the budget that larger frames leave to ordinary ones.
 	reserveShare = 4
 )
 
@@ -60,7 +60,7 @@ func (b *budget) reserve(a *account, next, whole int) (capacity int) {
 		return next
 	case cost(whole) <= a.held:
 		return whole
-	case len(b.waiters) == 0 && b.fits(a, cost(next)):
+	case len(b.waiters) == 0 && b.fits(a, cost(next), cost(whole)):
 		b.charge(a, cost(next))
 		return next
 	case b.grant(a, cost(whole)):
@@ -85,7 +85,7 @@ func (b *budget) settle(a *account, needed, wanted int) (capacity int) {
 		b.overdrawn = nil
 	}
 	capacity = needed
-	if len(b.waiters) == 0 && b.fits(a, cost(wanted)) {
+	if len(b.waiters) == 0 && b.fits(a, cost(wanted), cost(wanted)) {
 		capacity = wanted
 	}
 	b.charge(a, cost(capacity))
@@ -116,9 +116,10 @@ func (b *budget) inside() int64 {
 	return b.used
 }
 
-func (b *budget) fits(a *account, n int64) bool {
+// fits says whether a may hold n bytes, on its way to a buffer of whole.
+func (b *budget) fits(a *account, n, whole int64) bool {
 	limit := b.limit
-	if n > ordinaryBytes {
+	if whole > ordinaryBytes {
 		limit -= limit / reserveShare
 	}
 	return b.inside()-a.held+n <= limit
@@ -130,7 +131,7 @@ func (b *budget) charge(a *account, n int64) {
 }
 
 func (b *budget) grant(a *account, n int64) bool {
-	if !b.fits(a, n) {
+	if !b.fits(a, n, n) {
 		// Copies are let go without any more input, so to wait for them is no deadlock.
 		if b.overdrawn != nil || b.copied > b.limit/reserveShare {
 			return false

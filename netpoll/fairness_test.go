@@ -44,6 +44,20 @@ func TestOrdinaryFramesPassLiars(t *testing.T) {
 	}
 }
 
+func TestLargeFramesLeaveTheReserveWhileTheirBuffersAreSmall(t *testing.T) {
+	const large = 8 << 20
+	b := budget{limit: 4 * large}
+	for range 4 { // three fill what is not reserved, and one overdraws
+		b.reserve(new(account), large, large)
+	}
+	for range 4 {
+		b.reserve(new(account), ordinaryBytes, large)
+	}
+	if got := b.reserve(new(account), ordinaryBytes, ordinaryBytes); got != ordinaryBytes {
+		t.Errorf("an ordinary frame gets %d bytes", got)
+	}
+}
+
 func TestRoomOfAStalledConnectionGoesToTheNewestWaiter(t *testing.T) {
 	const frameBytes, liars = 3 << 20, 20
 	s := start(t, Config{MaxBufferedBytes: 1, StallTimeout: time.Hour}, always(tails))
