@@ -10,6 +10,7 @@ func playCluster(s *sequence) {
 	s.run(130, s.findCoordinator, s.findCoordinator, s.describeCluster, s.describeLogDirs, s.alterLogDirs, s.electLeaders, s.listReassignments)
 	if !s.bench.old {
 		s.probe(&kmsg.FindCoordinatorRequest{Version: 6, CoordinatorType: 2, CoordinatorKeys: []string{"not a share partition"}})
+		s.probe(&kmsg.ElectLeadersRequest{Version: 2, ElectionType: 2, TimeoutMillis: 60_000})
 		s.run(75, s.apiVersions, s.apiVersions, s.reassign, s.unregisterBroker, s.updateFeatures)
 	}
 }
