@@ -73,7 +73,7 @@ func (b *budget) reserve(a *account, next, whole int) (capacity int) {
 
 // settle replaces a's share with a buffer of wanted bytes if there is room, and otherwise of
 // needed bytes, which have been read already and cannot be refused. It returns which.
-func (b *budget) settle(a *account, needed, wanted int) (capacity int) {
+func (b *budget) settle(a *account, needed, wanted, whole int) (capacity int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	defer b.serveWaiters(a.stalled)
@@ -85,7 +85,7 @@ func (b *budget) settle(a *account, needed, wanted int) (capacity int) {
 		b.overdrawn = nil
 	}
 	capacity = needed
-	if len(b.waiters) == 0 && b.fits(a, cost(wanted), cost(wanted)) {
+	if len(b.waiters) == 0 && b.fits(a, cost(wanted), cost(whole)) {
 		capacity = wanted
 	}
 	b.charge(a, cost(capacity))

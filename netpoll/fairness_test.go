@@ -33,7 +33,7 @@ func (s *testServer) waitForWaiters(n int) {
 func TestOrdinaryFramesPassLiars(t *testing.T) {
 	s := start(t, Config{MaxBufferedBytes: 32 << 20, StallTimeout: time.Hour}, always(tails))
 	lie := append(appendPrefix(nil, 7<<20), make([]byte, 3<<20)...)
-	for range 8 {
+	for range 11 { // what one has sent takes 4 MiB at least, so six fit and one overdraws
 		s.dial().offer(lie)
 	}
 	s.waitForWaiters(4)

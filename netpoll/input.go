@@ -120,7 +120,7 @@ func (in *input) space(shared []byte) []byte {
 		return shared[len(in.data):]
 	}
 	if len(in.data) == cap(in.data) {
-		capacity := in.budget.reserve(&in.account, in.wantedBytes(), bufferBytes(size+2*prefixBytes))
+		capacity := in.budget.reserve(&in.account, in.wantedBytes(), in.wholeBytes())
 		if in.charged, in.starved = true, capacity == 0; in.starved {
 			return nil
 		}
@@ -144,6 +144,12 @@ func (in *input) wantedBytes() int {
 	return bufferBytes(max(believed, len(in.data)))
 }
 
+// wholeBytes is the capacity that the first frame takes once all of it has come.
+func (in *input) wholeBytes() int {
+	size, _ := claimed(in.data)
+	return bufferBytes(size + 2*prefixBytes)
+}
+
 // bufferBytes rounds n up to a size that the pool has.
 func bufferBytes(n int) int { return 1 << bits.Len(uint(max(n, freeBytes)-1)) }
 
@@ -159,7 +165,7 @@ func (in *input) keep() {
 	}
 	capacity := in.wantedBytes()
 	if in.charged || capacity > freeBytes {
-		capacity = in.budget.settle(&in.account, bufferBytes(len(in.data)), capacity)
+		capacity = in.budget.settle(&in.account, bufferBytes(len(in.data)), capacity, in.wholeBytes())
 		in.charged = capacity > freeBytes
 	}
 	in.moveTo(capacity)
@@ -181,7 +187,7 @@ func (in *input) release() {
 	byteslice.Put(in.own)
 	in.data, in.own, in.borrowed = nil, nil, false
 	if in.charged {
-		in.budget.settle(&in.account, 0, 0)
+		in.budget.settle(&in.account, 0, 0, 0)
 		in.charged = false
 	}
 }
