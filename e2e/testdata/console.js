@@ -31,7 +31,7 @@ async function main(browser) {
   const response = await page.goto(url);
   assert.match(response.headers()["content-security-policy"], /^default-src 'none'; script-src 'self';/);
   await see(".tile", /^Brokers up3 of 3$/);
-  await see(".legend", /produced [\d.]+ KiB\/s\s*fetched [\d.]+ KiB\/s/);
+  await see(".legend", /produced [\d.]+ [KM]iB\/s\s*fetched [\d.]+ [KM]iB\/s/);
   for (const title of ["Produce latency", "Disk sync latency"]) await see(".chart", new RegExp(`${title}median [\\d.]+ .?s`));
   await page.waitForFunction(() => [...document.querySelectorAll(".trace")].filter((line) => line.getBBox().width > 0).length >= 7);
   assert.equal(await page.innerText("#alarms"), "");
