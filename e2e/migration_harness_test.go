@@ -182,7 +182,9 @@ func (m *migration) read(s side, g *movingGroup) (repeated int) {
 	m.t.Helper()
 	client := m.asUser(s, kgo.ConsumerGroup(g.name), kgo.ConsumeTopics(movedTopic), kgo.DisableAutoCommit(), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	defer client.Close()
-	show := func(r *kgo.Record) string { return fmt.Sprintf("%v %v %v %d", r.Key, r.Value, r.Headers, r.Timestamp.UnixMilli()) }
+	show := func(r *kgo.Record) string {
+		return fmt.Sprintf("%v %v %v %d", r.Key, r.Value, r.Headers, r.Timestamp.UnixMilli())
+	}
 	var started [movedPartitions]bool
 	for ctx := bounded(m.t); slices.Min(g.next[:]) < m.written; {
 		fetches := client.PollFetches(ctx)
