@@ -81,8 +81,10 @@ func startedTopics(im *meta.Image, summaries []share.Summary) (topics []kmsg.Des
 func (b *Broker) alterShareGroupOffsets(r *request, req *kmsg.AlterShareGroupOffsetsRequest) *kmsg.AlterShareGroupOffsetsResponse {
 	resp := req.ResponseKind().(*kmsg.AlterShareGroupOffsetsResponse)
 	im, starts := b.image(), map[share.Partition]int64{}
+	known := false
 	for _, t := range req.Topics {
 		found := cmp.Or(im.Topic(t.Topic), new(meta.Topic))
+		known = known || len(found.Partitions) > 0
 		out := kmsg.AlterShareGroupOffsetsResponseTopic{Topic: t.Topic, TopicID: found.ID}
 		for _, p := range t.Partitions {
 			var err error
@@ -103,6 +105,8 @@ func (b *Broker) alterShareGroupOffsets(r *request, req *kmsg.AlterShareGroupOff
 	upkeep := group.Upkeep{Create: true}
 	if len(starts) > 0 {
 		upkeep.Work = func() error { return b.shares.SetStart(r.ctx, req.GroupID, starts) }
+	} else if known { // as in Kafka, a topic that exists is enough to make the group
+		upkeep.Work = func() error { return nil }
 	}
 	if err := b.groups.Maintain(r.ctx, req.GroupID, upkeep); err != nil {
 		resp.ErrorCode, resp.ErrorMessage, resp.Topics = errorCode(err), errorMessage(err), nil

@@ -73,9 +73,11 @@ func TestShareGroupOffsetsFollowTheWorkAndSteerIt(t *testing.T) {
 func TestShareGroupOffsetsRefusals(t *testing.T) {
 	g := newGroup(t, startCoordinator(t, quickQueues()...))
 	tp, consumers := newTopic(g.client, 1), newGroup(t, g.b)
-	g.wantShareSeek("UNKNOWN_TOPIC_OR_PARTITION", tp, 1, 0)
-	g.wantShareSeek("INVALID_REQUEST", tp, 0, -1)
+	g.wantShareSeek("UNKNOWN_TOPIC_OR_PARTITION", topic{name: "unknown"}, 0, 0)
 	g.wantShareOffsetsDeleted("GROUP_ID_NOT_FOUND", tp)
+	g.wantShareSeek("UNKNOWN_TOPIC_OR_PARTITION", tp, 1, 0)
+	g.wantShareOffsetsDeleted("UNKNOWN_TOPIC_OR_PARTITION", tp) // the group is there, with no offsets
+	g.wantShareSeek("INVALID_REQUEST", tp, 0, -1)
 	g.wantShareSeek("OK", tp, 0, 0)
 	g.wantShareBeat(g.shareBeatOf("m", 0, tp), "2 [0]")
 	g.wantShareSeek("NON_EMPTY_GROUP", tp, 0, 1)

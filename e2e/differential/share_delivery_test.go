@@ -95,6 +95,7 @@ func (w *worker) fetch() {
 	w.epoch++
 	for _, t := range w.call(req).(*kmsg.ShareFetchResponse).Topics {
 		for _, acquired := range t.Partitions[0].AcquiredRecords {
+			w.topic.delivered = max(w.topic.delivered, acquired.LastOffset+1)
 			for offset := acquired.FirstOffset; offset <= acquired.LastOffset; offset++ {
 				w.held[offset] = true
 			}
@@ -130,6 +131,9 @@ func (w *worker) acknowledgeBadly() {
 	offset := w.Int64N(end + 2)
 	for w.held[offset] {
 		offset++
+	}
+	if offset >= w.topic.delivered { // the rest of a batch that was delivered in part is refused with another code
+		offset = max(offset, end)
 	}
 	req := w.acknowledgementOf(kmsg.ShareFetchRequestTopicPartitionAcknowledgementBatch{FirstOffset: offset, LastOffset: offset, AcknowledgeTypes: []int8{accept}})
 	p := &req.Topics[0].Partitions[0]

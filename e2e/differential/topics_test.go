@@ -20,6 +20,8 @@ type topic struct {
 	id         [16]byte
 	partitions int32
 	settings   []string // keys and values in turn
+
+	delivered int64 // the end of what a share group has had of partition 0
 }
 
 var unknownTopicID = [16]byte{0: 0x7f, 15: 0x7f}
