@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir-mq/weir/coord/machine/machinetest"
+	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/config"
 	"github.com/weir-mq/weir/replication"
@@ -31,10 +32,7 @@ func newStage(t *testing.T, groupSettings config.Values) *stage {
 	topic := machinetest.NewTopic(t) // first, so that it is closed last
 	st := &stage{rig: newRig(t, nil), orders: topic, beforeRead: func() {}}
 	st.cluster = st
-	d := st.im.Draft()
-	d.PutGroupSettings(groupID, groupSettings)
-	st.im = d.Finish()
-	st.Follow(st.im, st.topic.Replicas())
+	st.publish(func(d *meta.Draft) { d.PutGroupSettings(groupID, groupSettings) })
 	return st
 }
 
@@ -87,17 +85,18 @@ func (r *rig) await(what string, done func() bool) {
 // A player is a member's connection.
 type player struct {
 	*stage
-	member string
-	epoch  int32
-	client Client
-	woken  chan struct{}
-	call   *Call
+	member    string
+	partition Partition
+	epoch     int32
+	client    Client
+	woken     chan struct{}
+	call      *Call
 	// now stands still, so no call ends for want of time.
 	now time.Time
 }
 
 func (st *stage) newPlayer() *player {
-	p := &player{stage: st, member: rand.Text(), woken: make(chan struct{}, 1), now: time.Now()}
+	p := &player{stage: st, member: rand.Text(), partition: orders, woken: make(chan struct{}, 1), now: time.Now()}
 	p.client.Find = func(Partition) (*replication.Partition, error) { return st.orders.Replicas()[0], nil }
 	p.client.Wake = func() {
 		select {
@@ -110,7 +109,7 @@ func (st *stage) newPlayer() *player {
 
 // fetchOf is a request that takes up to a number of records, and waits for them.
 func (p *player) fetchOf(records int64, wait time.Duration, acks ...Acknowledgement) Request {
-	return Request{Fetch: true, Partitions: map[Partition][]Acknowledgement{orders: acks}, Deadline: p.now.Add(wait), MaxBytes: 1 << 20, MaxRecords: records}
+	return Request{Fetch: true, Partitions: map[Partition][]Acknowledgement{p.partition: acks}, Deadline: p.now.Add(wait), MaxBytes: 1 << 20, MaxRecords: records}
 }
 
 func (p *player) begin(req Request) *player {

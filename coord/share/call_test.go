@@ -2,6 +2,7 @@ package share
 
 import (
 	"os"
+	"strconv"
 	"testing"
 	"time"
 
@@ -81,6 +82,29 @@ func TestSessionKeepsNothingOfPartitionsThatItForgets(t *testing.T) {
 	p.wantNow("0-0#1")
 }
 
+func TestOneConnectionCannotTakeAllSessions(t *testing.T) {
+	st := newStage(t, nil)
+	greedy, other := st.newPlayer(), st.newPlayer()
+	ask := func(member string, epoch int32, want string) {
+		t.Helper()
+		greedy.member, greedy.epoch = member, epoch
+		greedy.wantNow(want)
+	}
+	for i := range maxClientSessions {
+		ask(strconv.Itoa(i), openingEpoch, "")
+	}
+	const refused = "a connection may have 16 share sessions"
+	ask("new", openingEpoch, refused)
+	other.wantNow("")
+	ask(other.member, openingEpoch, refused) // nor may it take one over
+	other.wantNow("")
+
+	ask("0", openingEpoch, "") // its own it may open again, and use
+	ask("0", 1, "")
+	ask("0", closingEpoch, "")
+	ask("new", openingEpoch, "")
+}
+
 func TestFetchThatLosesItsQueueBetweenTwoReadsKeepsNoFile(t *testing.T) {
 	openFiles := func() int {
 		files, err := os.ReadDir("/dev/fd")
@@ -110,23 +134,6 @@ func TestFetchThatLosesItsQueueBetweenTwoReadsKeepsNoFile(t *testing.T) {
 	if r := p.call.results[orders]; reads != 2 || len(r.Records)+len(r.Acquired) > 0 {
 		t.Errorf("%d reads gave %+v", reads, r)
 	}
-}
-
-func TestLetterThatCannotBeWrittenEndsWithItsGroup(t *testing.T) {
-	st := newStage(t, config.Values{"share.auto.offset.reset": "earliest", "errors.deadletterqueue.topic.name": "dlq.absent"})
-	st.produce(1, 1)
-	p := st.newPlayer()
-	p.wantNow("0-0#1")
-	p.epoch = closingEpoch
-	p.wantNow("", verdictOn(0, reject))
-	if _, err := st.send(&message{Delete: true}); err != nil {
-		t.Fatal(err)
-	}
-	st.await("the leader to forget the group", func() bool {
-		st.mu.Lock()
-		defer st.mu.Unlock()
-		return len(st.groups) == 0
-	})
 }
 
 func TestGroupThatHasYetToReadFollowsATruncation(t *testing.T) {

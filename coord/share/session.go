@@ -19,6 +19,8 @@ const (
 	openingEpoch, closingEpoch = 0, -1
 	// maxSessionEntries bounds the partitions of one session, and maxEntries those of all.
 	maxSessionEntries, maxEntries = 50_000, 1_000_000
+	// maxClientSessions keeps one connection from taking all of the broker's sessions, or all entries. A consumer needs one.
+	maxClientSessions = 16
 )
 
 // A Client is one connection. The sessions that it has opened end with it.
@@ -81,6 +83,8 @@ func (s *Service) findSession(key sessionKey, opener *Client) (*session, error) 
 	switch {
 	case se == nil && opener == nil:
 		return nil, kerr.ShareSessionNotFound
+	case opener != nil && len(opener.sessions) >= maxClientSessions && (se == nil || se.owner != opener):
+		return nil, refusal.New(kerr.ShareSessionLimitReached, "a connection may have %d share sessions", maxClientSessions)
 	case se == nil && len(s.sessions) >= s.settings.Shares.MaxSessions:
 		return nil, refusal.New(kerr.ShareSessionLimitReached, "the broker has group.share.max.share.sessions (%d)", len(s.sessions))
 	case se == nil:

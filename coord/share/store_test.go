@@ -41,11 +41,16 @@ func newRig(t *testing.T, settings config.Values) *rig {
 	return r
 }
 
-func (r *rig) follow(topics ...*meta.Topic) {
-	d := new(meta.Image).Draft()
-	for _, t := range topics {
-		d.PutTopic(t)
-	}
+// follow has the service see an image with nothing but one topic.
+func (r *rig) follow(t *meta.Topic) {
+	r.im = new(meta.Image)
+	r.publish(func(d *meta.Draft) { d.PutTopic(t) })
+}
+
+// publish has the service see a change to its image.
+func (r *rig) publish(change func(*meta.Draft)) {
+	d := r.im.Draft()
+	change(d)
 	r.im = d.Finish()
 	r.Follow(r.im, r.topic.Replicas())
 }
