@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/pause"
 	"github.com/weir-mq/weir/internal/refusal"
 	"github.com/weir-mq/weir/replication/rules"
 )
@@ -125,9 +126,7 @@ func (b *Broker) electPreferred(r *request, ids []rules.ID, timeout time.Duratio
 		if len(pending) == 0 || late != nil {
 			return errs
 		}
-		select {
-		case <-time.After(handOverRetryDelay):
-		case <-ctx.Done():
+		if !pause.For(ctx, handOverRetryDelay) {
 			return errs
 		}
 	}

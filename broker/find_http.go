@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir-mq/weir/find"
 	"github.com/weir-mq/weir/internal/acl"
+	"github.com/weir-mq/weir/internal/pause"
 	"github.com/weir-mq/weir/internal/quota"
 )
 
@@ -48,12 +49,8 @@ func (s searcher) Ask(ctx context.Context, id int32, req *find.Request) (*find.R
 		return nil, ref.unknown
 	}
 	meter := b.meters.Find(policy.Quotas, quota.Consume, strings.TrimPrefix(s.client.Principal, acl.UserPrefix), httpClientID, time.Now())
-	if meter != nil {
-		select {
-		case <-time.After(meter.Charge(0, time.Now())):
-		case <-ctx.Done():
-			return nil, kerr.RequestTimedOut
-		}
+	if meter != nil && !pause.For(ctx, meter.Charge(0, time.Now())) {
+		return nil, kerr.RequestTimedOut
 	}
 	resp, err := askBroker(ctx, b, id, req, func(*request, *find.Request) *find.Response { return b.findPage(ctx, ref, req, meter) })
 	if err == nil && meter != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/internal/acl"
+	"github.com/weir-mq/weir/internal/pause"
 	"github.com/weir-mq/weir/internal/peer"
 	"github.com/weir-mq/weir/internal/scram"
 	"github.com/weir-mq/weir/netpoll"
@@ -185,10 +186,7 @@ func (s *session) stepLogin(message []byte) ([]byte, error) {
 }
 
 func (b *Broker) delayFailure() {
-	select {
-	case <-time.After(b.settings.Security.FailureDelay):
-	case <-b.ctx.Done():
-	}
+	pause.For(b.ctx, b.settings.Security.FailureDelay)
 }
 
 // serveProof serves a peer.Prove request.

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weir-mq/weir/internal/pause"
 	"github.com/weir-mq/weir/internal/refusal"
 	"github.com/weir-mq/weir/wire/record"
 )
@@ -57,10 +58,8 @@ func Run(ctx context.Context, c Cluster, q Query, patience time.Duration, emit f
 		} else if time.Since(r.failingSince) > patience {
 			return r.Summary, fmt.Errorf("partition %d cannot be searched: %w", r.left[0].Partition, r.left[0].err)
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, retryPause) {
 			return r.Summary, ctx.Err()
-		case <-time.After(retryPause):
 		}
 		if next, why := c.Leaders(ctx, q.Topic); why == nil {
 			leaders = next

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir-mq/weir/internal/pause"
 	"github.com/weir-mq/weir/replication/rules"
 )
 
@@ -80,7 +81,7 @@ func (p *Partition) doChores(hurry <-chan struct{}) {
 		<-slots
 		if err != nil {
 			p.complain("cannot bring a replica's log in line with its leader's", err)
-			pause(m.ctx, retryDelay)
+			pause.For(m.ctx, retryDelay)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir-mq/weir/engine"
+	"github.com/weir-mq/weir/internal/pause"
 	"github.com/weir-mq/weir/internal/peer"
 	"github.com/weir-mq/weir/replication/rules"
 )
@@ -145,7 +146,7 @@ func (f *fetcher) run() {
 		} else if failing == lastingFailures {
 			m.log.Warn("cannot fetch from a leader; will keep trying", "broker", f.leader, "error", err)
 		}
-		pause(ctx, time.Duration(min(failing, lastingFailures))*redialDelay) // a leader that is back ends it
+		pause.For(ctx, time.Duration(min(failing, lastingFailures))*redialDelay) // a leader that is back ends it
 		hangUp()
 	}
 }

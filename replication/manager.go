@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/pause"
 	"github.com/weir-mq/weir/replication/rules"
 )
 
@@ -118,7 +119,7 @@ func (m *Manager) fetcherFor(leader int32) *fetcher {
 }
 
 func (m *Manager) tick() {
-	for pause(m.ctx, tickInterval); m.ctx.Err() == nil; pause(m.ctx, tickInterval) {
+	for pause.For(m.ctx, tickInterval) {
 		for _, p := range m.ticked.all() {
 			p.mu.Lock()
 			p.step(time.Now())
@@ -136,13 +137,6 @@ func (m *Manager) background(work func()) bool {
 	}
 	m.workers.Go(work)
 	return true
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }
 
 // complain logs an error that may keep coming, at most once a second.

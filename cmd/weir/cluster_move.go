@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/coord/plan"
+	"github.com/weir-mq/weir/internal/pause"
 )
 
 const (
@@ -216,9 +217,7 @@ func (m *mover) watch(ctx context.Context, concerns func(partitionState) bool) (
 		} else if time.Since(heard) >= m.flags.timeout {
 			return nil, err
 		}
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
+		if !pause.For(ctx, delay) {
 			return nil, errors.New("interrupted")
 		}
 	}

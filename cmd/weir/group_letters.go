@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/coord/share"
+	"github.com/weir-mq/weir/internal/pause"
 )
 
 const (
@@ -38,10 +39,8 @@ func askLeader(ctx context.Context, client *kgo.Client, of partitionName, req *k
 		if refusal, refused := errors.AsType[*kerr.Error](err); err == nil || refused && (!refusal.Retriable || refusal == kerr.ThrottlingQuotaExceeded) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, redriveRetry) {
 			return err
-		case <-time.After(redriveRetry):
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir-mq/weir/engine"
+	"github.com/weir-mq/weir/internal/pause"
 	"github.com/weir-mq/weir/replication"
 	"github.com/weir-mq/weir/wire/record"
 )
@@ -70,10 +71,7 @@ func (sh *shard) run() {
 			delay = min(2*delay, time.Minute)
 		}
 		se.drop()
-		select {
-		case <-time.After(delay):
-		case <-sh.ctx.Done():
-		}
+		pause.For(sh.ctx, delay)
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/pause"
 	"github.com/weir-mq/weir/internal/peer"
 	"github.com/weir-mq/weir/replication/rules"
 )
@@ -208,7 +209,7 @@ func (m *Member) repeat(complaint string, step func() error) {
 		for m.ctx.Err() == nil {
 			if err := step(); err != nil {
 				m.complain(complaint, err)
-				pause(m.ctx, retryDelay)
+				pause.For(m.ctx, retryDelay)
 			}
 		}
 	})
@@ -217,12 +218,5 @@ func (m *Member) repeat(complaint string, step func() error) {
 func (m *Member) complain(complaint string, err error) {
 	if err != nil && m.ctx.Err() == nil {
 		m.complaints.Do(func() { m.cfg.Logger.Warn(complaint, "error", err) })
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/pause"
 	"github.com/weir-mq/weir/internal/peer"
 	"github.com/weir-mq/weir/internal/refusal"
 	"github.com/weir-mq/weir/internal/scram"
@@ -75,7 +76,7 @@ func (m *Member) ask(ctx context.Context, msg message) (answer, error) {
 		// A forwarded request may not be safe to repeat, unless it is known not to have run.
 		again := errors.Is(err, kerr.NotController) || errors.Is(err, kerr.RequestTimedOut) && msg.Op != opForward
 		if again {
-			pause(ctx, retryDelay)
+			pause.For(ctx, retryDelay)
 		}
 		if !again || ctx.Err() != nil || m.ctx.Err() != nil {
 			return a, err

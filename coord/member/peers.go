@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/pause"
 	"github.com/weir-mq/weir/internal/peer"
 )
 
@@ -84,9 +85,9 @@ func (m *Member) watchPeer(ctx context.Context, p *watchedPeer) {
 			trustFrom = time.Now().Add(m.cfg.Settings.Cluster.SessionTimeout << strikes)
 		}
 		if err == nil || errors.Is(err, syscall.ECONNRESET) { // a listener that closes resets its backlog
-			pause(ctx, redialDelay)
+			pause.For(ctx, redialDelay)
 		} else {
-			pause(ctx, unreachableDelay)
+			pause.For(ctx, unreachableDelay)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/pause"
 	"github.com/weir-mq/weir/internal/peer"
 )
 
@@ -49,7 +50,7 @@ func (m *Member) announce(ctx context.Context) error {
 				told = true
 				m.cfg.Logger.Info("waiting for the session of another broker with this id to expire", "address", other.Addr())
 			}
-			pause(ctx, retryDelay)
+			pause.For(ctx, retryDelay)
 		}
 	}
 }

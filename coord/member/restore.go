@@ -11,6 +11,7 @@ import (
 	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/pause"
 )
 
 const (
@@ -37,7 +38,7 @@ func (r Restorer) Run(ctx context.Context, im *meta.Image) (*meta.Image, error) 
 		return nil, fmt.Errorf("cannot report what this broker holds to the restore: %w", err)
 	}
 	var awaited []int32
-	for ; ; pause(ctx, restorePollInterval) {
+	for ; ; pause.For(ctx, restorePollInterval) {
 		next, missing, err := r.step(ctx, im)
 		switch {
 		case err == nil && !next.Restore.Pending:

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/pause"
 	"github.com/weir-mq/weir/replication"
 	"github.com/weir-mq/weir/wire/record"
 )
@@ -64,9 +65,7 @@ func (q *queue) post(spans []span) {
 		}
 		q.edit(func(w *window) { w.changes++ }) // only a save finds out that the group has been reset or deleted
 		q.save()
-		select {
-		case <-time.After(delay):
-		case <-q.ctx.Done():
+		if !pause.For(q.ctx, delay) {
 			return
 		}
 	}

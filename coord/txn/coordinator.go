@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir-mq/weir/coord/machine"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/pause"
 	"github.com/weir-mq/weir/replication"
 )
 
@@ -159,7 +160,7 @@ func (c *Coordinator) timeOut(ctx context.Context, id string, startMs int64) {
 		if err == nil && aborted {
 			c.log.Info("aborting a transaction that has timed out", "transactional_id", id)
 		}
-		if err == nil || !pause(ctx, maxRetryDelay) {
+		if err == nil || !pause.For(ctx, maxRetryDelay) {
 			return
 		}
 	}

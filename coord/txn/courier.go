@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/pause"
 )
 
 const (
@@ -76,7 +77,7 @@ func (c *courier) deliver(ctx context.Context, t *Transaction, coordinatorEpoch 
 		if left = c.attempt(ctx, marker, left); len(left) == 0 {
 			return true
 		}
-		if !pause(ctx, delay) {
+		if !pause.For(ctx, delay) {
 			return false
 		}
 	}
@@ -188,14 +189,4 @@ func (c *courier) unmarked(partitions []Partition, answer *kmsg.WriteTxnMarkersR
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(partitions), func(p Partition) bool { return done[p] })
-}
-
-// pause returns false if ctx ends first.
-func pause(ctx context.Context, delay time.Duration) bool {
-	select {
-	case <-time.After(delay):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

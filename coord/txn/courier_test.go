@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/pause"
 )
 
 // fakeCluster takes a second over each request.
@@ -42,7 +43,7 @@ func (f *fakeCluster) Leader(p Partition) (int32, bool) {
 }
 
 func (f *fakeCluster) WriteMarkers(ctx context.Context, broker int32, req *kmsg.WriteTxnMarkersRequest) (*kmsg.WriteTxnMarkersResponse, error) {
-	answered := pause(ctx, time.Second)
+	answered := pause.For(ctx, time.Second)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.requests++; !answered || f.down[broker] {
