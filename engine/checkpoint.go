@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir-mq/weir/engine/disk"
+	"github.com/weir-mq/weir/internal/coder"
 	"github.com/weir-mq/weir/internal/config"
 )
 
@@ -38,13 +39,13 @@ type checkpoint struct {
 	JournalBytes int64
 }
 
-func (p *checkpoint) code(c *coder) {
-	number(c, &p.Generation)
-	number(c, &p.Salt)
-	c.flag(&p.Clean)
-	list(c, &p.States, func(state *[]byte, c *coder) { c.bytes(state) })
-	if !c.ended() {
-		number(c, &p.JournalBytes)
+func (p *checkpoint) code(c *coder.Coder) {
+	coder.Numbers(c, &p.Generation)
+	coder.Numbers(c, &p.Salt)
+	c.Flag(&p.Clean)
+	coder.List(c, &p.States, func(state *[]byte, c *coder.Coder) { c.Bytes(state) })
+	if !ended(c) {
+		coder.Numbers(c, &p.JournalBytes)
 	}
 }
 
@@ -57,22 +58,23 @@ func readCheckpoint(files disk.FS, path string) (*checkpoint, error) {
 	if !found {
 		return nil, damage(path, 0, "the file is no checkpoint")
 	}
-	p, c := new(checkpoint), decoder(data)
-	if p.code(c); c.err != nil {
-		return nil, &DamageError{path, 0, c.err}
+	p := new(checkpoint)
+	if err := coder.Read(data, p.code); err != nil {
+		return nil, &DamageError{path, 0, err}
 	}
 	return p, nil
 }
 
 func (s *Store) writeCheckpoint(p *checkpoint) error {
-	c := coder{data: []byte(checkpointMagic)}
-	p.code(&c)
-	err := s.replaceFile(checkpointFile, sealed(c.data))
+	data := coder.Append([]byte(checkpointMagic), p.code)
+	err := s.replaceFile(checkpointFile, sealed(data))
 	if err == nil && s.journal != nil { // a folder that is still being set up gets nothing else
-		s.growReserve(int64(len(c.data)))
+		s.growReserve(int64(len(data)))
 	}
 	return err
 }
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // sealed appends a checksum, which readSealed checks and takes off.
 func sealed(data []byte) []byte {

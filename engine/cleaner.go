@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/weir-mq/weir/internal/coder"
 )
 
 const (
@@ -27,7 +29,9 @@ type compactionState struct {
 	Purged int64
 }
 
-func (s *compactionState) code(c *coder) { c.numbers(&s.CleanEnd, &s.HorizonMs, &s.Purged) }
+func (s *compactionState) code(c *coder.Coder) {
+	coder.Numbers(c, &s.CleanEnd, &s.HorizonMs, &s.Purged)
+}
 
 func (s *Store) startCleaner() {
 	again := make(chan struct{}, 1)

@@ -3,6 +3,8 @@ package engine
 import (
 	"slices"
 	"sort"
+
+	"github.com/weir-mq/weir/internal/coder"
 )
 
 // NoEpoch stands for a leader epoch that is not known.
@@ -14,9 +16,9 @@ type epochStart struct {
 	Offset int64
 }
 
-func (e *epochStart) code(c *coder) {
-	number(c, &e.Epoch)
-	number(c, &e.Offset)
+func (e *epochStart) code(c *coder.Coder) {
+	coder.Numbers(c, &e.Epoch)
+	coder.Numbers(c, &e.Offset)
 }
 
 // epochs lists the leader epochs of a log's batches. Epochs and offsets both ascend.

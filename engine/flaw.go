@@ -3,6 +3,8 @@ package engine
 import (
 	"fmt"
 	"slices"
+
+	"github.com/weir-mq/weir/internal/coder"
 )
 
 // maxFlaws bounds what a segment's state says of its damage. The last one grows to cover the rest.
@@ -17,7 +19,7 @@ func (f Flaw) Error() string {
 	return fmt.Sprintf("offsets %d to %d cannot be read", f.From, f.To-1)
 }
 
-func (f *Flaw) code(c *coder) { c.numbers(&f.From, &f.To, &f.Position, &f.Limit) }
+func (f *Flaw) code(c *coder.Coder) { coder.Numbers(c, &f.From, &f.To, &f.Position, &f.Limit) }
 
 func (f Flaw) in(path string) *DamageError { return &DamageError{path, f.Position, f} }
 

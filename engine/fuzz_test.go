@@ -39,7 +39,7 @@ func FuzzJournalBlock(f *testing.F) {
 	b := newBlock()
 	b.add(journalEntry{Stream: 1, End: 1, Data: batchOf(small, 1)})
 	b.add(journalEntry{Data: new(logState).encode()})
-	f.Add(b.data[blockHeaderBytes:])
+	f.Add(b.Out[blockHeaderBytes:])
 	f.Fuzz(func(t *testing.T, entries []byte) {
 		block := append(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(nil, uint32(len(entries))), 1), entries...)
 		files := memdisk.New()

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/weir-mq/weir/engine/disk/memdisk"
+	"github.com/weir-mq/weir/internal/coder"
 )
 
 // historyHarms spoil the history of a store that has crashed after some small appends.
@@ -131,7 +132,7 @@ func TestDeletedRecordsStayDeletedWithoutTheJournal(t *testing.T) {
 	})
 }
 
-// Folders were once written without the fields that end a checkpoint and a state, and with no epoch in a mark.
+// Format 1 lets a folder do without the fields that end a checkpoint and a state, and without the epoch in a mark.
 func TestOptionalFieldsMayBeAbsent(t *testing.T) {
 	withRig(t, func(r *rig) {
 		all, path := r.mixed(10), filepath.Join(dataDir, checkpointFile)
@@ -140,9 +141,8 @@ func TestOptionalFieldsMayBeAbsent(t *testing.T) {
 		r.must(err)
 		p.States[0] = p.States[0][:len(p.States[0])-1-len(r.segments())]
 		p.JournalBytes, p.Clean = 0, false
-		c := coder{data: []byte(checkpointMagic)}
-		p.code(&c)
-		r.write(path, sealed(c.data[:len(c.data)-1]))
+		data := coder.Append([]byte(checkpointMagic), p.code)
+		r.write(path, sealed(data[:len(data)-1]))
 		r.must(r.open())
 		r.scrub()
 		r.lacks(all)

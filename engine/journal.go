@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir-mq/weir/engine/disk"
+	"github.com/weir-mq/weir/internal/coder"
 )
 
 const (
@@ -34,13 +35,13 @@ type journalEntry struct {
 	Data                                   []byte
 }
 
-func (e *journalEntry) codeHead(c *coder) {
-	c.numbers(&e.Stream, &e.Segment, &e.Position, &e.End, &e.Synced)
+func (e *journalEntry) codeHead(c *coder.Coder) {
+	coder.Numbers(c, &e.Stream, &e.Segment, &e.Position, &e.End, &e.Synced)
 }
 
 // A block is the entries of one journal write.
 type block struct {
-	coder
+	coder.Coder
 	appends []journaledRun
 	marks   map[int64]journalEntry // by stream
 	waiters []chan<- error
@@ -77,7 +78,7 @@ func journalPath(dir string, generation int64) string {
 }
 
 func newBlock() *block {
-	return &block{coder: coder{data: make([]byte, blockHeaderBytes)}, marks: map[int64]journalEntry{}}
+	return &block{Coder: coder.Coder{Out: make([]byte, blockHeaderBytes)}, marks: map[int64]journalEntry{}}
 }
 
 // openJournal opens the journal that goes with a checkpoint, and makes its files if they are missing.
@@ -118,7 +119,7 @@ func (j *journal) addRun(l *Log, entry journalEntry, r *run) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	b, capacity := j.filling, j.store.settings.JournalBytes
-	size := int64(len(b.data)) + r.bytes
+	size := int64(len(b.Out)) + r.bytes
 	if j.position+size > capacity/4*3 {
 		j.store.requestCheckpoint()
 	}
@@ -126,10 +127,10 @@ func (j *journal) addRun(l *Log, entry journalEntry, r *run) bool {
 	if j.position+size > capacity/8*7 || size > maxBlockBytes {
 		return false
 	}
-	entry.codeHead(&b.coder)
-	b.length(int(r.bytes))
+	entry.codeHead(&b.Coder)
+	coder.Numbers(&b.Coder, &r.bytes)
 	for _, batch := range r.batches {
-		b.data = append(b.data, batch...)
+		b.Out = append(b.Out, batch...)
 	}
 	if b.appends = append(b.appends, journaledRun{l, entry.Stream, entry.End}); len(b.appends) == 1 {
 		j.signal()
@@ -158,8 +159,8 @@ func (j *journal) addMark(l *Log, synced int64) {
 }
 
 func (b *block) add(entry journalEntry) {
-	entry.codeHead(&b.coder)
-	b.bytes(&entry.Data)
+	entry.codeHead(&b.Coder)
+	b.Bytes(&entry.Data)
 }
 
 // commit waits until everything queued so far is synced.
@@ -215,9 +216,9 @@ func (j *journal) run() {
 			j.markTimer = nil
 		}
 		generation, position := j.generation, j.position
-		empty := len(b.data) == blockHeaderBytes
+		empty := len(b.Out) == blockHeaderBytes
 		if !empty {
-			j.position += aligned(int64(len(b.data)))
+			j.position += aligned(int64(len(b.Out)))
 		}
 		closed = j.closed
 		j.mu.Unlock()
@@ -235,13 +236,13 @@ func (j *journal) run() {
 func aligned(size int64) int64 { return (size + blockAlign - 1) / blockAlign * blockAlign }
 
 func (j *journal) write(b *block, generation, position int64) error {
-	size := len(b.data)
-	binary.BigEndian.PutUint32(b.data[4:], uint32(size-blockHeaderBytes))
-	binary.BigEndian.PutUint64(b.data[8:], uint64(generation))
-	binary.BigEndian.PutUint32(b.data, crc32.Update(j.salt, castagnoli, b.data[4:]))
-	b.data = disk.Aligned(b.data)
+	size := len(b.Out)
+	binary.BigEndian.PutUint32(b.Out[4:], uint32(size-blockHeaderBytes))
+	binary.BigEndian.PutUint64(b.Out[8:], uint64(generation))
+	binary.BigEndian.PutUint32(b.Out, crc32.Update(j.salt, castagnoli, b.Out[4:]))
+	b.Out = disk.Aligned(b.Out)
 	file := j.files[generation%2]
-	b.pieces[0] = b.data
+	b.pieces[0] = b.Out
 	// Past its allocated size, the file needs space.
 	if err := j.store.WithReserve(func() error { return file.WriteAt(position, b.pieces[:]...) }); err != nil {
 		return err
@@ -262,7 +263,7 @@ func (b *block) finish(err error) {
 	}
 	clear(b.appends)
 	clear(b.marks)
-	b.data, b.appends, b.waiters = b.data[:blockHeaderBytes], b.appends[:0], nil
+	b.Out, b.appends, b.waiters = b.Out[:blockHeaderBytes], b.appends[:0], nil
 }
 
 func (j *journal) stop() {

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/weir-mq/weir/engine/disk"
+	"github.com/weir-mq/weir/internal/coder"
 )
 
 // journalReader reads one generation of the journal.
@@ -55,15 +56,17 @@ func (r *journalReader) readSound(position int64, use func(journalEntry) error) 
 }
 
 func eachEntry(entries []byte, use func(journalEntry) error) error {
-	c := decoder(entries)
-	for len(c.data) > 0 && c.err == nil {
+	for c := coder.Reader(entries); c.More(); {
 		var entry journalEntry
-		entry.codeHead(c)
-		if c.bytes(&entry.Data); c.err == nil {
-			c.err = use(entry)
+		entry.codeHead(&c)
+		if c.Bytes(&entry.Data); c.Err() != nil {
+			return c.Err()
+		}
+		if err := use(entry); err != nil {
+			return err
 		}
 	}
-	return c.err
+	return nil
 }
 
 // block returns the entries of the block at position, or nil if no block of this generation

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/weir-mq/weir/internal/coder"
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -13,15 +14,15 @@ type openTransaction struct {
 	Epoch                   int16
 }
 
-func (t *openTransaction) code(c *coder) {
-	c.numbers(&t.ProducerID, &t.FirstOffset)
-	number(c, &t.Epoch)
+func (t *openTransaction) code(c *coder.Coder) {
+	coder.Numbers(c, &t.ProducerID, &t.FirstOffset)
+	coder.Numbers(c, &t.Epoch)
 }
 
 // A hold keeps the last stable offset at FirstOffset until the log is committed up to MarkerEnd.
 type hold struct{ FirstOffset, MarkerEnd int64 }
 
-func (h *hold) code(c *coder) { c.numbers(&h.FirstOffset, &h.MarkerEnd) }
+func (h *hold) code(c *coder.Coder) { coder.Numbers(c, &h.FirstOffset, &h.MarkerEnd) }
 
 // A ledger follows the transactions in a run of batches. Each segment remembers which were open
 // at its base, so a ledger can be worked out again from any one segment.

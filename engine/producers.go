@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weir-mq/weir/internal/coder"
 	"github.com/weir-mq/weir/internal/refusal"
 	"github.com/weir-mq/weir/wire/record"
 )
@@ -40,16 +41,16 @@ type producedBatch struct {
 	Offset, Timestamp int64
 }
 
-func (p *producer) code(c *coder) {
-	number(c, &p.ID)
-	number(c, &p.Epoch)
-	number(c, &p.NextSequence)
-	c.numbers(&p.LastWriteMs, &p.LastTimestamp)
+func (p *producer) code(c *coder.Coder) {
+	coder.Numbers(c, &p.ID)
+	coder.Numbers(c, &p.Epoch)
+	coder.Numbers(c, &p.NextSequence)
+	coder.Numbers(c, &p.LastWriteMs, &p.LastTimestamp)
 	batches := p.Window[:p.Count]
-	list(c, &batches, func(b *producedBatch, c *coder) {
-		number(c, &b.Sequence)
-		number(c, &b.Records)
-		c.numbers(&b.Offset, &b.Timestamp)
+	coder.List(c, &batches, func(b *producedBatch, c *coder.Coder) {
+		coder.Numbers(c, &b.Sequence)
+		coder.Numbers(c, &b.Records)
+		coder.Numbers(c, &b.Offset, &b.Timestamp)
 	})
 	p.Count = copy(p.Window[:], batches)
 	p.transactionState.code(c)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/weir-mq/weir/engine/disk"
+	"github.com/weir-mq/weir/internal/coder"
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -45,13 +46,13 @@ type segmentState struct {
 	Indexes [indexKinds]indexState
 }
 
-func (s *segmentState) code(c *coder) {
-	c.numbers(&s.Base, &s.Size, &s.FirstStampMs, &s.LastWriteMs,
+func (s *segmentState) code(c *coder.Coder) {
+	coder.Numbers(c, &s.Base, &s.Size, &s.FirstStampMs, &s.LastWriteMs,
 		&s.MaxTimestamp, &s.MaxOffset, &s.IndexedPosition, &s.IndexedTimestamp, &s.AbortEnd, &s.OpenFrom, &s.Revision)
-	list(c, &s.Open, (*openTransaction).code)
+	coder.List(c, &s.Open, (*openTransaction).code)
 	for i := range s.Indexes {
-		number(c, &s.Indexes[i].Bytes)
-		number(c, &s.Indexes[i].CRC)
+		coder.Numbers(c, &s.Indexes[i].Bytes)
+		coder.Numbers(c, &s.Indexes[i].CRC)
 	}
 }
 

@@ -3,6 +3,8 @@ package engine
 import (
 	"encoding/base64"
 	"fmt"
+
+	"github.com/weir-mq/weir/internal/coder"
 )
 
 // TopicID tells a topic from an earlier one of the same name.
@@ -65,40 +67,38 @@ type logState struct {
 	unsure bool
 }
 
-func (s *logState) code(c *coder) {
-	topic, id := []byte(s.Topic), s.TopicID[:]
-	c.bytes(&topic)
-	c.bytes(&id)
-	s.Topic = string(topic)
+func (s *logState) code(c *coder.Coder) {
+	id := s.TopicID[:]
+	c.Text(&s.Topic)
+	c.Bytes(&id)
 	copy(s.TopicID[:], id)
-	number(c, &s.Partition)
-	c.numbers(&s.Revision, &s.Stream)
-	c.flag(&s.Removed)
-	c.numbers(&s.Start, &s.End, &s.Synced, &s.Committed, &s.IndexInterval)
-	number(c, &s.RecordedEpoch)
+	coder.Numbers(c, &s.Partition)
+	coder.Numbers(c, &s.Revision, &s.Stream)
+	c.Flag(&s.Removed)
+	coder.Numbers(c, &s.Start, &s.End, &s.Synced, &s.Committed, &s.IndexInterval)
+	coder.Numbers(c, &s.RecordedEpoch)
 	s.Compaction.code(c)
-	list(c, &s.Segments, (*segmentState).code)
-	list(c, (*[]epochStart)(&s.Epochs), (*epochStart).code)
-	list(c, &s.Producers, (*producer).code)
-	list(c, &s.Open, (*openTransaction).code)
-	list(c, &s.Holds, (*hold).code)
-	if c.ended() {
+	coder.List(c, &s.Segments, (*segmentState).code)
+	coder.List(c, (*[]epochStart)(&s.Epochs), (*epochStart).code)
+	coder.List(c, &s.Producers, (*producer).code)
+	coder.List(c, &s.Open, (*openTransaction).code)
+	coder.List(c, &s.Holds, (*hold).code)
+	if ended(c) {
 		return
 	}
-	number(c, &s.SyncedEpoch)
+	coder.Numbers(c, &s.SyncedEpoch)
 	for i := range s.Segments {
-		list(c, &s.Segments[i].Flaws, (*Flaw).code)
+		coder.List(c, &s.Segments[i].Flaws, (*Flaw).code)
 	}
 }
 
-func (s *logState) encode() []byte {
-	var c coder
-	s.code(&c)
-	return c.data
-}
+// ended says that a state or a checkpoint stops short of its last fields, which format 1 leaves optional.
+// The folders in e2e/testdata/stored lack them, and every build has to open those.
+func ended(c *coder.Coder) bool { return c.Reading() && !c.More() }
+
+func (s *logState) encode() []byte { return coder.Append(nil, s.code) }
 
 func decodeState(data []byte) (*logState, error) {
-	s, c := &logState{SyncedEpoch: NoEpoch}, decoder(data)
-	s.code(c)
-	return s, c.err
+	s := &logState{SyncedEpoch: NoEpoch}
+	return s, coder.Read(data, s.code)
 }

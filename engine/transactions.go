@@ -3,6 +3,7 @@ package engine
 import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/weir-mq/weir/internal/coder"
 	"github.com/weir-mq/weir/internal/refusal"
 	"github.com/weir-mq/weir/wire/record"
 )
@@ -25,10 +26,10 @@ type transactionState struct {
 	CoordinatorEpoch int32
 }
 
-func (t *transactionState) code(c *coder) {
-	c.flag(&t.InTransaction)
-	c.numbers(&t.TransactionStart, &t.MarkerEnd)
-	number(c, &t.CoordinatorEpoch)
+func (t *transactionState) code(c *coder.Coder) {
+	c.Flag(&t.InTransaction)
+	coder.Numbers(c, &t.TransactionStart, &t.MarkerEnd)
+	coder.Numbers(c, &t.CoordinatorEpoch)
 }
 
 // Guard says whether the producer has a transaction open under the given epoch, and returns

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir-mq/weir/internal/coder"
 	"github.com/weir-mq/weir/internal/refusal"
 	"github.com/weir-mq/weir/wire/record"
 )
@@ -79,11 +79,11 @@ func (*Request) Key() int16 { return APIKey }
 func (*Request) ResponseKind() kmsg.Response { return new(Response) }
 
 // AppendTo implements kmsg.Request.
-func (r *Request) AppendTo(dst []byte) []byte { return encode(dst, r.code) }
+func (r *Request) AppendTo(dst []byte) []byte { return coder.Append(dst, r.code) }
 
 // ReadFrom implements kmsg.Request. It refuses a request that is out of bounds.
 func (r *Request) ReadFrom(src []byte) error {
-	if err := cmp.Or(decode(src, r.code), r.check()); err != nil || len(r.Cursors) <= MaxCursors {
+	if err := cmp.Or(coder.Read(src, r.code), r.check()); err != nil || len(r.Cursors) <= MaxCursors {
 		return err
 	}
 	return errors.New("too many cursors")
@@ -93,123 +93,57 @@ func (r *Request) ReadFrom(src []byte) error {
 func (*Response) RequestKind() kmsg.Request { return new(Request) }
 
 // AppendTo implements kmsg.Response.
-func (r *Response) AppendTo(dst []byte) []byte { return encode(dst, r.code) }
+func (r *Response) AppendTo(dst []byte) []byte { return coder.Append(dst, r.code) }
 
 // ReadFrom implements kmsg.Response.
-func (r *Response) ReadFrom(src []byte) error { return decode(src, r.code) }
+func (r *Response) ReadFrom(src []byte) error { return coder.Read(src, r.code) }
 
 // Throttle implements kmsg.ThrottleResponse.
 func (r *Response) Throttle() (int32, bool) { return r.ThrottleMs, true }
 
-func (r *Request) code(c *coder) {
-	c.text(&r.Topic)
-	c.bytes(&r.Filter.Key)
-	list(c, &r.Headers, codeHeader)
-	list(c, &r.Contains, func(text *[]byte, c *coder) { c.bytes(text) })
-	numbers(c, &r.SinceMs, &r.BeforeMs)
-	numbers(c, &r.MaxRecords)
-	list(c, &r.Cursors, (*Cursor).code)
+func (r *Request) code(c *coder.Coder) {
+	c.Text(&r.Topic)
+	c.NullableBytes(&r.Filter.Key)
+	coder.List(c, &r.Headers, codeHeader)
+	coder.List(c, &r.Contains, func(text *[]byte, c *coder.Coder) { c.NullableBytes(text) })
+	coder.Numbers(c, &r.SinceMs, &r.BeforeMs)
+	coder.Numbers(c, &r.MaxRecords)
+	coder.List(c, &r.Cursors, (*Cursor).code)
 }
 
-func (r *Response) code(c *coder) {
-	numbers(c, &r.ThrottleMs)
-	numbers(c, &r.Scanned)
-	c.bytes(&r.TopicID)
-	list(c, &r.Parts, (*Part).code)
+func (r *Response) code(c *coder.Coder) {
+	coder.Numbers(c, &r.ThrottleMs)
+	coder.Numbers(c, &r.Scanned)
+	c.NullableBytes(&r.TopicID)
+	coder.List(c, &r.Parts, (*Part).code)
 }
 
-func (u *Cursor) code(c *coder) {
-	numbers(c, &u.Partition)
-	numbers(c, &u.From, &u.To)
-	c.flag(&u.Counts)
+func (u *Cursor) code(c *coder.Coder) {
+	coder.Numbers(c, &u.Partition)
+	coder.Numbers(c, &u.From, &u.To)
+	c.Bool(&u.Counts)
 }
 
-func (p *Part) code(c *coder) {
+func (p *Part) code(c *coder.Coder) {
 	p.Cursor.code(c)
-	numbers(c, &p.LogStart, &p.Count)
-	list(c, &p.Records, func(r *record.Record, c *coder) {
-		numbers(c, &r.Offset, &r.Timestamp)
-		c.bytes(&r.Key)
-		c.bytes(&r.Value)
-		list(c, &r.Headers, codeHeader)
+	coder.Numbers(c, &p.LogStart, &p.Count)
+	coder.List(c, &p.Records, func(r *record.Record, c *coder.Coder) {
+		coder.Numbers(c, &r.Offset, &r.Timestamp)
+		c.NullableBytes(&r.Key)
+		c.NullableBytes(&r.Value)
+		coder.List(c, &r.Headers, codeHeader)
 	})
 	code, message := refusal.Code(p.Err), ""
 	if p.Err != nil {
 		message = p.Err.Error()
 	}
-	numbers(c, &code)
-	if c.text(&message); c.reading && code != 0 {
+	coder.Numbers(c, &code)
+	if c.Text(&message); c.Reading() && code != 0 {
 		p.Err = refusal.New(kerr.TypedErrorForCode(code), "%s", message)
 	}
 }
 
-func codeHeader(h *record.Header, c *coder) {
-	c.text(&h.Key)
-	c.bytes(&h.Value)
-}
-
-// A coder writes or reads a message, so that one function describes both directions. Numbers are zigzag
-// varints. Bytes and lists start with their length, which is -1 for null. Bytes that are read alias the input.
-type coder struct {
-	kbin.Reader
-	reading bool
-	out     []byte
-}
-
-func encode(dst []byte, code func(*coder)) []byte {
-	c := coder{out: dst}
-	code(&c)
-	return c.out
-}
-
-func decode(src []byte, code func(*coder)) error {
-	c := coder{Reader: kbin.Reader{Src: src}, reading: true}
-	code(&c)
-	return c.Complete()
-}
-
-func numbers[T int16 | int32 | int64](c *coder, values ...*T) {
-	for _, v := range values {
-		if c.reading {
-			*v = T(c.Varlong())
-		} else {
-			c.out = kbin.AppendVarlong(c.out, int64(*v))
-		}
-	}
-}
-
-func (c *coder) flag(v *bool) {
-	if c.reading {
-		*v = c.Bool()
-	} else {
-		c.out = kbin.AppendBool(c.out, *v)
-	}
-}
-
-func (c *coder) bytes(v *[]byte) {
-	if c.reading {
-		*v = c.VarintBytes()
-	} else {
-		c.out = kbin.AppendVarintBytes(c.out, *v)
-	}
-}
-
-func (c *coder) text(v *string) {
-	if c.reading {
-		*v = c.VarintString()
-	} else {
-		c.out = kbin.AppendVarintString(c.out, *v)
-	}
-}
-
-// list takes memory for the items that are there, and not for those that are claimed.
-func list[T any](c *coder, items *[]T, code func(*T, *coder)) {
-	n := int64(len(*items))
-	numbers(c, &n)
-	for i := 0; int64(i) < n && c.Ok(); i++ {
-		if c.reading {
-			*items = append((*items)[:i], *new(T))
-		}
-		code(&(*items)[i], c)
-	}
+func codeHeader(h *record.Header, c *coder.Coder) {
+	c.Text(&h.Key)
+	c.NullableBytes(&h.Value)
 }

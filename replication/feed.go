@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir-mq/weir/engine"
+	"github.com/weir-mq/weir/internal/coder"
 	"github.com/weir-mq/weir/internal/filerange"
 	"github.com/weir-mq/weir/internal/peer"
 	"github.com/weir-mq/weir/replication/rules"
@@ -78,17 +79,17 @@ func (f *Feed) Close() {
 // Receive takes in the body of a request.
 func (f *Feed) Receive(correlationID int32, body []byte, now time.Time) error {
 	var head requestHead
-	r := reader(body)
+	r := coder.Reader(body)
 	head.code(&r)
-	err := r.err()
+	err := r.Err()
 	f.contact.note(now)
 	if f.from = head.From; head.Want {
 		f.wanted, f.correlationID, f.answerBy = true, correlationID, now.Add(heartbeat)
 	}
-	for err == nil && r.more() {
+	for err == nil && r.More() {
 		var in reportEntry
 		in.code(&r)
-		if err = r.err(); err == nil {
+		if err = r.Err(); err == nil {
 			err = f.take(in, now)
 		}
 	}
@@ -222,19 +223,19 @@ func (f *Feed) send(out wire.Sink) error {
 	for _, part := range f.parts {
 		size += int(part.records.Length)
 	}
-	w := coder{out: peer.AppendReplyHeader(out.Buffer(), f.correlationID, 0, size)}
+	w := coder.Coder{Out: peer.AppendReplyHeader(out.Buffer(), f.correlationID, 0, size)}
 	for i := range f.parts {
 		part := &f.parts[i]
 		records := part.records
 		part.records, part.head.RecordBytes = filerange.Range{}, int32(records.Length)
 		part.head.code(&w)
 		if records.Length > filerange.CopyBytes {
-			out.Commit(w.out)
+			out.Commit(w.Out)
 			out.SendFile(records)
-			w.out = out.Buffer()
+			w.Out = out.Buffer()
 		} else {
 			var err error
-			if w.out, err = records.AppendTo(w.out); err != nil {
+			if w.Out, err = records.AppendTo(w.Out); err != nil {
 				return err
 			}
 		}
@@ -242,7 +243,7 @@ func (f *Feed) send(out wire.Sink) error {
 		e := part.entry
 		e.told, e.agreed, e.active = part.head.Reply, part.head.Reply.Order.Kind == rules.Copy, records.Length == 0
 	}
-	out.Commit(w.out)
+	out.Commit(w.Out)
 	f.active = slices.DeleteFunc(f.active, func(e *feedEntry) bool { return !e.active })
 	return nil
 }

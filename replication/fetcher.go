@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir-mq/weir/engine"
+	"github.com/weir-mq/weir/internal/coder"
 	"github.com/weir-mq/weir/internal/pause"
 	"github.com/weir-mq/weir/internal/peer"
 	"github.com/weir-mq/weir/replication/rules"
@@ -217,25 +218,25 @@ func (f *fetcher) nextRequest(self rules.Peer, want bool) (request []byte, more 
 	}
 	// Read any earlier, the clock could take the report that ends a pause for one within it.
 	now := time.Now()
-	w, head := coder{out: f.request[:0]}, requestHead{self, want && !more}
+	w, head := coder.Coder{Out: f.request[:0]}, requestHead{self, want && !more}
 	head.code(&w)
 	for _, p := range f.batch {
 		entry := p.reportFor(f, now)
 		entry.code(&w)
 	}
 	clear(f.batch)
-	f.request = w.out
+	f.request = w.Out
 	return f.request, more
 }
 
 // apply acts on a reply. Every partition in it is reported with the next request.
 func (f *fetcher) apply(reply []byte) error {
 	defer f.cuts.Wait()
-	for r := reader(reply); r.more(); {
+	for r := coder.Reader(reply); r.More(); {
 		var head replyEntry
 		head.code(&r)
-		records := r.in.Span(int(head.RecordBytes))
-		if err := r.err(); err != nil {
+		records := r.Take(int(head.RecordBytes))
+		if err := r.Err(); err != nil {
 			return err
 		}
 		p := f.manager.replica(head.ID)
