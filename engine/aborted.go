@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+
+	"github.com/weir-mq/weir/wire/record"
 )
 
 // An AbortedTxn tells a consumer to skip a producer's batches, from FirstOffset to its next marker.
@@ -104,4 +106,45 @@ func (l *Log) nextAborts(from, to int64) (v view, found bool, err error) {
 		}
 	}
 	return view{}, false, err
+}
+
+// An abortWindow tells which batches were aborted to one who reads a log in order. It looks up the
+// aborted index for span offsets at a time.
+type abortWindow struct {
+	log  *Log
+	span int64
+	// confirm, if it is set, follows each lookup and may fail it.
+	confirm func() error
+
+	from, to   int64
+	byProducer map[int64][]abort // those that overlap the offsets from from up to to
+}
+
+// abortOf returns the aborted transaction that a batch, or a marker, belongs to.
+func (w *abortWindow) abortOf(b record.Batch) (a abort, aborted bool, err error) {
+	if !b.IsTransactional() {
+		return abort{}, false, nil
+	}
+	offset := b.LastOffset()
+	if offset < w.from || offset >= w.to {
+		found := map[int64][]abort{}
+		err = w.log.eachAbort(offset, offset+w.span, true, func(a abort) { found[a.ProducerID] = append(found[a.ProducerID], a) })
+		if err == nil && w.confirm != nil {
+			err = w.confirm()
+		}
+		if err != nil {
+			return abort{}, false, err
+		}
+		w.byProducer, w.to = found, offset+w.span
+	}
+	w.from = offset
+	aborts := w.byProducer[b.ProducerID()]
+	for len(aborts) > 0 && aborts[0].marker < offset {
+		aborts = aborts[1:]
+		w.byProducer[b.ProducerID()] = aborts
+	}
+	if len(aborts) == 0 || aborts[0].FirstOffset > offset {
+		return abort{}, false, nil
+	}
+	return aborts[0], true, nil
 }

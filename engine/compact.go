@@ -9,8 +9,8 @@ import (
 	"github.com/weir-mq/weir/wire/record"
 )
 
-// abortWindow is how many offsets a pass asks the aborted index about at a time.
-const abortWindow = 1 << 16
+// cleanerAbortSpan is how many offsets a pass asks the aborted index about at a time.
+const cleanerAbortSpan = 1 << 16
 
 // errOvertaken ends a pass whose segments have been deleted or truncated under it.
 var errOvertaken = errors.New("the log has changed")
@@ -28,9 +28,7 @@ type cleaning struct {
 	keys  *keyMap
 	end   int64 // the keys are mapped up to here, and all from here on is kept
 
-	aborts               map[int64][]abort // by producer, for the offsets in the window
-	windowFrom, windowTo int64
-
+	aborts        abortWindow
 	before, after ledger // of the batches that were read, and of those that were written
 	epoch         int32  // of the last batch that was read
 	horizonMs     int64  // the latest that something kept waits for
@@ -41,6 +39,7 @@ type cleaning struct {
 func (l *Log) compact() (bool, error) {
 	began := time.Now()
 	p := &cleaning{log: l, nowMs: began.UnixMilli(), pacer: pacer{store: l.store, next: began}, epoch: NoEpoch}
+	p.aborts = abortWindow{log: l, span: cleanerAbortSpan}
 	l.mu.Lock()
 	count, _, due := l.cleanable(p.nowMs)
 	views := make([]view, count)
@@ -139,29 +138,12 @@ func (p *cleaning) mapKeys(views []view) (err error) {
 	return nil
 }
 
-// abortOf returns the aborted transaction that a batch, or a marker, belongs to.
+// abortOf counts no batch as aborted that lies below the log's start, where the index cannot be asked.
 func (p *cleaning) abortOf(b record.Batch) (abort, bool, error) {
-	offset := b.LastOffset()
-	if !b.IsTransactional() || offset < p.start {
+	if b.LastOffset() < p.start {
 		return abort{}, false, nil
 	}
-	if offset < p.windowFrom || offset >= p.windowTo {
-		p.aborts, p.windowFrom, p.windowTo = map[int64][]abort{}, offset, offset+abortWindow
-		err := p.log.eachAbort(p.windowFrom, p.windowTo, true, func(a abort) { p.aborts[a.ProducerID] = append(p.aborts[a.ProducerID], a) })
-		if err != nil {
-			return abort{}, false, err
-		}
-	}
-	aborts := p.aborts[b.ProducerID()]
-	for len(aborts) > 0 && aborts[0].marker < offset {
-		aborts = aborts[1:]
-		p.aborts[b.ProducerID()] = aborts
-	}
-	p.windowFrom = offset
-	if len(aborts) == 0 || aborts[0].FirstOffset > offset {
-		return abort{}, false, nil
-	}
-	return aborts[0], true, nil
+	return p.aborts.abortOf(b)
 }
 
 // groupSize returns how many of the segments can become one, even if nothing in them goes.

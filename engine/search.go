@@ -2,7 +2,6 @@ package engine
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -13,8 +12,8 @@ import (
 const (
 	// maxCandidates is how many positions are taken from a key index at once.
 	maxCandidates = 256
-	// abortSpan is for how many offsets the aborted transactions are looked up at once.
-	abortSpan = 4096
+	// searchAbortSpan is how many offsets a search asks the aborted index about at a time.
+	searchAbortSpan = 4096
 )
 
 var errTruncated = refusal.New(kerr.NotLeaderForPartition, "the partition was truncated during the search")
@@ -47,7 +46,7 @@ func (l *Log) Search(turn *SearchTurn, q Search, visit func(record.Batch) bool) 
 			l.mu.Unlock()
 			return min(s.From, s.To), err
 		}
-		s.view, s.abortsTo = l.viewAt(max(l.segmentAt(s.From), 0)), 0
+		s.view = l.viewAt(max(l.segmentAt(s.From), 0))
 		indexed := q.Key != nil && l.settings != nil && l.settings.KeyIndex && len(s.view.Flaws) == 0
 		atStart := s.From <= max(s.view.Base, l.start)
 		l.mu.Unlock()
@@ -68,9 +67,8 @@ type searching struct {
 	visit   func(record.Batch) bool
 	stopped bool
 
-	view     view
-	aborts   []abort // those that overlap the offsets from the current batch up to abortsTo
-	abortsTo int64
+	view   view
+	aborts abortWindow
 }
 
 func (s *searching) done() bool { return s.stopped || s.turn.over || s.From >= s.To }
@@ -84,6 +82,8 @@ func (s *searching) pass(offset int64) {
 // segment searches the view, up to its first flaw.
 func (s *searching) segment(indexed, atStart bool) (err error) {
 	v := &s.view
+	// Compaction forgets an abort once its batches are gone, and the view would still have them.
+	s.aborts = abortWindow{log: v.log, span: searchAbortSpan, confirm: v.current}
 	if s.SinceMs > 0 && v.MaxTimestamp < s.SinceMs && len(v.Flaws) == 0 {
 		s.pass(v.end)
 		return nil
@@ -178,7 +178,7 @@ func (s *searching) offerAt(position, end int64) (int64, error) {
 
 func (s *searching) offer(b record.Batch) error {
 	if b.BaseOffset() < s.To && !b.IsControl() && (s.SinceMs <= 0 || b.MaxTimestamp() >= s.SinceMs) {
-		aborted, err := s.aborted(b)
+		_, aborted, err := s.aborts.abortOf(b)
 		if err != nil {
 			return err
 		}
@@ -188,24 +188,4 @@ func (s *searching) offer(b record.Batch) error {
 		s.turn.look()
 	}
 	return nil
-}
-
-func (s *searching) aborted(b record.Batch) (bool, error) {
-	if !b.IsTransactional() {
-		return false, nil
-	}
-	offset := b.LastOffset()
-	if offset >= s.abortsTo {
-		s.aborts, s.abortsTo = s.aborts[:0], offset+abortSpan
-		if err := s.view.log.eachAbort(offset, s.abortsTo, true, func(a abort) { s.aborts = append(s.aborts, a) }); err != nil {
-			return false, err
-		}
-		// Compaction forgets an abort once its batches are gone, and the view would still have them.
-		if err := s.view.current(); err != nil {
-			return false, err
-		}
-	}
-	return slices.ContainsFunc(s.aborts, func(a abort) bool {
-		return a.ProducerID == b.ProducerID() && a.FirstOffset <= offset && offset < a.marker
-	}), nil
 }
