@@ -35,15 +35,16 @@ type Broker struct {
 	ID      int32  // set by a Cluster
 	Addr    string // where clients connect
 	DataDir string
-	Argv    []string // the command line, which may be changed before any Start
+	// OutputPath is the file with all that the broker has printed, over all its runs.
+	OutputPath string
+	Argv       []string // the command line, which may be changed before any Start
 	// Options are what a client needs to be served at Addr, such as TLS and a login.
 	Options []kgo.Opt
 
-	name       string
-	isKafka    bool
-	listeners  string // in Kafka's notation
-	outputPath string
-	cleanExit  int // the exit code after SIGTERM
+	name      string
+	isKafka   bool
+	listeners string // in Kafka's notation
+	cleanExit int    // the exit code after SIGTERM
 
 	cmd    *exec.Cmd
 	frozen bool
@@ -59,7 +60,7 @@ func newBroker(name, dir string) (*Broker, error) {
 		return nil, err
 	}
 	return &Broker{
-		Addr: addr, DataDir: filepath.Join(dir, "data"), name: name, listeners: "PLAINTEXT://" + addr, outputPath: filepath.Join(dir, "output"),
+		Addr: addr, DataDir: filepath.Join(dir, "data"), name: name, listeners: "PLAINTEXT://" + addr, OutputPath: filepath.Join(dir, "output"),
 	}, nil
 }
 
@@ -102,7 +103,7 @@ func (b *Broker) Start(ctx context.Context) error {
 }
 
 func (b *Broker) spawn() error {
-	output, err := os.OpenFile(b.outputPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	output, err := os.OpenFile(b.OutputPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
 		return err
 	}
@@ -222,9 +223,9 @@ func (b *Broker) Kill() {
 	b.cmd, b.frozen = nil, false
 }
 
-// Output returns the end of what the broker has printed, over all its runs.
+// Output returns the end of the file at OutputPath.
 func (b *Broker) Output() string {
-	output, err := os.ReadFile(b.outputPath)
+	output, err := os.ReadFile(b.OutputPath)
 	if err != nil {
 		return err.Error()
 	}

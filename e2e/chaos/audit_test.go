@@ -62,7 +62,7 @@ func (tr *trial) audit(ctx context.Context) error {
 var alarms = regexp.MustCompile(`(?m)^.*(level=ERROR.*damaged|damaged checkpoint|storage has failed|is an old copy|cannot load a coordinator|panic|DATA RACE).*$`)
 
 func checkAlarms(b *launch.Broker) error {
-	output, err := os.ReadFile(filepath.Join(filepath.Dir(b.DataDir), "output"))
+	output, err := os.ReadFile(b.OutputPath)
 	if line := alarms.Find(output); line != nil {
 		return fmt.Errorf("broker %d logged: %s", b.ID, line)
 	}

@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/weir-mq/weir/bench/launch"
 )
 
 // patience is how long a cluster without faults may take over any one step.
@@ -60,7 +62,8 @@ func runIsolated(m *testing.M) error {
 			return err
 		}
 		defer func() { _ = os.RemoveAll(dir) }()
-		if *weir, err = buildWeir(dir); err != nil {
+		*weir = filepath.Join(dir, "weir")
+		if err := launch.Build(*weir); err != nil {
 			return err
 		}
 	}
@@ -79,12 +82,6 @@ func leftParents(namespace string) bool {
 	ours, err := os.Readlink("/proc/self/ns/" + namespace)
 	parents, parentErr := os.Readlink(fmt.Sprintf("/proc/%d/ns/%s", os.Getppid(), namespace))
 	return cmp.Or(err, parentErr) == nil && ours != parents
-}
-
-func buildWeir(dir string, flags ...string) (string, error) {
-	binary := filepath.Join(dir, "weir")
-	args := append([]string{"CGO_ENABLED=0", "go", "build", "-o", binary}, flags...)
-	return binary, run("env", append(args, "../../cmd/weir")...)
 }
 
 func run(name string, args ...string) error {

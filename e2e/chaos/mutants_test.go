@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/weir-mq/weir/bench/launch"
 )
 
 // A mutant is a broker with one safeguard taken out, and a trial that must show it.
@@ -77,8 +79,8 @@ func TestMutantsAreCaught(t *testing.T) {
 			dir := t.TempDir()
 			if overlay := m.overlay(t, dir); full() {
 				requireRoot(t)
-				binary, err := buildWeir(dir, "-overlay", overlay)
-				must(t, err)
+				binary := filepath.Join(dir, "weir")
+				must(t, launch.Build(binary, "-overlay", overlay))
 				found := try(t, plan{weir: binary, single: m.single, settings: clusterSettings(0), workloads: []workload{m.workload}, schedule: m.schedule})
 				if t.Logf("the checker found:\n%v", found); len(found[m.want]) == 0 {
 					t.Errorf("nothing was found %s", m.want)

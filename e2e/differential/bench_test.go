@@ -3,8 +3,6 @@
 package differential
 
 import (
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -59,11 +57,7 @@ type bench struct {
 func buildWeir(t *testing.T) string {
 	t.Setenv("GORACE", "halt_on_error=1 atexit_sleep_ms=0")
 	binary := filepath.Join(t.TempDir(), "weir")
-	build := exec.CommandContext(t.Context(), "go", "build", "-race", "-o", binary, "../../cmd/weir")
-	build.Env = append(os.Environ(), "CGO_ENABLED=1")
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("build weir: %v\n%s", err, output)
-	}
+	check(t, launch.Build(binary, "-race"))
 	return binary
 }
 
