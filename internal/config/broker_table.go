@@ -135,7 +135,7 @@ var brokerTable = []*setting{
 		broker: func(b *Broker) any { return &b.NetworkThreads },
 	}, {
 		name: "max.connections", rule: intFrom(1), def: maxInt,
-		doc:    "The most client connections at a time.",
+		doc:    "The most connections to the listeners at a time, those of other brokers included. It is lowered to what the descriptor limit leaves.",
 		broker: func(b *Broker) any { return &b.MaxConnections },
 	}, {
 		name: "connections.max.idle.ms", rule: longFrom(-1), def: "600000",
@@ -143,7 +143,7 @@ var brokerTable = []*setting{
 		broker: func(b *Broker) any { return &b.ConnectionsMaxIdle },
 	}, {
 		name: "socket.request.max.bytes", rule: intFrom(1), def: "104857600",
-		doc:    "The largest request. A larger one closes its connection.",
+		doc:    "The largest request. A larger one closes its connection, as does any but a Produce of over 8 MiB.",
 		broker: func(b *Broker) any { return &b.MaxRequestBytes },
 	}, {
 		name: "queued.max.request.bytes", rule: longFrom(-1), def: "536870912",
@@ -167,7 +167,7 @@ var brokerTable = []*setting{
 		broker: func(b *Broker) any { return &b.CongestionControl },
 	}, {
 		name: "fetch.max.bytes", rule: intFrom(1024), def: "57671680",
-		doc:    "The most record bytes in one Fetch reply. A first batch that is larger is still sent whole.",
+		doc:    "The most record bytes in one Fetch or ShareFetch reply. A first batch that is larger is still sent whole.",
 		broker: func(b *Broker) any { return &b.FetchMaxBytes },
 	}, {
 		name: "max.incremental.fetch.session.cache.slots", rule: intFrom(0), def: "1000",
@@ -186,7 +186,7 @@ var brokerTable = []*setting{
 	// Storage.
 	{
 		name: "num.io.threads", flag: "sync-workers", rule: intBetween(1, 1024), def: "32",
-		doc:    "The most files that are synced at a time. Kafka's default is 8.",
+		doc:    "The most files that are synced at a time. It is lowered to one for each 32 of the descriptor limit. Kafka's default is 8.",
 		broker: func(b *Broker) any { return &b.Storage.SyncWorkers },
 	}, {
 		name: "log.journal.bytes", rule: intFrom(1 << 20), def: "67108864",

@@ -2,7 +2,7 @@ package config
 
 import "time"
 
-// DiskSettings say how a broker guards against a disk that fills up or goes bad. Zero turns each off.
+// DiskSettings say how a broker guards against a disk that fills up or goes bad. A zero size or interval turns its guard off.
 type DiskSettings struct {
 	ReserveBytes        int64
 	CheckInterval       time.Duration

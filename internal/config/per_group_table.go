@@ -21,7 +21,7 @@ var perGroupTable = slices.Concat(
 	}),
 	between("100", "4000", &setting{
 		groupName: "share.partition.max.record.locks", rule: intBetween(1, 1_000_000), def: "2000",
-		doc:   "The most records of one partition that are in flight.",
+		doc:   "The most records of one partition that are locked for members. A delivery may pass it to complete a batch.",
 		group: func(g *Group) any { return &g.Delivery.MaxRecordLocks },
 	}),
 	[]*setting{
@@ -43,7 +43,7 @@ var perGroupTable = slices.Concat(
 			group: func(g *Group) any { return &g.Delivery.Renew },
 		}, {
 			groupName: "share.retry.backoff.ms", name: "group.share.retry.backoff.ms", rule: intFrom(0), def: "0",
-			doc:   "How long a released or timed-out record waits before its second delivery. The wait doubles with each delivery.",
+			doc:   "How long a record whose first delivery has failed waits for its second. The wait doubles with each delivery.",
 			group: func(g *Group) any { return &g.Delivery.RetryBackoff },
 		}, {
 			groupName: "share.retry.backoff.max.ms", name: "group.share.retry.backoff.max.ms", rule: intFrom(0), def: "600000",

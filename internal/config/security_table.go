@@ -86,7 +86,7 @@ var securityTable = []*setting{
 		broker: func(b *Broker) any { return &b.Security.FailureDelay },
 	}, {
 		name: "superuser", rule: namedSecret,
-		doc:    "The first administrator, who is made at a start if there is none of that name.",
+		doc:    "The first administrator, who is made at a start if there is none of that name. An ordinary user of that name loses its password.",
 		broker: func(b *Broker) any { return &b.Security.Superuser.given },
 	}, {
 		name: "superuser.file", rule: text,
@@ -144,5 +144,5 @@ var securityTable = []*setting{
 	},
 }
 
-// unused is the destination of a setting that can have only one value.
+// unused is the destination of a setting that needs no field: it can have only one value, or Load acts on it.
 func unused[T any](*T) any { return new(string) }

@@ -33,7 +33,7 @@ var shareTable = []*setting{
 		broker: func(b *Broker) any { return &b.Shares.MaxStateBytes },
 	}, {
 		name: "group.share.max.share.sessions", rule: intFrom(1), def: "2000",
-		doc:    "The most members of share groups that fetch from this broker.",
+		doc:    "The most members of share groups that fetch from this broker. One connection may have 16 of these sessions.",
 		broker: func(b *Broker) any { return &b.Shares.MaxSessions },
 	},
 }

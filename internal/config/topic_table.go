@@ -145,6 +145,10 @@ var topicTable = []*setting{
 		topic: func(t *Topic) any {
 			return func(list string) { t.ThrottleAll = list == "*" }
 		},
+	}, {
+		topicName: "errors.deadletterqueue.group.enable", rule: boolean, def: "false",
+		doc:   "Whether share groups may write their dead letters to the topic.",
+		topic: func(t *Topic) any { return &t.DeadLetters },
 	},
 
 	// Tools send these, so they are checked, stored and described, with no effect.
@@ -174,9 +178,4 @@ var topicTable = []*setting{
 	{topicName: "remote.copy.lag.bytes", name: "log.remote.copy.lag.bytes", rule: longFrom(-1), def: "-1", doc: noRemote},
 	{topicName: "remote.log.copy.disable", rule: boolean, def: "false", doc: noRemote},
 	{topicName: "remote.log.delete.on.disable", rule: boolean, def: "false", doc: noRemote},
-	{
-		topicName: "errors.deadletterqueue.group.enable", rule: boolean, def: "false",
-		doc:   "Whether share groups may write their dead letters to the topic.",
-		topic: func(t *Topic) any { return &t.DeadLetters },
-	},
 }
