@@ -33,10 +33,7 @@ func TestDamagedReplicaGivesWayOnlyToOthersThatHaveEverything(t *testing.T) {
 		"late note":        {state: meta.Partition{Leader: 1, ISR: []int32{1, 2, 3}}, from: 2, stale: true, want: unchanged},
 	} {
 		d := cluster(t, "", "", "", "")
-		spec := controller.TopicSpec{ID: controller.NewTopicID(), Name: "t", Partitions: 1, ReplicationFactor: 3}
-		_, err := controller.CreateTopic(d, parse(t, nil), spec)
-		must(t, err)
-		id := rules.ID{Topic: spec.ID}
+		id := rules.ID{Topic: create(t, d, spec("t", 0, 1, 3)).ID}
 		c.state.Replicas = []int32{1, 2, 3}
 		d.PutPartition(id, c.state)
 		describe := func() (string, int32) {

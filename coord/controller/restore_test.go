@@ -159,7 +159,7 @@ func TestRestoreTakesDefinitionsFromWhicheverIsNewer(t *testing.T) {
 }
 
 func TestRestoreGivesANameToTheTopicThatHadItLast(t *testing.T) {
-	backups, other := spec("t", 0, 1, 1).ID, meta.TopicID{1}
+	backedUp, other := spec("t", 0, 1, 1).ID, meta.TopicID{1}
 	seen := func(revision int64, id meta.TopicID) meta.Inventory {
 		return meta.Inventory{Revision: revision, Topics: []meta.Holding{holds(id, "t", 0)}}
 	}
@@ -174,11 +174,11 @@ func TestRestoreGivesANameToTheTopicThatHadItLast(t *testing.T) {
 		want        meta.TopicID
 	}{
 		"made again":                 {[]meta.Inventory{seen(200, other), {}}, other},
-		"made again while one slept": {[]meta.Inventory{seen(150, backups), seen(200, other)}, other},
-		"an earlier one":             {[]meta.Inventory{seen(200, backups), seen(50, other)}, backups},
-		"made again, and empty":      {[]meta.Inventory{listed(seen(150, backups), backups), listed(meta.Inventory{Revision: 200}, other)}, other},
-		"made since every catalog":   {[]meta.Inventory{listed(seen(200, backups), backups), listed(seen(150, other), backups)}, other},
-		"a stray":                    {[]meta.Inventory{{}, stray}, backups},
+		"made again while one slept": {[]meta.Inventory{seen(150, backedUp), seen(200, other)}, other},
+		"an earlier one":             {[]meta.Inventory{seen(200, backedUp), seen(50, other)}, backedUp},
+		"made again, and empty":      {[]meta.Inventory{listed(seen(150, backedUp), backedUp), listed(meta.Inventory{Revision: 200}, other)}, other},
+		"made since every catalog":   {[]meta.Inventory{listed(seen(200, backedUp), backedUp), listed(seen(150, other), backedUp)}, other},
+		"a stray":                    {[]meta.Inventory{{}, stray}, backedUp},
 	} {
 		s := newScene(t, 2, 1, nil)
 		s.restore(test.inventories...)

@@ -18,9 +18,7 @@ func TestNamesThatNoRecordCanHoldAreRefused(t *testing.T) {
 			Group: group, InstanceID: instance, SessionTimeoutMillis: 10000, ProtocolType: "type", Protocols: []kmsg.JoinGroupRequestProtocol{{Name: protocol}},
 		}).ErrorCode
 	}
-	heartbeat := f.heartbeat(Client{}, &kmsg.ConsumerGroupHeartbeatRequest{
-		Group: "g", MemberID: long, SubscribedTopicNames: []string{"t"}, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
-	})
+	heartbeat := f.heartbeat(Client{}, heartbeatOf("g", long, epochJoin, "t"))
 	got := [...]int16{f.commit(long, "", -1, "t", 1, -1), join(long, "p", nil), join("g", long, nil), join("g", "p", &long), heartbeat.ErrorCode}
 	id, request := kerr.InvalidGroupID.Code, kerr.InvalidRequest.Code
 	if want := [...]int16{id, id, request, request, request}; got != want {
@@ -36,9 +34,7 @@ func BenchmarkJoin(b *testing.B) {
 			f := start(b)
 			f.create("t", 10*members)
 			beat := func(member int, epoch int32) {
-				resp := f.heartbeat(Client{}, &kmsg.ConsumerGroupHeartbeatRequest{
-					Group: "g", MemberID: fmt.Sprint(member), MemberEpoch: epoch, SubscribedTopicNames: []string{"t"}, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
-				})
+				resp := f.heartbeat(Client{}, heartbeatOf("g", fmt.Sprint(member), epoch, "t"))
 				if resp.ErrorCode != 0 {
 					b.Fatal(*resp.ErrorMessage)
 				}

@@ -1,9 +1,6 @@
 package group
 
 import (
-	"maps"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -15,8 +12,7 @@ import (
 
 const day = 24 * time.Hour
 
-// wantAfter looks for expired offsets as it would be done later, and compares the groups and the
-// topics of the offsets that are left.
+// wantAfter looks for expired offsets as it would be done later, and compares what is left.
 func (f *fixture) wantAfter(later time.Duration, want string) {
 	f.t.Helper()
 	f.inspect(func(sh *shard, s *machine.Step) {
@@ -24,22 +20,6 @@ func (f *fixture) wantAfter(later time.Duration, want string) {
 		sh.expire(s)
 	})
 	f.wantStored(want)
-}
-
-func (f *fixture) wantStored(want string) {
-	f.t.Helper()
-	var got []string
-	f.inspect(func(sh *shard, _ *machine.Step) {
-		for _, g := range sortedValues(sh.groups) {
-			got = append(got, g.id+":")
-			for _, tp := range slices.SortedFunc(maps.Keys(g.offsets), topicPartition.compare) {
-				got = append(got, tp.topic)
-			}
-		}
-	})
-	if got := strings.Join(got, " "); got != want {
-		f.t.Errorf("got %q, want %q", got, want)
-	}
 }
 
 func TestOffsetsExpireUnlessAMemberReadsTheirTopic(t *testing.T) {
@@ -75,8 +55,7 @@ func TestAClientsOwnRetentionOutlivesTheCoordinator(t *testing.T) {
 	f.create("t", 1)
 	f.commit("long", "", -1, "t", 1, (30 * day).Milliseconds())
 	f.commit("short", "", -1, "t", 1, time.Hour.Milliseconds())
-	f.lead(false)
-	f.lead(true)
+	f.reload()
 	f.wantAfter(day, "long: t")
 	f.wantAfter(29*day, "long: t")
 	f.wantAfter(31*day, "")

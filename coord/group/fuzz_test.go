@@ -3,8 +3,6 @@ package group
 import (
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/weir-mq/weir/coord/machine"
 )
 
@@ -13,30 +11,17 @@ import (
 func FuzzApply(f *testing.F) {
 	fx := start(f)
 	fx.create("t", 2)
-	joined := fx.join(Client{}, &kmsg.JoinGroupRequest{
-		Group: "classic", SessionTimeoutMillis: 600000, ProtocolType: consumerProtocolType,
-		Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: (&kmsg.ConsumerMemberMetadata{Topics: []string{"t"}}).AppendTo(nil)}},
-	})
-	fx.sync(&kmsg.SyncGroupRequest{Group: "classic", MemberID: joined.MemberID, Generation: joined.Generation})
-	fx.commit("classic", joined.MemberID, joined.Generation, "t", 5, -1)
-	fx.heartbeat(Client{}, &kmsg.ConsumerGroupHeartbeatRequest{
-		Group: "consumer", MemberID: "m", SubscribedTopicNames: []string{"t"}, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
-	})
-	var log []machine.Record
-	for _, batch := range fx.log.Batches() {
-		for r, err := range batch.Records() {
-			if err != nil {
-				f.Fatal(err)
-			}
-			log = append(log, machine.Record{Key: r.Key, Value: r.Value})
-			f.Add(r.Key, r.Value, false)
-			f.Add(r.Key, []byte{}, true)
-		}
+	fx.commit("classic", fx.joinAlone("classic", "t"), 1, "t", 5, -1)
+	fx.heartbeat(Client{}, heartbeatOf("consumer", "m", epochJoin, "t"))
+	log := fx.entries()
+	for _, e := range log {
+		f.Add(e.Key, e.Value, false)
+		f.Add(e.Key, []byte{}, true)
 	}
 	f.Fuzz(func(t *testing.T, key, value []byte, tombstone bool) {
 		sh, origin := newShard(fx.Coordinator), machine.Origin{ProducerID: -1}
-		for _, r := range log {
-			if err := sh.Apply(r, origin); err != nil {
+		for _, e := range log {
+			if err := sh.Apply(e.Record, origin); err != nil {
 				t.Fatal(err)
 			}
 		}

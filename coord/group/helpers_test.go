@@ -2,21 +2,21 @@ package group
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/goleak"
 
 	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/coord/machine"
 	"github.com/weir-mq/weir/coord/machine/machinetest"
 	"github.com/weir-mq/weir/coord/meta"
-	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/wire/record"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -38,7 +38,7 @@ func start(t testing.TB) *fixture {
 	f := &fixture{t: t, log: machinetest.NewTopic(t), Coordinator: New(settings, slog.New(slog.DiscardHandler)), image: new(meta.Image)}
 	t.Cleanup(f.Close)
 	f.create(controller.OffsetsTopic, 1)
-	f.inspect(func(*shard, *machine.Step) {})
+	f.awaitLoad()
 	return f
 }
 
@@ -59,6 +59,15 @@ func (f *fixture) lead(here bool) {
 	f.Follow(f.image, nil, f.log.Replicas())
 }
 
+// reload has the coordinator lose its state, and load it from the log.
+func (f *fixture) reload() {
+	f.lead(false)
+	f.lead(true)
+	f.awaitLoad()
+}
+
+func (f *fixture) awaitLoad() { f.inspect(func(*shard, *machine.Step) {}) }
+
 // inspect runs a step once the shard has loaded.
 func (f *fixture) inspect(look func(*shard, *machine.Step)) {
 	for {
@@ -74,90 +83,53 @@ func (f *fixture) inspect(look func(*shard, *machine.Step)) {
 	}
 }
 
-// ask serves a request as a session does: on the event loop if it can be, and else off it.
-func ask[Resp kmsg.Response](f *fixture, start func(machine.Caller, func(kmsg.Response)) bool) Resp {
-	answers := make(chan kmsg.Response, 1)
-	answer := func(resp kmsg.Response) { answers <- resp }
-	if !start(machine.Caller{Context: f.t.Context()}, answer) {
-		start(machine.Caller{Context: f.t.Context(), MayBlock: true}, answer)
-	}
-	return (<-answers).(Resp)
+// An entry is a record or a marker of the log.
+type entry struct {
+	machine.Record
+	machine.Origin
+	marker *record.Marker
 }
 
-func (f *fixture) join(client Client, req *kmsg.JoinGroupRequest) *kmsg.JoinGroupResponse {
-	return ask[*kmsg.JoinGroupResponse](f, func(c machine.Caller, answer func(kmsg.Response)) bool { return f.Join(c, client, req, answer) })
-}
-
-func (f *fixture) sync(req *kmsg.SyncGroupRequest) {
-	ask[*kmsg.SyncGroupResponse](f, func(c machine.Caller, answer func(kmsg.Response)) bool { return f.Sync(c, req, answer) })
-}
-
-func (f *fixture) heartbeat(client Client, req *kmsg.ConsumerGroupHeartbeatRequest) *kmsg.ConsumerGroupHeartbeatResponse {
-	return ask[*kmsg.ConsumerGroupHeartbeatResponse](f, func(c machine.Caller, answer func(kmsg.Response)) bool {
-		return f.ConsumerHeartbeat(c, client, req, answer)
-	})
-}
-
-func (f *fixture) commitOffsets(req *kmsg.OffsetCommitRequest) *kmsg.OffsetCommitResponse {
-	return ask[*kmsg.OffsetCommitResponse](f, func(c machine.Caller, answer func(kmsg.Response)) bool { return f.CommitOffsets(c, req, answer) })
-}
-
-// commit stores an offset for partition 0, and returns the error code.
-func (f *fixture) commit(group, member string, generation int32, topic string, position, retentionMs int64) int16 {
-	return f.commitOffsets(&kmsg.OffsetCommitRequest{
-		Version: 9, Group: group, MemberID: member, Generation: generation, RetentionTimeMillis: retentionMs,
-		Topics: []kmsg.OffsetCommitRequestTopic{{Topic: topic, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: position}}}},
-	}).Topics[0].Partitions[0].ErrorCode
-}
-
-func (f *fixture) commitInTransaction(group string, producer int64, topic string, position int64) {
-	resp := f.CommitOffsetsInTransaction(f.t.Context(), &kmsg.TxnOffsetCommitRequest{
-		Group: group, ProducerID: producer, Generation: -1,
-		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: position}}}},
-	}, func(int32) (engine.Guard, error) {
-		guard, _, err := f.log.Replicas()[0].Guard(producer, 0)
-		return guard, err
-	})
-	if code := resp.Topics[0].Partitions[0].ErrorCode; code != 0 {
-		f.t.Fatal(kerr.ErrorForCode(code))
-	}
-}
-
-// joinAlone makes a stable classic group of one, and returns the member's id if the group let it in.
-func (f *fixture) joinAlone(group, topic string) string {
-	subscription := (&kmsg.ConsumerMemberMetadata{Topics: []string{topic}}).AppendTo(nil)
-	joined := f.join(Client{ID: "client", Host: "/host"}, &kmsg.JoinGroupRequest{
-		Version: 3, Group: group, SessionTimeoutMillis: 600000, RebalanceTimeoutMillis: 600000,
-		ProtocolType: consumerProtocolType, Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: subscription}},
-	})
-	f.sync(&kmsg.SyncGroupRequest{
-		Group: group, MemberID: joined.MemberID, Generation: joined.Generation,
-		GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberID: joined.MemberID, MemberAssignment: []byte(topic)}},
-	})
-	return joined.MemberID
-}
-
-func (f *fixture) leave(group, member string) {
-	if _, err := f.Leave(f.t.Context(), group, []kmsg.LeaveGroupRequestMember{{MemberID: member}}); err != nil {
-		f.t.Fatal(err)
-	}
-}
-
-// dump writes out all of a shard that must outlive its coordinator.
-func dump(sh *shard) string {
-	var b strings.Builder
-	for _, g := range sortedValues(sh.groups) {
-		c := g.classic
-		if g.consumer == nil && c.generation == 0 && len(g.offsets)+len(g.pending) == 0 {
-			continue // it has nothing to remember
+// entries returns all that the coordinator has committed.
+func (f *fixture) entries() (log []entry) {
+	for _, batch := range f.log.Batches() {
+		if marker, err := batch.Marker(); batch.IsControl() && err == nil {
+			log = append(log, entry{Origin: machine.Origin{Offset: batch.BaseOffset(), ProducerID: marker.ProducerID}, marker: &marker})
+			continue
 		}
-		fmt.Fprintln(&b, g.id, g.offsets, g.pending, c.generation, c.leader, c.changedMs, c.topics, c.describe())
-		if c := g.consumer; c != nil {
-			fmt.Fprintln(&b, " ", c.protocol, c.epoch, c.topicsHash, c.targetEpoch, c.targets, c.holders, len(c.static))
-			for _, m := range sortedValues(c.members) {
-				fmt.Fprintln(&b, " ", m.id, m.profile, m.holding, c.static[m.instance] == m)
+		for r, err := range batch.Records() {
+			if err != nil {
+				f.t.Fatal(err)
+			}
+			log = append(log, entry{
+				Record: machine.Record{Key: slices.Clone(r.Key), Value: slices.Clone(r.Value)},
+				Origin: machine.Origin{Offset: r.Offset, ProducerID: batch.ProducerID()},
+			})
+		}
+	}
+	return log
+}
+
+// wantStored compares the groups, each followed by the topics of its offsets, as in "g: a b".
+func (f *fixture) wantStored(want string) {
+	f.t.Helper()
+	var got []string
+	f.inspect(func(sh *shard, _ *machine.Step) {
+		for _, g := range sortedValues(sh.groups) {
+			got = append(got, g.id+":")
+			for _, tp := range slices.SortedFunc(maps.Keys(g.offsets), topicPartition.compare) {
+				got = append(got, tp.topic)
 			}
 		}
+	})
+	if got := strings.Join(got, " "); got != want {
+		f.t.Errorf("got %q, want %q", got, want)
 	}
-	return b.String()
+}
+
+func (f *fixture) wantCode(what string, code int16, want *kerr.Error) {
+	f.t.Helper()
+	if got := kerr.TypedErrorForCode(code); got != want {
+		f.t.Errorf("%s: got %v, want %v", what, got, want)
+	}
 }

@@ -39,9 +39,7 @@ func TestGroupsAndMembersAreBounded(t *testing.T) {
 			}).ErrorCode
 		},
 		"consumer": func(f *fixture, group, member string) int16 {
-			return f.heartbeat(Client{}, &kmsg.ConsumerGroupHeartbeatRequest{
-				Group: group, MemberID: member, SubscribedTopicNames: []string{"t"}, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
-			}).ErrorCode
+			return f.heartbeat(Client{}, heartbeatOf(group, member, epochJoin, "t")).ErrorCode
 		},
 		"offsets": func(f *fixture, group, topic string) int16 {
 			f.create(topic, 1)
@@ -61,25 +59,17 @@ func TestGroupsAndMembersAreBounded(t *testing.T) {
 
 func TestAFullShardServesWhatItHasUntilThereIsRoom(t *testing.T) {
 	f := startSmall(t)
-	want := func(what string, code, want int16) {
-		t.Helper()
-		if code != want {
-			t.Errorf("%s: got code %d, want %d", what, code, want)
-		}
-	}
 	member := f.joinAlone("old", "t")
-	want("the first commit", f.commit("old", member, 1, "t", 1, -1), 0)
+	f.wantCode("the first commit", f.commit("old", member, 1, "t", 1, -1), nil)
 	f.fill(func(n string) int16 {
 		f.create(n, 1)
 		return f.commit("flood", "", -1, n, 1, -1)
 	})
-	f.lead(false)
-	f.lead(true)
-	f.inspect(func(*shard, *machine.Step) {})
-	want("a new group", f.commit("new", "", -1, "t", 1, -1), kerr.PolicyViolation.Code)
-	want("an offset that moves", f.commit("old", member, 1, "t", 2, -1), 0)
+	f.reload()
+	f.wantCode("a new group", f.commit("new", "", -1, "t", 1, -1), kerr.PolicyViolation)
+	f.wantCode("an offset that moves", f.commit("old", member, 1, "t", 2, -1), nil)
 	f.Delete(t.Context(), []string{"flood"}, nothingToForget)
-	want("a new group after a deletion", f.commit("new", "", -1, "t", 1, -1), 0)
+	f.wantCode("a new group after a deletion", f.commit("new", "", -1, "t", 1, -1), nil)
 }
 
 func TestDeletedGroupLeavesNothingInAnOpenTransaction(t *testing.T) {

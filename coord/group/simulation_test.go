@@ -103,9 +103,9 @@ func (sim *simulation) step() {
 			sim.classic = ""
 		}
 	case 11:
-		sim.lead(false)
-		sim.lead(true)
-		sim.inspect(func(*shard, *machine.Step) {})
+		sim.reload()
+	case 12, 13, 14, 15:
+		sim.obey(c)
 	case 16, 17:
 		sim.shareBeat("other", fmt.Sprint(producer), epochJoin, topic)
 	case 18:
@@ -113,14 +113,10 @@ func (sim *simulation) step() {
 		sim.shareBeat("other", "1", epochLeave)
 	case 19: // as a consumer group
 		for _, epoch := range []int32{epochJoin, epochLeave} {
-			sim.fixture.heartbeat(Client{}, &kmsg.ConsumerGroupHeartbeatRequest{
-				Version: 1, Group: "other", MemberID: "0", MemberEpoch: epoch, SubscribedTopicNames: []string{topic}, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
-			})
+			sim.heartbeat(Client{}, heartbeatOf("other", "0", epoch, topic))
 		}
-	case 12, 13, 14, 15:
-		sim.obey(c)
 	default:
-		sim.heartbeat(c, sim.IntN(8) == 0)
+		sim.beat(c, sim.IntN(8) == 0)
 	}
 }
 
@@ -130,11 +126,12 @@ func (sim *simulation) stop(c *consumer) {
 	if c.instance != nil && sim.IntN(2) == 0 {
 		epoch = epochAway
 	}
-	sim.fixture.heartbeat(Client{}, &kmsg.ConsumerGroupHeartbeatRequest{Version: 1, Group: "g", MemberID: c.id, InstanceID: c.instance, MemberEpoch: epoch})
+	sim.heartbeat(Client{}, &kmsg.ConsumerGroupHeartbeatRequest{Version: 1, Group: "g", MemberID: c.id, InstanceID: c.instance, MemberEpoch: epoch})
 	c.id, c.epoch, c.told, c.reading = c.id+[]string{"", "'"}[sim.IntN(2)], epochJoin, nil, nil
 }
 
-func (sim *simulation) heartbeat(c *consumer, loseReply bool) {
+// beat sends a consumer's heartbeat, and notes what the reply tells it to read.
+func (sim *simulation) beat(c *consumer, loseReply bool) {
 	req := &kmsg.ConsumerGroupHeartbeatRequest{
 		Version: 1, Group: "g", MemberID: c.id, InstanceID: c.instance, MemberEpoch: c.epoch, RebalanceTimeoutMillis: 600000, ServerAssignor: c.assignor,
 		SubscribedTopicNames: slices.Clone(c.topics), SubscribedTopicRegex: &c.regex, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
@@ -142,7 +139,7 @@ func (sim *simulation) heartbeat(c *consumer, loseReply bool) {
 	for id, indexes := range byTopic(c.reading) {
 		req.Topics = append(req.Topics, kmsg.ConsumerGroupHeartbeatRequestTopic{TopicID: id, Partitions: indexes})
 	}
-	resp := sim.fixture.heartbeat(Client{ID: c.id, Host: "/host"}, req)
+	resp := sim.heartbeat(Client{ID: c.id, Host: "/host"}, req)
 	switch {
 	case resp.ErrorCode == kerr.GroupIDNotFound.Code && sim.classic != "":
 	case resp.ErrorCode == kerr.FencedMemberEpoch.Code: // it has lost several replies
@@ -161,6 +158,7 @@ func (sim *simulation) heartbeat(c *consumer, loseReply bool) {
 	}
 }
 
+// obey has a consumer read what it was told to, which no other may be reading.
 func (sim *simulation) obey(c *consumer) {
 	c.reading = c.told
 	for _, other := range sim.consumers {
@@ -174,7 +172,7 @@ func (sim *simulation) wantSettling() {
 	sim.leave("g", sim.classic)
 	for range 6 {
 		for _, c := range sim.consumers {
-			sim.heartbeat(c, false)
+			sim.beat(c, false)
 			sim.obey(c)
 		}
 	}
@@ -190,75 +188,4 @@ func (sim *simulation) wantSettling() {
 			sim.t.Errorf("the group is %s, and %d partitions are not read:\n%s", g.state(), unread, dump(sh))
 		}
 	})
-}
-
-// An entry is a record or a marker of the log.
-type entry struct {
-	machine.Record
-	machine.Origin
-	marker *record.Marker
-}
-
-func (sim *simulation) entries() (log []entry) {
-	for _, batch := range sim.log.Batches() {
-		if marker, err := batch.Marker(); batch.IsControl() && err == nil {
-			log = append(log, entry{Origin: machine.Origin{Offset: batch.BaseOffset(), ProducerID: marker.ProducerID}, marker: &marker})
-			continue
-		}
-		for r, err := range batch.Records() {
-			if err != nil {
-				sim.t.Fatal(err)
-			}
-			log = append(log, entry{
-				Record: machine.Record{Key: slices.Clone(r.Key), Value: slices.Clone(r.Value)},
-				Origin: machine.Origin{Offset: r.Offset, ProducerID: batch.ProducerID()},
-			})
-		}
-	}
-	return log
-}
-
-// compact cleans the log below end, or below the first open transaction.
-func compact(log []entry, end int, dropTombstones bool) (kept []entry) {
-	committed, outcome := make([]bool, len(log)), map[int64]bool{-1: true}
-	for i, e := range slices.Backward(log) {
-		if e.marker != nil {
-			outcome[e.ProducerID] = e.marker.Commit
-		} else if _, ended := outcome[e.ProducerID]; !ended {
-			end = min(end, i)
-		}
-		committed[i] = outcome[e.ProducerID]
-	}
-	seen := map[string]bool{}
-	for i, e := range slices.Backward(log) {
-		if i >= end || e.marker != nil {
-			kept = append(kept, e)
-		} else if committed[i] && !seen[string(e.Key)] {
-			if seen[string(e.Key)] = true; e.Value != nil || !dropTombstones {
-				kept = append(kept, e)
-			}
-		}
-	}
-	slices.Reverse(kept)
-	return kept
-}
-
-func (sim *simulation) wantLoadable() {
-	var live string
-	sim.inspect((*shard).dropOrphans) // so that the visit which a deleted topic causes writes nothing later
-	sim.inspect(func(sh *shard, _ *machine.Step) { live = dump(sh) })
-	log := sim.entries()
-	for _, end := range []int{0, sim.IntN(len(log) + 1), len(log)} {
-		sh := newShard(sim.Coordinator)
-		for _, e := range compact(log, end, sim.IntN(2) == 0) {
-			if e.marker != nil {
-				sh.ApplyMarker(*e.marker, e.Origin)
-			} else if err := sh.Apply(e.Record, e.Origin); err != nil {
-				sim.t.Fatal(err)
-			}
-		}
-		if loaded := dump(sh); loaded != live {
-			sim.t.Fatalf("compacted below %d of %d, the log loads to\n%s\nbut the live state is\n%s", end, len(log), loaded, live)
-		}
-	}
 }

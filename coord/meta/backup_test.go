@@ -16,14 +16,6 @@ import (
 
 var restoredAt = time.UnixMilli(1_800_000_000_000)
 
-// smallSource has kinds of node that this release does not know.
-func smallSource(t *testing.T) meta.Store {
-	s := newEmbedded(t)()
-	must(t, update(t, claim(t, s, 1), put(newTopic(1, "a", 2))))
-	commit(t, s, create("/users", ""), create("/users/zoë", "{\"salt\":\"<\u2028\r\n\"}"), create("/users/raw", "\xff\x00"), ephemeral("/brokers/ids/1"))
-	return s
-}
-
 func snapshot(t *testing.T, s meta.Store) *meta.Snapshot {
 	t.Helper()
 	taken, err := meta.TakeSnapshot(t.Context(), s)

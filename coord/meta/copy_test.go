@@ -1,11 +1,9 @@
 package meta_test
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/weir-mq/weir/coord/meta"
@@ -21,22 +19,6 @@ func testCopy(t *testing.T, newTarget func(*testing.T) meta.Store) {
 	t.Run("rival", func(t *testing.T) { testRivalCopy(t, newTarget(t)) })
 	t.Run("interrupted", func(t *testing.T) { testInterruptedCopy(t, newTarget) })
 	t.Run("refused", func(t *testing.T) { testRefusedCopy(t, newTarget) })
-}
-
-// newSource returns a store of over 1 MiB, which takes several transactions to copy.
-func newSource(t *testing.T) meta.Store {
-	s := newEmbedded(t)()
-	must(t, update(t, claim(t, s, 1), func(d *meta.Draft) {
-		d.Brokers[1] = &meta.Broker{ID: 1, Epoch: 2}
-		d.PutTopic(newTopic(0, "two pages", 501))
-		d.PutTopic(newTopic(1, "small", 1))
-		secure(d, "alice", 1)
-	}))
-	commit(t, s, create("/unknown", "a kind of node from a later release"))
-	for i := range 4 {
-		commit(t, s, create("/unknown/"+strconv.Itoa(i), strings.Repeat("x", 270_000)))
-	}
-	return s
 }
 
 func wantCopy(t *testing.T, from, to meta.Store) {
@@ -57,21 +39,8 @@ func wantUntouched(t *testing.T, from, to meta.Store) error {
 	}})
 }
 
-// failingAt fails a store's nth transaction, counted from 1, after storing it or not.
-func failingAt(s meta.Store, n int, stored bool) meta.Store {
-	return &tappedStore{Store: s, onCommit: func(_ []meta.Op, commit func() error) error {
-		switch n--; {
-		case n != 0:
-			return commit()
-		case stored:
-			return cmp.Or(commit(), errLost)
-		}
-		return errLost
-	}}
-}
-
 func testWholeCopy(t *testing.T, to meta.Store) {
-	from := newSource(t)
+	from := largeSource(t)
 	commit(t, from, ephemeral("/brokers/ids/1"))
 	must(t, meta.Copy(t.Context(), from, to))
 	commit(t, from, remove("/brokers/ids/1", 0))
@@ -86,7 +55,7 @@ func testWholeCopy(t *testing.T, to meta.Store) {
 }
 
 func testInterruptedCopy(t *testing.T, newTarget func(*testing.T) meta.Store) {
-	from := newSource(t)
+	from := largeSource(t)
 	var transactions int
 	must(t, meta.Copy(t.Context(), from, &tappedStore{Store: newEmbedded(t)(), onCommit: func(_ []meta.Op, commit func() error) error {
 		transactions++
@@ -115,7 +84,7 @@ func testInterruptedCopy(t *testing.T, newTarget func(*testing.T) meta.Store) {
 }
 
 func testCopyOfAChangedSource(t *testing.T, to meta.Store) {
-	from := newSource(t)
+	from := largeSource(t)
 	wantError(t, meta.Copy(t.Context(), from, failingAt(to, 2, true)), errLost)
 	must(t, update(t, claim(t, from, 1), func(d *meta.Draft) {
 		drop(topicID(0))(d)
@@ -127,7 +96,7 @@ func testCopyOfAChangedSource(t *testing.T, to meta.Store) {
 }
 
 func testRivalCopy(t *testing.T, to meta.Store) {
-	from, transactions := newSource(t), 0
+	from, transactions := largeSource(t), 0
 	wantError(t, meta.Copy(t.Context(), from, &tappedStore{Store: to, onCommit: func(_ []meta.Op, commit func() error) error {
 		if transactions++; transactions == 2 {
 			must(t, meta.Copy(t.Context(), from, to))
@@ -138,7 +107,7 @@ func testRivalCopy(t *testing.T, to meta.Store) {
 }
 
 func testRefusedCopy(t *testing.T, newTarget func(*testing.T) meta.Store) {
-	from := newSource(t)
+	from := largeSource(t)
 	for name, test := range map[string]struct {
 		fill func(*testing.T, meta.Store)
 		want string
@@ -168,7 +137,7 @@ func TestCopyRefusesASourceThatIsEmptyOrRunning(t *testing.T) {
 	to := newEmbedded(t)()
 	wantError(t, wantUntouched(t, newEmbedded(t)(), to), meta.ErrNoCluster)
 
-	from := newSource(t)
+	from := largeSource(t)
 	running := &tappedStore{Store: from, onRead: func(paths []string) {
 		if slices.Contains(paths, "/unknown") {
 			claim(t, from, 1)

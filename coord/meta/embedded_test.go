@@ -4,13 +4,16 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
+
+	"go.etcd.io/bbolt"
 
 	"github.com/weir-mq/weir/coord/meta"
 )
 
-func TestEmbeddedContract(t *testing.T) { testStoreContract(t, newEmbedded) }
+func TestEmbeddedContract(t *testing.T) {
+	testStoreContract(t, func(t *testing.T) func() meta.Store { return newEmbedded(t) })
+}
 
 func TestEmbeddedKeepsAllButEphemeralsOverARestart(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "meta.db")
@@ -31,10 +34,30 @@ func TestEmbeddedKeepsAllButEphemeralsOverARestart(t *testing.T) {
 func TestEmbeddedRefusesAForeignFile(t *testing.T) {
 	file, text := filepath.Join(t.TempDir(), "meta.db"), bytes.Repeat([]byte("not a store "), 2000)
 	must(t, os.WriteFile(file, text, 0o600))
-	if _, err := meta.OpenEmbedded(file); err == nil || !strings.Contains(err.Error(), file) {
-		t.Errorf("got %v, want an error that names the file", err)
-	}
+	_, err := meta.OpenEmbedded(file)
+	wantText(t, err, file)
 	if after, err := os.ReadFile(file); err != nil || !bytes.Equal(after, text) {
 		t.Errorf("the file was changed (%v)", err)
+	}
+}
+
+func TestEmbeddedFileOfANewerFormatIsNotWrittenTo(t *testing.T) {
+	for bucket, value := range map[string]string{"nodes": "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x07" + `{"format":10,"x":1}`, "others": ""} {
+		path := filepath.Join(t.TempDir(), "meta.db")
+		db, err := bbolt.Open(path, 0o600, nil)
+		must(t, err)
+		must(t, db.Update(func(tx *bbolt.Tx) error {
+			b, err := tx.CreateBucket([]byte(bucket))
+			must(t, err)
+			return b.Put([]byte("/\x00revision"), []byte(value))
+		}))
+		must(t, db.Close())
+		before, err := os.ReadFile(path)
+		must(t, err)
+		_, err = meta.OpenEmbedded(path)
+		wantError(t, err, meta.ErrNewerFormat)
+		if after, err := os.ReadFile(path); err != nil || !bytes.Equal(after, before) {
+			t.Errorf("the file with the bucket %s has changed (%v)", bucket, err)
+		}
 	}
 }

@@ -3,7 +3,6 @@ package meta_test
 import (
 	"context"
 	"maps"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -28,11 +27,8 @@ func (s patchedStore) Read(ctx context.Context, paths ...string) ([]meta.Node, e
 
 // FuzzLoad puts any bytes into one node, as someone with zkCli can. An image that loads must add up.
 func FuzzLoad(f *testing.F) {
-	e, err := meta.OpenEmbedded(filepath.Join(f.TempDir(), "meta.db"))
-	must(f, err)
-	f.Cleanup(func() { must(f, e.Close()) })
 	nodes := map[string][]byte{}
-	store := &tappedStore{Store: e.Connect(), onCommit: func(ops []meta.Op, commit func() error) error {
+	store := &tappedStore{Store: newEmbedded(f)(), onCommit: func(ops []meta.Op, commit func() error) error {
 		for _, op := range ops {
 			if len(op.Data) > 0 {
 				nodes[op.Path] = op.Data
@@ -40,10 +36,7 @@ func FuzzLoad(f *testing.F) {
 		}
 		return commit()
 	}}
-	im, err := meta.Open(f.Context(), store, "cluster")
-	must(f, err)
-	w, err := meta.Claim(f.Context(), store, im, 1)
-	must(f, err)
+	w := claim(f, store, 1)
 	d := w.Image().Draft()
 	d.PutTopic(newTopic(1, "a", 2))
 	d.Brokers[1], d.Settings[1], d.NextProducerID = &meta.Broker{ID: 1}, config.Values{"log.retention.ms": "1"}, 1000

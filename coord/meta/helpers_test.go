@@ -1,15 +1,18 @@
 package meta_test
 
 import (
-	"context"
 	"errors"
 	"maps"
-	"path/filepath"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/acl"
+	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/quota"
+	"github.com/weir-mq/weir/internal/scram"
 )
 
 func must(t testing.TB, err error) {
@@ -26,36 +29,18 @@ func wantError(t testing.TB, err, want error) {
 	}
 }
 
-func newEmbedded(t *testing.T) func() meta.Store {
-	e, err := meta.OpenEmbedded(filepath.Join(t.TempDir(), "meta.db"))
-	must(t, err)
-	t.Cleanup(func() { must(t, e.Close()) })
-	return e.Connect
-}
-
-// A tappedStore lets a test see, or stand in for, reads and commits.
-type tappedStore struct {
-	meta.Store
-	onRead   func(paths []string)
-	onCommit func(ops []meta.Op, commit func() error) error
-}
-
-func (s *tappedStore) Read(ctx context.Context, paths ...string) ([]meta.Node, error) {
-	if s.onRead != nil {
-		s.onRead(paths)
+// wantText checks that an error is one line with each of the phrases in it.
+func wantText(t *testing.T, err error, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if err == nil || !strings.Contains(err.Error(), phrase) || strings.Contains(err.Error(), "\n") {
+			t.Errorf("got error %v, want one line with %q", err, phrase)
+		}
 	}
-	return s.Store.Read(ctx, paths...)
 }
 
-func (s *tappedStore) Commit(ctx context.Context, ops ...meta.Op) error {
-	commit := func() error { return s.Store.Commit(ctx, ops...) }
-	if s.onCommit != nil {
-		return s.onCommit(ops, commit)
-	}
-	return commit()
-}
-
-func claim(t *testing.T, s meta.Store, controllerID int32) *meta.Writer {
+// claim opens the store's cluster, and becomes its controller.
+func claim(t testing.TB, s meta.Store, controllerID int32) *meta.Writer {
 	t.Helper()
 	im, err := meta.Open(t.Context(), s, "cluster")
 	must(t, err)
@@ -117,18 +102,42 @@ func wantSameImage(t *testing.T, got, want *meta.Image) {
 	}
 }
 
-// dump returns the data of every node under root, by path.
-func dump(t *testing.T, s meta.Store, root string) map[string]string {
-	t.Helper()
-	names, err := s.Children(t.Context(), root)
-	must(t, err)
-	all := map[string]string{}
-	for _, name := range names {
-		p := strings.TrimSuffix(root, "/") + "/" + name
-		nodes, err := s.Read(t.Context(), p)
-		must(t, err)
-		all[p] = string(nodes[0].Data)
-		maps.Copy(all, dump(t, s, p))
+// secure puts a user, an ACL, a quota and a group's settings of one name, whose content goes by n.
+func secure(d *meta.Draft, name string, n int) {
+	d.PutGroupSettings(name, config.Values{"n": strconv.Itoa(n)})
+	d.PutUser(name, meta.User{Super: n%2 == 0, Credentials: scram.Credentials{scram.SHA256: {Salt: []byte{0xff, byte(n)}, Iterations: n}}})
+	d.PutACLs(acl.Pattern{Kind: acl.Topic, Name: name, Match: acl.Prefixed},
+		[]acl.Entry{{Principal: acl.Anyone, Host: acl.Wildcard, Operation: acl.All + acl.Operation(n%10), Permission: acl.Deny}})
+	d.PutQuotas(quota.Entity{User: quota.NameOf(&name), ClientID: quota.Default}, map[quota.Key]float64{quota.Produce: float64(n)})
+}
+
+func unsecure(d *meta.Draft, name string) {
+	d.PutGroupSettings(name, nil)
+	d.PutUser(name, meta.User{})
+	d.PutACLs(acl.Pattern{Kind: acl.Topic, Name: name, Match: acl.Prefixed}, nil)
+	d.PutQuotas(quota.Entity{User: quota.NameOf(&name), ClientID: quota.Default}, nil)
+}
+
+// smallSource returns a store with one topic, a running broker, and kinds of node that this release does not know.
+func smallSource(t *testing.T) meta.Store {
+	s := newEmbedded(t)()
+	must(t, update(t, claim(t, s, 1), put(newTopic(1, "a", 2))))
+	commit(t, s, create("/users", ""), create("/users/zoë", "{\"salt\":\"<\u2028\r\n\"}"), create("/users/raw", "\xff\x00"), ephemeral("/brokers/ids/1"))
+	return s
+}
+
+// largeSource returns a store of over 1 MiB, which takes several transactions to copy.
+func largeSource(t *testing.T) meta.Store {
+	s := newEmbedded(t)()
+	must(t, update(t, claim(t, s, 1), func(d *meta.Draft) {
+		d.Brokers[1] = &meta.Broker{ID: 1, Epoch: 2}
+		d.PutTopic(newTopic(0, "two pages", 501))
+		d.PutTopic(newTopic(1, "small", 1))
+		secure(d, "alice", 1)
+	}))
+	commit(t, s, create("/unknown", "a kind of node from a later release"))
+	for i := range 4 {
+		commit(t, s, create("/unknown/"+strconv.Itoa(i), strings.Repeat("x", 270_000)))
 	}
-	return all
+	return s
 }

@@ -1,33 +1,13 @@
 package meta_test
 
 import (
-	"strconv"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/internal/acl"
-	"github.com/weir-mq/weir/internal/config"
-	"github.com/weir-mq/weir/internal/quota"
-	"github.com/weir-mq/weir/internal/scram"
 )
-
-// secure puts a user, an ACL, a quota and a group's settings of one name, whose content goes by n.
-func secure(d *meta.Draft, name string, n int) {
-	d.PutGroupSettings(name, config.Values{"n": strconv.Itoa(n)})
-	d.PutUser(name, meta.User{Super: n%2 == 0, Credentials: scram.Credentials{scram.SHA256: {Salt: []byte{0xff, byte(n)}, Iterations: n}}})
-	d.PutACLs(acl.Pattern{Kind: acl.Topic, Name: name, Match: acl.Prefixed},
-		[]acl.Entry{{Principal: acl.Anyone, Host: acl.Wildcard, Operation: acl.All + acl.Operation(n%10), Permission: acl.Deny}})
-	d.PutQuotas(quota.Entity{User: quota.NameOf(&name), ClientID: quota.Default}, map[quota.Key]float64{quota.Produce: float64(n)})
-}
-
-func unsecure(d *meta.Draft, name string) {
-	d.PutGroupSettings(name, nil)
-	d.PutUser(name, meta.User{})
-	d.PutACLs(acl.Pattern{Kind: acl.Topic, Name: name, Match: acl.Prefixed}, nil)
-	d.PutQuotas(quota.Entity{User: quota.NameOf(&name), ClientID: quota.Default}, nil)
-}
 
 func TestEveryNameAndKindOfACLIsStored(t *testing.T) {
 	s := newEmbedded(t)()

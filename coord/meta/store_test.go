@@ -2,11 +2,8 @@ package meta_test
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/weir-mq/weir/coord/meta"
 )
@@ -28,42 +25,6 @@ func testStoreContract(t *testing.T, newStore storeFactory) {
 			connect := newStore(t)
 			test(t, connect(), connect())
 		})
-	}
-}
-
-func create(path, data string) meta.Op {
-	return meta.Op{Kind: meta.OpCreate, Path: path, Data: []byte(data)}
-}
-func ephemeral(path string) meta.Op { return meta.Op{Kind: meta.OpCreateEphemeral, Path: path} }
-func remove(path string, version int32) meta.Op {
-	return meta.Op{Kind: meta.OpDelete, Path: path, Version: version}
-}
-func check(path string, version int32) meta.Op {
-	return meta.Op{Kind: meta.OpCheck, Path: path, Version: version}
-}
-
-func set(path, data string, version int32) meta.Op {
-	return meta.Op{Kind: meta.OpSet, Path: path, Data: []byte(data), Version: version}
-}
-
-func commit(t *testing.T, s meta.Store, ops ...meta.Op) {
-	t.Helper()
-	must(t, s.Commit(t.Context(), ops...))
-}
-
-// wantNodes compares nodes with a list of "data@version", or "-" for one that does not exist.
-func wantNodes(t *testing.T, s meta.Store, want string, paths ...string) {
-	t.Helper()
-	nodes, err := s.Read(t.Context(), paths...)
-	must(t, err)
-	got := slices.Repeat([]string{"-"}, len(nodes))
-	for i, n := range nodes {
-		if n.Exists {
-			got[i] = fmt.Sprintf("%s@%d", n.Data, n.Version)
-		}
-	}
-	if strings.Join(got, " ") != want {
-		t.Fatalf("%v hold %v, want %s", paths, got, want)
 	}
 }
 
@@ -114,15 +75,6 @@ func testOneWinner(t *testing.T, a, b meta.Store) {
 		}
 	}
 	wantNodes(t, a, "won@1", "/x")
-}
-
-func wantFired(t *testing.T, watch <-chan struct{}) {
-	t.Helper()
-	select {
-	case <-watch:
-	case <-time.After(10 * time.Second):
-		t.Fatal("the watch did not fire")
-	}
 }
 
 func testWatches(t *testing.T, a, b meta.Store) {

@@ -2,7 +2,6 @@ package meta_test
 
 import (
 	"net"
-	"strings"
 	"testing"
 	"time"
 
@@ -10,16 +9,6 @@ import (
 
 	"github.com/weir-mq/weir/coord/meta"
 )
-
-// wantText checks that an error is one line with each of the phrases in it.
-func wantText(t *testing.T, err error, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if err == nil || !strings.Contains(err.Error(), phrase) || strings.Contains(err.Error(), "\n") {
-			t.Errorf("got error %v, want one line with %q", err, phrase)
-		}
-	}
-}
 
 // listen returns the address of a server that greets each client and keeps the connection open.
 func listen(t *testing.T, greeting string) string {

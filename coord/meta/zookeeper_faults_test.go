@@ -58,7 +58,7 @@ func testWatchesSurviveAReconnect(t *testing.T, s site) {
 	wantFired(t, children)
 }
 
-// Reads that are answered while the watches are being restored are what trips the library's own.
+// The library's own watches miss a change when a read is answered while they are being restored, so reads go on throughout.
 func testNoChangeIsMissedWhileFlapping(t *testing.T, s site) {
 	through, proxy := s.proxied(t)
 	store, other := through.dial(t), s.dial(t)
@@ -103,14 +103,6 @@ func testLostAnswer(t *testing.T, s site) {
 	if w.Image().Revision != revision+1 {
 		t.Errorf("the revision went from %d to %d", revision, w.Image().Revision)
 	}
-}
-
-// wantDeadline checks that a call ends with its context, long before longSession would end it.
-func wantDeadline(t *testing.T, call func(context.Context) error) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-	defer cancel()
-	wantError(t, call(ctx), context.DeadlineExceeded)
 }
 
 func testCallsHonourTheirContext(t *testing.T, s site) {

@@ -3,6 +3,7 @@
 package meta_test
 
 import (
+	"context"
 	"log/slog"
 	"strings"
 	"sync"
@@ -104,4 +105,12 @@ func wantQuiet(t *testing.T, watch <-chan struct{}) {
 		t.Fatal("the watch fired without a change")
 	default:
 	}
+}
+
+// wantDeadline checks that a call ends with its context, long before longSession would end it.
+func wantDeadline(t *testing.T, call func(context.Context) error) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	wantError(t, call(ctx), context.DeadlineExceeded)
 }

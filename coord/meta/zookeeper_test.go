@@ -75,7 +75,7 @@ func testKafkasPathIsRefused(t *testing.T, s site) {
 
 	_, err := meta.Open(t.Context(), store, "cluster")
 	wantText(t, err, "other than Weir")
-	wantText(t, meta.Copy(t.Context(), newSource(t), store), "not empty")
+	wantText(t, meta.Copy(t.Context(), largeSource(t), store), "not empty")
 	if !maps.Equal(dump(t, store, "/"), before) {
 		t.Error("Kafka's nodes were changed")
 	}

@@ -71,17 +71,6 @@ func (st *stage) produce(batches, bytes int) {
 	}
 }
 
-func (r *rig) await(what string, done func() bool) {
-	r.Helper()
-	for poll, giveUp := time.Tick(time.Millisecond), time.After(time.Minute); !done(); {
-		select {
-		case <-poll:
-		case <-giveUp:
-			r.Fatal("gave up waiting for", what)
-		}
-	}
-}
-
 // A player is a member's connection.
 type player struct {
 	*stage

@@ -131,10 +131,6 @@ func (b *broker) start() {
 	}
 }
 
-func (w *world) fence(peer rules.Peer) {
-	w.apply(func(d *meta.Draft) { controller.Fence(d, w.now, peer) })
-}
-
 // kill is kill -9: what was written survives, though the broker cannot know that.
 func (b *broker) kill() {
 	b.unclean = b.unclean || b.up && b.relaxed

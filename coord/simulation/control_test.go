@@ -12,8 +12,8 @@ import (
 	"github.com/weir-mq/weir/replication/rules"
 )
 
-// found starts the cluster, with one topic.
-func (w *world) found() {
+// startCluster registers some brokers, and creates one topic.
+func (w *world) startCluster() {
 	d := w.image.Draft()
 	for id := range pick[int32](w, 3, 3, 4, 5, maxBrokers) {
 		b := &broker{world: w, id: id + 1, up: true}
@@ -99,6 +99,10 @@ func (w *world) publish(d *meta.Draft) {
 		w.must(err)
 		w.logf("image %d: %s", w.image.Revision, text)
 	}
+}
+
+func (w *world) fence(peer rules.Peer) {
+	w.apply(func(d *meta.Draft) { controller.Fence(d, w.now, peer) })
 }
 
 func (w *world) maintain() {

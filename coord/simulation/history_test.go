@@ -92,7 +92,7 @@ func (h *history) decided(before, after *rules.State) {
 	}
 	if !after.Majority && h.sabotage == intact {
 		for _, id := range rules.With(after.ISR, after.Eligible...) {
-			h.ranks(id)
+			h.checkRank(id)
 		}
 	}
 	if before.Majority != after.Majority {
@@ -159,9 +159,9 @@ func (h *history) reported(r *replica, log rules.Marks) {
 	}
 }
 
-// ranks checks what makes elections safe, long before one can go wrong: a power cut must leave a
+// checkRank checks what makes elections safe, long before one can go wrong: a power cut must leave a
 // member of the ISR with a position above that of any log which lacks a committed record.
-func (h *history) ranks(id int32) {
+func (h *history) checkRank(id int32) {
 	d, promised := h.broker(id).replicas[h.index].disk, h.promised()
 	if last := int64(len(promised)) - 1; last >= 0 && len(h.losses) == 0 && h.excused == math.MaxInt64 {
 		left := *d

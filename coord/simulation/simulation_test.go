@@ -30,7 +30,7 @@ const (
 	keptAll      = "records committed, and none excused"
 )
 
-func settings(t *testing.T) *config.Broker {
+func brokerSettings(t *testing.T) *config.Broker {
 	t.Helper()
 	settings, err := config.ParseBroker(config.Values{"broker.rebuild.delay.ms": "2500"})
 	if err != nil {
@@ -40,7 +40,7 @@ func settings(t *testing.T) *config.Broker {
 }
 
 func TestSimulation(t *testing.T) {
-	settings := settings(t)
+	settings := brokerSettings(t)
 	if *onlySeed != 0 {
 		w := newWorld(*onlySeed, settings, intact)
 		w.trace = t.Logf
@@ -97,7 +97,7 @@ func TestSimulation(t *testing.T) {
 }
 
 func TestSimulationFailsWithoutASafeguard(t *testing.T) {
-	settings := settings(t)
+	settings := brokerSettings(t)
 	for _, test := range []struct {
 		safeguard string
 		sabotage  sabotage
@@ -136,7 +136,7 @@ func TestSimulationFailsWithoutASafeguard(t *testing.T) {
 }
 
 func TestSeedRepeatsItsRun(t *testing.T) {
-	settings := settings(t)
+	settings := brokerSettings(t)
 	trace := func(seed uint64) string {
 		var text strings.Builder
 		w := newWorld(seed, settings, intact)

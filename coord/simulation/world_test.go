@@ -108,7 +108,7 @@ func (w *world) logf(format string, args ...any) {
 
 // run returns the first broken promise.
 func (w *world) run() error {
-	w.found()
+	w.startCluster()
 	for w.tick < faultTicks && w.failure == nil {
 		if w.chance(w.faultRate) {
 			pick(w, w.faults...)(w, pick(w, w.brokers...))

@@ -96,7 +96,11 @@ func TestTheLastEpochLeadsToANewProducerID(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			for again := true; again; again, c.repeatable = c.repeatable, false {
+			runs := 1
+			if c.repeatable {
+				runs = 2
+			}
+			for range runs {
 				if err := m.run(c.rule); err != nil || m.Producer != c.want || m.open() {
 					t.Fatalf("got %+v and %v, want %+v", m.Transaction, err, c.want)
 				}

@@ -2,39 +2,10 @@ package config
 
 import (
 	"math"
-	"os"
-	"reflect"
-	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-func mustParse(t *testing.T, static Values) *Broker {
-	t.Helper()
-	b, err := ParseBroker(static)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return b
-}
-
-func wantError(t *testing.T, err error, part string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), part) {
-		t.Errorf("got error %v, want one with %q", err, part)
-	}
-}
-
-func wantEqual[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got  %+v\nwant %+v", got, want)
-	}
-}
 
 func TestTableIsSound(t *testing.T) {
 	seen := map[string]bool{}
@@ -122,26 +93,6 @@ func TestBrokerRefusals(t *testing.T) {
 	}
 }
 
-func TestAdvertised(t *testing.T) {
-	hostname, err := os.Hostname()
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, c := range []struct {
-		static Values
-		host   string
-		port   int32
-	}{
-		{Values{"listeners": "localhost:0"}, "localhost", 77},
-		{Values{"listeners": "plaintext://[::1]:77"}, "::1", 77},
-		{Values{"listeners": "0.0.0.0:0", "insecure": "true"}, hostname, 77},
-		{Values{"listeners": ":77", "insecure": "true", "advertised.listeners": "PLAINTEXT://a.example:5"}, "a.example", 5},
-	} {
-		host, port := mustParse(t, c.static).Listeners[0].Advertised(77)
-		wantEqual(t, []any{host, port}, []any{c.host, c.port})
-	}
-}
-
 func TestRunTimeRefusals(t *testing.T) {
 	wantError(t, ValidateTopic(Values{"retention.sm": "1"}), "the nearest is retention.ms")
 	wantError(t, ValidateTopic(Values{"message.max.bytes": "1"}), "a topic's name for it is max.message.bytes")
@@ -152,46 +103,6 @@ func TestRunTimeRefusals(t *testing.T) {
 	wantError(t, ValidateDynamic(Values{"num.partitions": "2"}), "set it at start-up")
 	wantError(t, ValidateDynamic(Values{"log.retention.hours": "2"}), "change log.retention.ms instead")
 	wantError(t, ValidateDynamic(Values{"log.fsync": "sometimes"}), "one of always, interval, never")
-}
-
-func TestDescribedValuesAreAcceptedBack(t *testing.T) {
-	b := mustParse(t, nil)
-	for _, d := range b.DescribeTopic(Dynamic{}, nil) {
-		wantEqual(t, ValidateTopic(Values{d.Name: d.Value}), nil)
-	}
-	all := Values{}
-	for _, d := range b.DescribeBroker(Dynamic{}) {
-		all[d.Name] = d.Value
-		if err := ValidateDynamic(Values{d.Name: d.Value}); (err != nil) != d.ReadOnly {
-			t.Errorf("%s: read-only is %v, but a change gives %v", d.Name, d.ReadOnly, err)
-		}
-	}
-	want := b.Topic(nil, nil)
-	want.MinInsyncReplicas = 1 // described as what it comes to
-	wantEqual(t, mustParse(t, all).Topic(nil, nil), want)
-}
-
-func TestDescribe(t *testing.T) {
-	find := func(all []Description, name string) Description {
-		return all[slices.IndexFunc(all, func(d Description) bool { return d.Name == name })]
-	}
-	b := mustParse(t, Values{"log.retention.hours": "1", "broker.id": "7"})
-	dynamic := Dynamic{Broker: Values{"log.retention.ms": "2"}, Cluster: Values{"log.retention.ms": "3"}}
-	wantEqual(t, find(b.DescribeTopic(dynamic, Values{"retention.ms": "1"}), "retention.ms").Synonyms, []Synonym{
-		{"retention.ms", "1", kmsg.ConfigSourceDynamicTopicConfig},
-		{"log.retention.ms", "2", kmsg.ConfigSourceDynamicBrokerConfig},
-		{"log.retention.ms", "3", kmsg.ConfigSourceDynamicDefaultBrokerConfig},
-		{"log.retention.hours", "1", kmsg.ConfigSourceStaticBrokerConfig},
-		{"log.retention.ms", "604800000", kmsg.ConfigSourceDefaultConfig},
-	})
-	inherited := find(b.DescribeTopic(Dynamic{}, nil), "retention.ms")
-	wantEqual(t, []any{inherited.Value, inherited.Source, inherited.Type},
-		[]any{"3600000", kmsg.ConfigSourceStaticBrokerConfig, kmsg.ConfigTypeLong})
-	for name, want := range map[string]string{"log.retention.hours": "1", "log.roll.hours": "168", "log.retention.ms": "2", "node.id": "7"} {
-		wantEqual(t, find(b.DescribeBroker(dynamic), name).Value, want)
-	}
-	cluster := DescribeCluster(dynamic.Cluster)
-	wantEqual(t, []any{len(cluster), cluster[0].Value}, []any{1, "3"})
 }
 
 func TestProfiles(t *testing.T) {

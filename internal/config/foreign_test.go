@@ -48,7 +48,7 @@ func TestKafkasShippedFileLoads(t *testing.T) {
 	wantEqual(t, ignoredIn(l), []string{"controller.listener.names", "controller.quorum.bootstrap.servers", "num.recovery.threads.per.data.dir", "process.roles"})
 
 	from.Flags = map[string]string{"listen": "127.0.0.1:9092"}
-	wantEqual(t, addresses(mustParse(t, mustLoad(t, from).Values)), []string{"PLAINTEXT 127.0.0.1:9092 localhost:9092"})
+	wantEqual(t, addresses(mustParseLoaded(t, from)), []string{"PLAINTEXT 127.0.0.1:9092 localhost:9092"})
 }
 
 func TestANodeOfAQuorumNeedsZooKeeper(t *testing.T) {
@@ -89,12 +89,7 @@ func TestWhatWouldMisleadIsRefusedFromEverySource(t *testing.T) {
 		"log.message.timestamp.difference.max.ms=1000": "log.message.timestamp.before.max.ms",
 		"advertised.host.name=a":                       "advertised.listeners",
 	} {
-		name, value, _ := strings.Cut(setting, "=")
-		for _, from := range []Sources{{File: writeFile(t, setting)}, {Set: Values{name: value}}, {Environ: []string{variable(name) + "=" + value}}} {
-			if _, err := Load(from); err == nil || !strings.Contains(err.Error(), advice) || strings.Contains(err.Error(), "hunter2") {
-				t.Errorf("%s from %+v: got %v, want %q and no secret", setting, from, err, advice)
-			}
-		}
+		wantRefusedFromEverySource(t, setting, advice)
 	}
 }
 

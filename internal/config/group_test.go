@@ -7,10 +7,7 @@ import (
 )
 
 func TestAGroupsOwnValuesBeatTheBrokersWithinItsBounds(t *testing.T) {
-	b, err := ParseBroker(Values{"group.share.delivery.count.limit": "7", "group.share.max.record.lock.duration.ms": "20000", "group.consumer.session.timeout.ms": "100"})
-	if err != nil {
-		t.Fatal(err)
-	}
+	b := mustParse(t, Values{"group.share.delivery.count.limit": "7", "group.share.max.record.lock.duration.ms": "20000", "group.consumer.session.timeout.ms": "100"})
 	got := b.Group(Values{"errors.deadletterqueue.topic.name.prefix": "dead-"}, Values{
 		"share.record.lock.duration.ms": "50000", "share.session.timeout.ms": " 50000", "share.isolation.level": "read_committed",
 		"share.auto.offset.reset": "by_duration:P1DT2H3M4.5S", "errors.deadletterqueue.topic.name": "dead-jobs", "of.a.later.release": "x",
@@ -24,16 +21,11 @@ func TestAGroupsOwnValuesBeatTheBrokersWithinItsBounds(t *testing.T) {
 			DeadLetters: DeadLetters{Topic: "dead-jobs", Prefix: "dead-"},
 		},
 	}
-	if *got != want {
-		t.Errorf("got %+v, want %+v", *got, want)
-	}
+	wantEqual(t, *got, want)
 }
 
 func TestValidateGroup(t *testing.T) {
-	b, err := ParseBroker(Values{"group.share.min.session.timeout.ms": "1"})
-	if err != nil {
-		t.Fatal(err)
-	}
+	b := mustParse(t, Values{"group.share.min.session.timeout.ms": "1"})
 	for setting, want := range map[string]string{
 		"share.delivery.count.limit=+02":                     "",
 		"share.auto.offset.reset=by_duration:P999999999D":    "",

@@ -14,15 +14,6 @@ func inContainer(variables ...string) Sources {
 	}
 }
 
-func mustParseLoaded(t *testing.T, from Sources) *Broker {
-	t.Helper()
-	b, err := ParseBroker(mustLoad(t, from).Values)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return b
-}
-
 func TestListenersOfAContainer(t *testing.T) {
 	const open, usual = "WEIR_INSECURE=true ", "127.0.0.1:9092 172.17.0.2:19092"
 	for variables, want := range map[string]string{

@@ -1,29 +1,9 @@
 package config
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
-
-func writeFile(t *testing.T, content string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "server.properties")
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-func mustLoad(t *testing.T, from Sources) *Loaded {
-	t.Helper()
-	l, err := Load(from)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return l
-}
 
 func TestLoadPrecedence(t *testing.T) {
 	file := writeFile(t, "num.partitions=2\nbroker.rack=file\nlog.retention.ms=5\nbroker.id=4\nlog.dirs=a,b\n")
@@ -65,7 +45,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"no last newline": strings.TrimSpace(plain),
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := mustParse(t, mustLoad(t, Sources{File: writeFile(t, content)}).Values)
+			b := mustParseLoaded(t, Sources{File: writeFile(t, content)})
 			topic := b.Topic(nil, nil)
 			wantEqual(t, []any{b.DataDir, b.NumPartitions, topic.Compact, topic.Delete}, []any{"/data/${name}", int32(3), true, true})
 		})

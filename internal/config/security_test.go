@@ -1,52 +1,11 @@
 package config
 
 import (
-	"crypto/tls"
 	"fmt"
 	"net/netip"
 	"strings"
 	"testing"
-	"time"
 )
-
-func TestListenersHaveTheirOwnSettings(t *testing.T) {
-	b := mustParse(t, mustLoad(t, Sources{
-		File: writeFile(t, `
-listeners=outside://:9093,IN_SIDE://127.0.0.1:9094,SASL_PLAINTEXT://localhost:9095
-listener.security.protocol.map=OUTSIDE:SASL_SSL,in_side:SSL
-advertised.listeners=OUTSIDE://a.example:443
-inter.broker.listener.name=in_side
-connections.max.reauth.ms=1000
-listener.name.outside.sasl.enabled.mechanisms=SCRAM-SHA-512
-listener.name.outside.ssl.enabled.protocols=TLSv1.3
-listener.name.outside.ssl.keystore.location=outside.pem
-listener.name.IN_SIDE.ssl.client.auth=none
-listener.name.in_side.ssl.principal.mapping.rules=DEFAULT`),
-		Environ: []string{"WEIR_LISTENER_NAME_IN_SIDE_SSL_CLIENT_AUTH=required"},
-		Set:     Values{"listener.name.OUTSIDE.ssl.keystore.location": "newer.pem"},
-		Flags:   map[string]string{"tls-cert": "all.pem"},
-	}).Values)
-	var got []string
-	for _, l := range b.Listeners {
-		got = append(got, fmt.Sprintln(l.Name, l.Advertise, l.TLS, l.SASL, l.Files.Certificate, l.ClientAuth, l.MinTLSVersion == tls.VersionTLS13, len(l.Mechanisms)))
-	}
-	wantEqual(t, got, []string{
-		"OUTSIDE a.example:443 true true newer.pem none true 1\n",
-		"IN_SIDE 127.0.0.1:9094 true false all.pem required false 3\n",
-		"SASL_PLAINTEXT localhost:9095 false true all.pem none false 3\n",
-	})
-	wantEqual(t, []any{b.PeerListener == &b.Listeners[1], b.Listeners[2].ReauthAfter}, []any{true, time.Second})
-}
-
-// valuesOf reads "name=value name=value".
-func valuesOf(settings string) Values {
-	values := Values{}
-	for _, setting := range strings.Fields(settings) {
-		name, value, _ := strings.Cut(setting, "=")
-		values[name] = value
-	}
-	return values
-}
 
 func TestWhatTurnsSecurityOn(t *testing.T) {
 	const ssl = "ssl.keystore.location=a listeners=SSL://"
@@ -142,13 +101,7 @@ func TestUnimplementedSecuritySettingsStopTheStartWithAdvice(t *testing.T) {
 		"listener.name.sasl_ssl.ssl.cipher.suites=x":            "safe ciphers",
 		"security.protocol=SSL":                                 "--listen SASL_SSL",
 	} {
-		name, value, _ := strings.Cut(setting, "=")
-		for _, from := range []Sources{{File: writeFile(t, setting)}, {Set: Values{name: value}}, {Environ: []string{variable(name) + "=" + value}}} {
-			_, err := Load(from)
-			if err == nil || !strings.Contains(err.Error(), advice) || strings.Contains(err.Error(), "hunter2") {
-				t.Errorf("%s from %+v: got %v, want %q and no secret", setting, from, err, advice)
-			}
-		}
+		wantRefusedFromEverySource(t, setting, advice)
 	}
 }
 
@@ -172,7 +125,7 @@ func TestPasswordsAreNeverShown(t *testing.T) {
 func TestPasswordFilesAsPeopleSaveThem(t *testing.T) {
 	for _, content := range []string{"a:b: c", "a:b: c\n", "a:b: c\r\n\r\n", "\ufeffa:b: c\r\n", "\xff\xfea\x00:\x00b\x00:\x00 \x00c\x00\r\x00\n\x00"} {
 		path := writeFile(t, content)
-		b := mustParse(t, mustLoad(t, Sources{Environ: []string{"WEIR_SUPERUSER_FILE=" + path, "WEIR_ZOOKEEPER_DIGEST_FILE=" + path}}).Values)
+		b := mustParseLoaded(t, Sources{Environ: []string{"WEIR_SUPERUSER_FILE=" + path, "WEIR_ZOOKEEPER_DIGEST_FILE=" + path}})
 		for _, login := range []Login{b.Security.Superuser, b.Cluster.Digest} {
 			wantEqual(t, []string{login.Name, login.Password}, []string{"a", "b: c"})
 		}
@@ -183,18 +136,5 @@ func TestLimitsOfAddresses(t *testing.T) {
 	s := mustParse(t, valuesOf("max.connections.per.ip=5 max.connections.per.ip.overrides=192.0.2.1:0,[::1]:7,2001:db8::1:9")).Security
 	for addr, want := range map[string]int{"192.0.2.1": 0, "::1": 7, "2001:db8::1": 9, "192.0.2.2": 5} {
 		wantEqual(t, s.MaxConnectionsFrom(netip.MustParseAddr(addr)), want)
-	}
-}
-
-func TestPrincipalRules(t *testing.T) {
-	const rules = `RULE:^CN=(.*?),OU=Services.*$/$1/, RULE:^CN=(.*?),OU=(.*?),O=x$/$1_at_$2/L,RULE:CN=a\/(b{1,2})/c\/$1/U`
-	for _, c := range [][3]string{
-		{rules, "CN=Billing,OU=Services,O=x", "Billing"},
-		{rules, "CN=Ann,OU=Admin,O=x", "ann_at_admin"},
-		{rules, "CN=a/bb", "C/BB"},
-		{rules, "O=y,CN=a/b", ""},
-		{rules + ",DEFAULT", "O=y,CN=$1", "O=y,CN=$1"},
-	} {
-		wantEqual(t, mustParse(t, Values{"ssl.principal.mapping.rules": c[0]}).Listeners[0].PrincipalRules.User(c[1]), c[2])
 	}
 }

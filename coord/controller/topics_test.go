@@ -1,8 +1,6 @@
 package controller_test
 
 import (
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -16,68 +14,11 @@ import (
 	"github.com/weir-mq/weir/internal/config"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t testing.TB, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Errorf("got error %v, want %v", err, want)
-	}
-}
-
-func parse(t testing.TB, values config.Values) *config.Broker {
-	t.Helper()
-	settings, err := config.ParseBroker(values)
-	must(t, err)
-	return settings
-}
-
-// cluster returns a draft with a broker in each of the given racks, numbered from 1.
-func cluster(t testing.TB, racks ...string) *meta.Draft {
-	d := (&meta.Image{}).Draft()
-	for i, rack := range racks {
-		_, err := controller.Register(d, meta.Broker{ID: int32(i + 1), Rack: rack}, controller.Losses{})
-		must(t, err)
-	}
-	return d
-}
-
-// spec describes a topic whose placement starts at the given position.
-func spec(name string, start byte, partitions int32, factor int16) controller.TopicSpec {
-	s := controller.TopicSpec{Name: name, Partitions: partitions, ReplicationFactor: factor}
-	copy(s.ID[:14], name)
-	s.ID[15] = start
-	return s
-}
-
+// assigned describes a topic by the replicas of each partition.
 func assigned(assignment ...[]int32) controller.TopicSpec {
 	s := spec("assigned", 0, controller.UseDefault, controller.UseDefault)
 	s.Assignment = assignment
 	return s
-}
-
-func create(t testing.TB, d *meta.Draft, s controller.TopicSpec) *meta.Topic {
-	t.Helper()
-	topic, err := controller.CreateTopic(d, parse(t, nil), s)
-	must(t, err)
-	return topic
-}
-
-// wantPartitions compares with each partition's replicas, ISR, leader, leader epoch and version.
-func wantPartitions(t *testing.T, topic *meta.Topic, want string) {
-	t.Helper()
-	var partitions []string
-	for _, p := range topic.Partitions {
-		partitions = append(partitions, fmt.Sprintf("{%v %v %d %d %d}", p.Replicas, p.ISR, p.Leader, p.LeaderEpoch, p.Version))
-	}
-	if got := fmt.Sprint(partitions); got != want {
-		t.Errorf("%s has %s, want %s", topic.Name, got, want)
-	}
 }
 
 func TestPlacementRotatesOverLiveBrokers(t *testing.T) {
@@ -136,27 +77,6 @@ func TestRefusedTopicsChangeNothing(t *testing.T) {
 	}
 }
 
-func TestRegisterRaisesEpochs(t *testing.T) {
-	d := cluster(t, "", "")
-	both, other := create(t, d, spec("both", 0, 2, 2)), create(t, d, spec("other", 1, 1, 1))
-	last := d.Brokers[1].Epoch
-	moved := meta.Presence{Host: "moved"}
-	for range 2 {
-		epoch, err := controller.Register(d, meta.Broker{ID: 1, Presence: moved}, controller.Losses{})
-		if err != nil || epoch <= last || *d.Brokers[1] != (meta.Broker{ID: 1, Epoch: epoch, Presence: moved}) {
-			t.Fatalf("epoch %d after %d, record %+v, error %v", epoch, last, d.Brokers[1], err)
-		}
-		last = epoch
-	}
-	wantPartitions(t, d.Topic("both"), "[{[1 2] [2] 2 1 1} {[2 1] [2] 2 0 1}]")
-	wantPartitions(t, both, "[{[1 2] [1 2] 1 0 0} {[2 1] [2 1] 2 0 0}]")
-	if d.Topic("other") != other {
-		t.Error("an unchanged topic got a new pointer")
-	}
-	_, err := controller.Register(d, meta.Broker{ID: meta.AllBrokers}, controller.Losses{})
-	wantError(t, err, kerr.InvalidRequest)
-}
-
 func TestRemovalLastsUntilEveryReplicaConfirms(t *testing.T) {
 	d := cluster(t, "", "", "")
 	topic := create(t, d, assigned([]int32{3}, []int32{1}))
@@ -175,9 +95,4 @@ func TestRemovalLastsUntilEveryReplicaConfirms(t *testing.T) {
 	if len(d.Removals) != 0 || d.Topic(topic.Name) == nil {
 		t.Errorf("removals %v, successor %v", d.Removals, d.Topic(topic.Name))
 	}
-}
-
-func TestBrokerSettingsNeedABroker(t *testing.T) {
-	edit := func(config.Values) (config.Values, error) { return config.Values{"log.retention.ms": "1"}, nil }
-	wantError(t, controller.AlterBrokerSettings(cluster(t, ""), parse(t, nil), 2, edit), kerr.InvalidRequest)
 }

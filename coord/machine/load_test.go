@@ -5,11 +5,25 @@ import (
 	"log/slog"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir-mq/weir/coord/machine"
 )
+
+func TestALoadThatMeetsDamageHasTheLogChecked(t *testing.T) {
+	f := start(t)
+	f.mustStep(write("a"))
+	f.lead(false)
+	found := f.Damage()
+	f.lead(true)
+	select {
+	case <-found:
+	case <-time.After(time.Minute):
+		t.Error("the log does not know of its damage")
+	}
+}
 
 // A table holds the keys that have a value, and calls back after each record.
 type table struct {
