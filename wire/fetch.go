@@ -1,10 +1,6 @@
 package wire
 
-import (
-	"encoding/binary"
-
-	"github.com/weir-mq/weir/internal/filerange"
-)
+import "github.com/weir-mq/weir/internal/filerange"
 
 // MaxFetchVersion is the newest version that FetchResponse can be sent in.
 const MaxFetchVersion = 18
@@ -45,42 +41,16 @@ type FetchPartition struct {
 // AbortedTxn is a transaction whose records a read-committed consumer must drop.
 type AbortedTxn struct{ ProducerID, FirstOffset int64 }
 
-// Sink is an ordered queue of bytes and file ranges on their way to a client.
-type Sink interface {
-	// Buffer returns a slice to append to and give to Commit.
-	Buffer() []byte
-	// Commit queues what was appended.
-	Commit([]byte)
-	// SendFile queues a range and takes over its reference.
-	SendFile(filerange.Range)
-}
-
 // Send queues r as a whole frame, which the caller keeps under 2 GiB. It copies Records and
 // hands every Range to out, so r can be sent only once. Fields that version lacks are left out.
 func (r *FetchResponse) Send(out Sink, correlationID int32, version int16) {
-	// The length is committed before the first range, so a pass without records measures it.
-	e := encoder{out.Buffer(), version >= 12}
-	start := len(e.buf)
-	e.header(correlationID)
-	body := len(e.buf)
-	r.encode(&e, version, nil)
-	length := len(e.buf) - start - lengthPrefixSize
-	records := false
-	for i := range r.Partitions {
-		p := &r.Partitions[i]
-		length += p.recordBytes()
-		records = records || len(p.Records) > 0 || p.Range.File != nil
-	}
-	binary.BigEndian.PutUint32(e.buf[start:], uint32(length))
-	if records {
-		e.buf = e.buf[:body]
-		r.encode(&e, version, out)
-	}
-	out.Commit(e.buf)
+	send(out, correlationID, version >= 12, func(e pass) pass {
+		r.encode(&e, version)
+		return e
+	})
 }
 
-// encode writes the body. With a nil out it leaves out the records, but not their lengths.
-func (r *FetchResponse) encode(e *encoder, version int16, out Sink) {
+func (r *FetchResponse) encode(e *pass, version int16) {
 	if version >= 1 {
 		e.int32(r.ThrottleMs)
 	}
@@ -102,7 +72,7 @@ func (r *FetchResponse) encode(e *encoder, version int16, out Sink) {
 		run := topicRun(rest)
 		e.length(run)
 		for i := range run {
-			rest[i].encode(e, version, out)
+			rest[i].encode(e, version)
 		}
 		e.noTags()
 		rest = rest[run:]
@@ -123,9 +93,7 @@ func topicRun(ps []FetchPartition) int {
 	return n
 }
 
-func (p *FetchPartition) recordBytes() int { return len(p.Records) + int(p.Range.Length) }
-
-func (p *FetchPartition) encode(e *encoder, version int16, out Sink) {
+func (p *FetchPartition) encode(e *pass, version int16) {
 	e.int32(p.Index)
 	e.int16(p.ErrorCode)
 	e.int64(p.HighWatermark)
@@ -139,26 +107,14 @@ func (p *FetchPartition) encode(e *encoder, version int16, out Sink) {
 	if version >= 11 {
 		e.int32(-1) // no preferred read replica
 	}
-	e.length(p.recordBytes())
-	if out != nil {
-		e.records(p.Records, p.Range, out)
-	}
+	e.length(len(p.Records) + int(p.Range.Length))
+	e.records(p.Records, p.Range)
 	if e.flexible {
 		p.encodeTags(e)
 	}
 }
 
-// records writes batches that are in memory, and hands out those that are in a file.
-func (e *encoder) records(bytes []byte, r filerange.Range, out Sink) {
-	e.buf = append(e.buf, bytes...)
-	if r.File != nil {
-		out.Commit(e.buf)
-		out.SendFile(r)
-		e.buf = out.Buffer()
-	}
-}
-
-func (p *FetchPartition) encodeAborted(e *encoder) {
+func (p *FetchPartition) encodeAborted(e *pass) {
 	if p.Aborted == nil {
 		e.length(-1)
 		return
@@ -171,7 +127,7 @@ func (p *FetchPartition) encodeAborted(e *encoder) {
 	}
 }
 
-func (p *FetchPartition) encodeTags(e *encoder) {
+func (p *FetchPartition) encodeTags(e *pass) {
 	countAt := len(e.buf)
 	e.noTags()
 	if p.DivergingEpoch != -1 || p.DivergingEnd != -1 {

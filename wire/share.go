@@ -1,10 +1,6 @@
 package wire
 
-import (
-	"encoding/binary"
-
-	"github.com/weir-mq/weir/internal/filerange"
-)
+import "github.com/weir-mq/weir/internal/filerange"
 
 // MaxShareFetchVersion is the newest version that ShareFetchResponse can be sent in.
 const MaxShareFetchVersion = 2
@@ -63,22 +59,13 @@ func (p *ShareFetchPartition) recordBytes() (bytes int64) {
 
 // Send is like that of FetchResponse.
 func (r *ShareFetchResponse) Send(out Sink, correlationID int32, version int16) {
-	e := encoder{out.Buffer(), true}
-	start := len(e.buf)
-	e.header(correlationID)
-	body := len(e.buf)
-	r.encode(&e, version, nil)
-	records := r.RecordBytes()
-	binary.BigEndian.PutUint32(e.buf[start:], uint32(int64(len(e.buf)-start-lengthPrefixSize)+records))
-	if records > 0 {
-		e.buf = e.buf[:body]
-		r.encode(&e, version, out)
-	}
-	out.Commit(e.buf)
+	send(out, correlationID, true, func(e pass) pass {
+		r.encode(&e, version)
+		return e
+	})
 }
 
-// encode writes the body. With a nil out it leaves out the records, but not their lengths.
-func (r *ShareFetchResponse) encode(e *encoder, version int16, out Sink) {
+func (r *ShareFetchResponse) encode(e *pass, version int16) {
 	e.int32(r.ThrottleMs)
 	e.int16(r.ErrorCode)
 	e.message(r.ErrorMessage)
@@ -95,7 +82,7 @@ func (r *ShareFetchResponse) encode(e *encoder, version int16, out Sink) {
 		run := shareTopicRun(rest)
 		e.length(run)
 		for i := range run {
-			rest[i].encode(e, out)
+			rest[i].encode(e)
 		}
 		e.noTags()
 		rest = rest[run:]
@@ -112,7 +99,7 @@ func shareTopicRun(ps []ShareFetchPartition) int {
 	return n
 }
 
-func (p *ShareFetchPartition) encode(e *encoder, out Sink) {
+func (p *ShareFetchPartition) encode(e *pass) {
 	e.int32(p.Index)
 	e.int16(p.ErrorCode)
 	e.message(p.ErrorMessage)
@@ -122,8 +109,8 @@ func (p *ShareFetchPartition) encode(e *encoder, out Sink) {
 	e.int32(p.LeaderEpoch)
 	e.noTags()
 	e.length(int(p.recordBytes()))
-	for i := 0; i < len(p.Records) && out != nil; i++ {
-		e.records(p.Records[i].Bytes, p.Records[i].Range, out)
+	for _, piece := range p.Records {
+		e.records(piece.Bytes, piece.Range)
 	}
 	e.length(len(p.Acquired))
 	for _, a := range p.Acquired {

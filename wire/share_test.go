@@ -57,3 +57,14 @@ func TestShareFetchResponseMatchesKmsg(t *testing.T) {
 		}
 	}
 }
+
+func TestShareFetchDoesNotAllocate(t *testing.T) {
+	file, sink := &memoryFile{Reader: strings.NewReader(fileText)}, new(eagerSink)
+	r := ShareFetchResponse{Partitions: []ShareFetchPartition{{Records: []Piece{{Bytes: []byte("copied")}, {Range: filerange.Range{File: file, Length: 4}}}}}}
+	if n := testing.AllocsPerRun(10, func() {
+		sink.sent = sink.sent[:0]
+		r.Send(sink, 7, MaxShareFetchVersion)
+	}); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
