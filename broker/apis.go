@@ -55,6 +55,7 @@ func apis() []api {
 		{kmsg.DescribeLogDirs, 0, 5, here, onCluster(acl.Describe), handler((*Broker).describeLogDirs)},
 		{kmsg.CreatePartitions, 0, 3, onController, guardOf((*access).createPartitions), handler((*Broker).createPartitions)},
 		{kmsg.IncrementalAlterConfigs, 0, 1, onController, guardOf((*access).incrementalAlterConfigs), handler((*Broker).incrementalAlterConfigs)},
+		{kmsg.ListConfigResources, 0, 1, here, onCluster(acl.DescribeConfigs), handler((*Broker).listConfigResources)},
 		{kmsg.DescribeCluster, 0, 2, here, guardOf((*access).describeCluster), handler((*Broker).describeCluster)},
 		{kmsg.UpdateFeatures, 0, 2, here, onCluster(acl.Alter), handler((*Broker).updateFeatures)},
 

@@ -104,6 +104,7 @@ var documentedRights = map[kmsg.Key][]string{
 	kmsg.DeleteACLs:                   {"Alter Cluster"},
 	kmsg.DescribeUserSCRAMCredentials: {"Describe Cluster"},
 	kmsg.AlterUserSCRAMCredentials:    {"Alter Cluster"},
+	kmsg.ListConfigResources:          {"DescribeConfigs Cluster"},
 	kmsg.DescribeClientQuotas:         {"DescribeConfigs Cluster"},
 	kmsg.AlterClientQuotas:            {"AlterConfigs Cluster"},
 }

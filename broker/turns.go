@@ -106,7 +106,7 @@ func isSurvey(req kmsg.Request) bool {
 	case *kmsg.ListGroupsRequest, *kmsg.DescribeGroupsRequest, *kmsg.ConsumerGroupDescribeRequest, *kmsg.ListTransactionsRequest,
 		*kmsg.DescribeTransactionsRequest, *kmsg.DescribeProducersRequest, *kmsg.DescribeLogDirsRequest, *kmsg.DescribeConfigsRequest,
 		*kmsg.ListPartitionReassignmentsRequest, *kmsg.DescribeACLsRequest, *kmsg.DescribeUserSCRAMCredentialsRequest, *kmsg.DescribeClientQuotasRequest,
-		*kmsg.ShareGroupDescribeRequest, *kmsg.DescribeShareGroupOffsetsRequest:
+		*kmsg.ShareGroupDescribeRequest, *kmsg.DescribeShareGroupOffsetsRequest, *kmsg.ListConfigResourcesRequest:
 		return true
 	}
 	return false

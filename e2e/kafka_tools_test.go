@@ -80,6 +80,11 @@ func tryConfigs(k kafkaTools, c *cluster) {
 	k.run("configs --alter --client slow --add-config producer_byte_rate=1024").prints("Completed updating")
 	k.run("configs --describe --entity-type users").prints("'ann' are SCRAM-SHA-512=iterations=4096")
 	k.run("configs --describe --entity-type clients").prints("'slow' are producer_byte_rate=1024.0")
+
+	k.run("configs --alter --group future --add-config share.retry.backoff.ms=250").prints("Completed updating")
+	k.run("configs --describe --entity-type groups").prints("group future are", "^ share.retry.backoff.ms=250 ") // though it has never had a member
+	k.run("configs --describe --group nobody").prints("'nobody' doesn't exist")
+	k.run("configs --describe --entity-type client-metrics").prints()
 }
 
 func tryConsole(k kafkaTools, c *cluster) {
