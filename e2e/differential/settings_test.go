@@ -106,6 +106,12 @@ func (p settingsPlay) describe() {
 	p.probe(req)
 }
 
+func (p settingsPlay) list() {
+	req := deal[kmsg.ListConfigResourcesRequest](p.sequence)
+	req.ResourceTypes = some(p.sequence, 3, func() int8 { return mostly(p.sequence, pick[int8](p.sequence, 2, 4, 8, 16, 32), 0, 99) })[1:]
+	p.probe(req)
+}
+
 func (p settingsPlay) alter() {
 	req := deal[kmsg.AlterConfigsRequest](p.sequence)
 	req.ValidateOnly = p.oneIn(5)

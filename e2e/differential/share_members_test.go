@@ -32,6 +32,7 @@ func playGroupSettings(s *sequence) {
 		return resource{kmsg.ConfigResourceTypeGroupConfig, mostly(s, s.name("group"), s.name("any text/é"), "")}
 	}}
 	s.run(100, p.describe, p.describe, p.alter, p.alterIncrementally, p.alterIncrementally, p.alterIncrementally)
+	s.run(30, p.list, p.list, p.alterIncrementally)
 }
 
 // configure sets a group's settings, given as keys and values in turn.
