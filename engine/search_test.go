@@ -307,24 +307,6 @@ func TestSearchTurnsAreFewAndEndBeforeTheStore(t *testing.T) {
 	})
 }
 
-func TestStintKeepsToItsShareOnlyWhileRecordsAreAppended(t *testing.T) {
-	withRig(t, func(r *rig) {
-		work := func(appending bool) time.Duration {
-			s, began := stint{store: r.store, share: newShare(1), began: time.Now()}, time.Now()
-			s.share.SetLimit(0.1 * 1e9)
-			for range 110 {
-				if pass(time.Millisecond); appending {
-					r.addNumbered(1, 1)
-				}
-				r.must(s.rest())
-			}
-			return time.Since(began).Round(20 * time.Millisecond)
-		}
-		equal(r, "time for 110 ms of work alone", work(false), 120*time.Millisecond)
-		equal(r, "time for it at a tenth of a core, less the burst", work(true), time.Second)
-	})
-}
-
 func TestSearchBesideAppendsRetentionAndCompaction(t *testing.T) {
 	topic := compactedTopic()
 	topic.KeyIndex, topic.Delete, topic.Fsync, topic.SegmentBytes, topic.DeleteRetentionMs = true, true, config.FsyncNever, 4000, 0

@@ -7,7 +7,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/weir-mq/weir/internal/config"
-
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -18,7 +17,7 @@ const (
 	stintBytes = 32 << 10
 	// shareBurst is how much unused time a share saves up, so that a short job never waits.
 	shareBurst = 10 * time.Millisecond
-	// maxCharge bounds the pause that one stall can earn.
+	// maxCharge is the length of a stint that has stalled. It bounds the pause that one can earn.
 	maxCharge = 5 * shareBurst
 	// appendShadow is how long after an append the store still counts as being written to.
 	appendShadow = 2 * time.Millisecond
@@ -36,8 +35,8 @@ func (s *Store) noteAppend(nowMs int64) {
 	}
 }
 
-// A stint holds one goroutine's work to a share. It counts time by the clock, so that a slow disk
-// is spared as a busy core is, and only time in which records were appended.
+// A stint holds one goroutine's work to the spare time and a share. It counts time by the clock, so that
+// a slow disk is spared as a busy core is, and only time in which records were appended.
 type stint struct {
 	store *Store
 	share *rate.Limiter
@@ -66,13 +65,15 @@ func (s *stint) rest() error {
 	return s.store.Err()
 }
 
-// charge takes the time since the last rest from the share, and returns the pause that is due.
+// charge accounts for the time since the last rest, and returns the pause that is due. A stall always
+// comes out of the share: the disk may be busy though the cores are not.
 func (s *stint) charge() (pause time.Duration) {
-	if s.store.lastAppendMs.Load() < s.began.Add(-appendShadow).UnixMilli() {
+	now := time.Now()
+	spent := min(now.Sub(s.began), maxCharge)
+	if spent < maxCharge && s.store.spare.covers(spent, now) || s.store.lastAppendMs.Load() < s.began.Add(-appendShadow).UnixMilli() {
 		return 0
 	}
-	now := time.Now()
-	for spent := min(now.Sub(s.began), maxCharge); spent > 0; spent -= shareBurst {
+	for ; spent > 0; spent -= shareBurst {
 		pause = s.share.ReserveN(now, int(min(spent, shareBurst))).DelayFrom(now)
 	}
 	return pause

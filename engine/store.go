@@ -65,6 +65,7 @@ type Store struct {
 	indexer      indexer
 	searchSlots  *semaphore.Weighted
 	searchShare  *rate.Limiter
+	spare        spareTime
 	lastAppendMs atomic.Int64
 
 	checkpointMu           sync.Mutex
@@ -112,6 +113,7 @@ func newStore(options Options) (*Store, error) {
 		folders:          map[string]*Log{},
 		searchSlots:      semaphore.NewWeighted(int64(max(config.Cores()/4, 1))),
 		searchShare:      newShare(options.Settings.Search.Percent),
+		spare:            spareTime{supplies: sync.OnceValue(systemSupplies)},
 	}
 	s.indexer = indexer{store: s, share: newShare(s.settings.Search.IndexPercent), runEntries: maxRunEntries, leastBytes: leastRunBytes}
 	// A quarter of the descriptors is left for files that were evicted while in use.

@@ -1,10 +1,12 @@
-// Package cgroup reads the limits that a container or a service manager has put on this process.
+// Package cgroup reads the limits that a container or a service manager has put on this process,
+// and how much of its CPU time is in use.
 //
-// Go's runtime reads the one on CPU too, but keeps it to itself, and rounds it up to at least two.
+// Go's runtime reads the limit on CPU too, but keeps it to itself, and rounds it up to at least two.
 package cgroup
 
 import (
 	"io/fs"
+	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -23,13 +25,7 @@ const unlimited = 1 << 62
 // Read looks in the file system at root, under both versions of cgroups. What it cannot read is no limit.
 func Read(root fs.FS) (l Limits) {
 	for _, dir := range folders(root, "cpu") {
-		quota, period := number(root, dir+"/cpu.max", 0), number(root, dir+"/cpu.max", 1)
-		if quota == 0 {
-			quota, period = number(root, dir+"/cpu.cfs_quota_us", 0), number(root, dir+"/cpu.cfs_period_us", 0)
-		}
-		if period > 0 {
-			lower(&l.Cores, (quota+period-1)/period)
-		}
+		lower(&l.Cores, int64(math.Ceil(quota(root, dir))))
 	}
 	for _, dir := range folders(root, "memory") {
 		for _, file := range []string{"/memory.max", "/memory.high", "/memory.limit_in_bytes"} {
@@ -39,6 +35,18 @@ func Read(root fs.FS) (l Limits) {
 	return l
 }
 
+// quota returns how many cores' time a cgroup may take, or 0 for any.
+func quota(root fs.FS, dir string) float64 {
+	most, period := number(root, dir+"/cpu.max", 0), number(root, dir+"/cpu.max", 1)
+	if most == 0 {
+		most, period = number(root, dir+"/cpu.cfs_quota_us", 0), number(root, dir+"/cpu.cfs_period_us", 0)
+	}
+	if period == 0 {
+		return 0
+	}
+	return float64(most) / float64(period)
+}
+
 func lower(limit *int64, to int64) {
 	if to > 0 && (*limit == 0 || to < *limit) {
 		*limit = to
@@ -46,12 +54,14 @@ func lower(limit *int64, to int64) {
 }
 
 // number returns a field of a file, or 0 if that is missing or stands for no limit.
-func number(root fs.FS, file string, field int) int64 {
-	fields := strings.Fields(read(root, file))
-	if field >= len(fields) {
+func number(root fs.FS, file string, i int) int64 { return field(read(root, file), i) }
+
+func field(text string, i int) int64 {
+	fields := strings.Fields(text)
+	if i >= len(fields) {
 		return 0
 	}
-	if n, err := strconv.ParseInt(fields[field], 10, 64); err == nil && n > 0 && n < unlimited {
+	if n, err := strconv.ParseInt(fields[i], 10, 64); err == nil && n > 0 && n < unlimited {
 		return n
 	}
 	return 0

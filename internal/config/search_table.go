@@ -6,7 +6,7 @@ type SearchSettings struct{ Percent, IndexPercent int }
 var searchTable = []*setting{
 	{
 		name: "search.cpu.percent", rule: intBetween(1, 100), def: "1",
-		doc:    "The share of the cores' time that all searches together get while records are being appended. Waiting for the disk counts too.",
+		doc:    "The share of the cores' time that all searches together get while records are being appended, on top of [time that is spare](search.md#beside-producers). Waiting for the disk counts too.",
 		broker: func(b *Broker) any { return &b.Storage.Search.Percent },
 	}, {
 		name: "key.index.cpu.percent", rule: intBetween(1, 100), def: "2",
