@@ -46,7 +46,7 @@ func (s *session) serveFind(t *netpoll.Turn, header wire.Header, body []byte, no
 		return err
 	}
 	var meter *quota.Meter
-	if s.access.Principal != brokerPrincipal { // a broker charges its own HTTP client
+	if !s.fromBroker(header.ClientID) { // a broker charges its own HTTP client
 		var err error
 		if meter, err = s.meterOf(&s.quotas.consume, quota.Consume, header.ClientID, now); err != nil {
 			return err

@@ -22,6 +22,7 @@ const (
 	// linkTimeout bounds a request to another broker. It is above the waits that serving one has.
 	linkTimeout  = 15 * time.Second
 	maxIdleLinks = 64 // to one broker
+	linkClientID = "weir-broker"
 )
 
 // askBroker has a broker serve a Kafka request of a flexible version. This one does so by local.
@@ -42,6 +43,12 @@ func (b *Broker) overLink(ctx context.Context, id int32, roundTrip func(link) er
 	return b.links.use(ctx, id, im.Brokers[id].Endpoint(&b.keys), roundTrip)
 }
 
+// fromBroker says that a request comes from another broker. Where brokers need not prove themselves, all that
+// they may ask is open to anybody, so the client id is taken at its word.
+func (s *session) fromBroker(clientID []byte) bool {
+	return s.access.Principal == brokerPrincipal || s.broker.clustered && !s.broker.wantsProof() && string(clientID) == linkClientID
+}
+
 // links is a pool of connections to other brokers. Each carries one request at a time: a broker
 // serves a connection in order, so on a shared one a request that waits for markers could stand
 // in front of those markers. The zero value is ready.
@@ -56,7 +63,7 @@ type link struct {
 	to peer.Endpoint
 }
 
-var linkFormatter = kmsg.NewRequestFormatter(kmsg.FormatterClientID("weir"))
+var linkFormatter = kmsg.NewRequestFormatter(kmsg.FormatterClientID(linkClientID))
 
 // use may make the round trip twice, as an idle connection may turn out to have been closed.
 func (l *links) use(ctx context.Context, broker int32, to peer.Endpoint, roundTrip func(link) error) error {
