@@ -22,8 +22,6 @@ import (
 )
 
 const (
-	// findPageBytes ends a page of records, after the one that reaches it.
-	findPageBytes = 1 << 20
 	// findTurnWait is how long a request waits for its turn. Then it gets an empty page, and asks again.
 	findTurnWait = 2 * time.Second
 	// foundOverhead is what a record and each of its headers count for, beside their bytes.
@@ -64,14 +62,14 @@ type page struct {
 	filter *find.Filter
 	turn   *engine.SearchTurn
 	// What there is still room for.
-	records, bytes int64
+	records, bytes, largest int64
 }
 
-func (p *page) full() bool { return p.records <= 0 || p.bytes <= 0 }
+func (p *page) full() bool { return p.records <= 0 || p.bytes <= 0 || p.Needs > 0 }
 
 // findPage moves a request's cursors on, for one turn. The meter may be nil.
 func (b *Broker) findPage(ctx context.Context, topic topicRef, req *find.Request, meter *quota.Meter) *find.Response {
-	p := &page{filter: &req.Filter, records: int64(req.MaxRecords), bytes: meter.Trim(findPageBytes)}
+	p := &page{filter: &req.Filter, records: int64(req.MaxRecords), bytes: meter.Trim(find.PageBytes), largest: max(int64(req.Largest), find.PageBytes)}
 	if topic.topic != nil {
 		ctx, cancel := context.WithTimeout(ctx, findTurnWait)
 		defer cancel()
@@ -132,6 +130,9 @@ func (p *page) take(b record.Batch, part *find.Part) error {
 			part.Count++
 		case sizeOf(r) > find.MaxRecordBytes:
 			return refusal.New(kerr.MessageTooLarge, "the record at offset %d matches, but is over %d MiB: consume it instead", r.Offset, find.MaxRecordBytes>>20)
+		case sizeOf(r) > p.largest:
+			p.Needs, part.From = int32(sizeOf(r)), r.Offset
+			return nil
 		default:
 			r.Key, r.Value, r.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers)
 			for i, h := range r.Headers {

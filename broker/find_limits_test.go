@@ -20,3 +20,12 @@ func TestFindOverHTTPIsChargedOnlyByTheBrokerThatWasAsked(t *testing.T) {
 	wantEqual(t, "lines", len(lines), 2)
 	wantEqual(t, "debts after", fmt.Sprint(inDebt(asked), inDebt(leader)), "true false")
 }
+
+func TestFindSendsALargeRecordOnlyOnceThereIsRoomForIt(t *testing.T) {
+	b := start(t, withHTTP, "message.max.bytes=4000000")
+	tp, large := newTopic(dial(t, b), 1), strings.Repeat("v", find.PageBytes)
+	tp.store(batchOf("a", large, large+"v", "b"))
+	resp := call[*find.Response](tp.client, browsing(tp.name))
+	wantEqual(t, "records, the cursor and the need", fmt.Sprint(len(resp.Parts[0].Records), resp.Parts[0].From, resp.Needs > find.PageBytes), "1 1 true")
+	wantFound(t, searchClient(t, b.Addr()), b, tp.name, "", "0:0,1,2,3")
+}

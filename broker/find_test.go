@@ -70,13 +70,12 @@ func wantFound(t *testing.T, client *kgo.Client, b *broker.Broker, topic, terms,
 			must(t, q.Set(name, value, time.Now()))
 		}
 	}
-	var text []byte
+	var text strings.Builder
 	summary, err := find.Run(t.Context(), find.Via(client), q, patience, func(partition int32, records []record.Record) error {
-		text = find.AppendJSON(text, topic, partition, records)
-		return nil
+		return find.WriteJSON(&text, topic, partition, records)
 	})
 	must(t, err)
-	wantEqual(t, terms+" on the Kafka port", describe(slices.Collect(strings.Lines(string(text))), summary.Truncated), want)
+	wantEqual(t, terms+" on the Kafka port", describe(slices.Collect(strings.Lines(text.String())), summary.Truncated), want)
 	status, lines := getFind(t, b, "topic="+topic+"&"+terms)
 	last := lines[len(lines)-1]
 	wantEqual(t, terms+" ends well", status == http.StatusOK && strings.HasPrefix(last, `{"done":true,"scanned":`), true)

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -67,9 +68,9 @@ func TestBadTermsAreRefused(t *testing.T) {
 
 func FuzzMessagesReadBack(f *testing.F) {
 	q, _ := queryOf("key= header=a header=b= contains=c from=-1s") // the test of filters vouches for these
-	f.Add((&Request{Topic: "t", Filter: q.Filter, MaxRecords: 7, Cursors: []Cursor{{1, 2, 3, true}}}).AppendTo(nil))
+	f.Add((&Request{Topic: "t", Filter: q.Filter, MaxRecords: 7, Largest: 8, Cursors: []Cursor{{1, 2, 3, true}}}).AppendTo(nil))
 	f.Add((&Request{Cursors: make([]Cursor, MaxCursors+1)}).AppendTo(nil))
-	f.Add((&Response{TopicID: []byte("id"), Parts: []Part{{Count: 1, Records: []record.Record{{Key: []byte{}, Headers: q.Headers}}, Err: kerr.CorruptMessage}}}).AppendTo(nil))
+	f.Add((&Response{Needs: 9, TopicID: []byte("id"), Parts: []Part{{Count: 1, Records: []record.Record{{Key: []byte{}, Headers: q.Headers}}, Err: kerr.CorruptMessage}}}).AppendTo(nil))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var req, reqAgain Request
 		if req.ReadFrom(data) == nil && (reqAgain.ReadFrom(req.AppendTo(nil)) != nil || !reflect.DeepEqual(req, reqAgain) || len(req.Cursors) > MaxCursors) {
@@ -208,5 +209,48 @@ func TestCancelledRunAsksNoMore(t *testing.T) {
 	})
 	if !errors.Is(err, context.Canceled) || summary.Found > 2 {
 		t.Errorf("got %+v and %v", summary, err)
+	}
+}
+
+// A wide cluster has a leader for each partition, and in each one record of a size. An answer takes a second.
+type wide struct {
+	size int32
+
+	mu         sync.Mutex
+	held, most int64 // the bytes that the answers on their way could have
+}
+
+func (*wide) Leaders(context.Context, string) (leaders []int32, _ error) {
+	for id := range int32(100) {
+		leaders = append(leaders, id)
+	}
+	return leaders, nil
+}
+
+func (w *wide) hold(bytes int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.held += bytes
+	w.most = max(w.most, w.held)
+}
+
+func (w *wide) Ask(_ context.Context, _ int32, req *Request) (*Response, error) {
+	w.hold(PageBytes + int64(req.Largest))
+	defer w.hold(-PageBytes - int64(req.Largest))
+	if <-time.After(time.Second); req.Largest < w.size {
+		return &Response{Needs: w.size}, nil
+	}
+	return &Response{Parts: []Part{{Records: make([]record.Record, 1)}}}, nil
+}
+
+func TestRunAsksForAsManyPagesAtOnceAsFitItsMemory(t *testing.T) {
+	for _, size := range []int32{1, 10 << 20, MaxRecordBytes} {
+		synctest.Test(t, func(t *testing.T) {
+			cluster := &wide{size: size}
+			summary, err := Run(t.Context(), cluster, NewQuery("t"), 0, func(int32, []record.Record) error { return nil })
+			if err != nil || summary.Found != 100 || cluster.most > runBytes || cluster.most < runBytes/2 {
+				t.Errorf("with records of %d bytes: got %+v and %v, and held %d bytes", size, summary, err, cluster.most)
+			}
+		})
 	}
 }

@@ -22,6 +22,8 @@ const (
 	MaxCursors = 1024
 	// MaxRequestBytes holds the largest request.
 	MaxRequestBytes = 128 << 10
+	// PageBytes ends a page of records, after the one that reaches it.
+	PageBytes = 1 << 20
 	// MaxRecordBytes is the largest record that a response can carry.
 	MaxRecordBytes = 64 << 20
 )
@@ -40,7 +42,9 @@ type Request struct {
 	Topic string
 	Filter
 	MaxRecords int32
-	Cursors    []Cursor
+	// Largest is the size of the largest record that the sender has room for. Up to PageBytes it always has.
+	Largest int32
+	Cursors []Cursor
 }
 
 // A Response has the first of the request's cursors: none, if the broker had no turn to give.
@@ -48,6 +52,8 @@ type Response struct {
 	version
 	ThrottleMs int32
 	Scanned    int64 // records
+	// Needs, unless it is 0, is the size of a match that ended the page by being over the request's Largest.
+	Needs int32
 	// TopicID tells the topic from another of the same name. It is nil if the broker has found none.
 	TopicID []byte
 	Parts   []Part
@@ -107,12 +113,12 @@ func (r *Request) code(c *coder.Coder) {
 	coder.List(c, &r.Headers, codeHeader)
 	coder.List(c, &r.Contains, func(text *[]byte, c *coder.Coder) { c.NullableBytes(text) })
 	coder.Numbers(c, &r.SinceMs, &r.BeforeMs)
-	coder.Numbers(c, &r.MaxRecords)
+	coder.Numbers(c, &r.MaxRecords, &r.Largest)
 	coder.List(c, &r.Cursors, (*Cursor).code)
 }
 
 func (r *Response) code(c *coder.Coder) {
-	coder.Numbers(c, &r.ThrottleMs)
+	coder.Numbers(c, &r.ThrottleMs, &r.Needs)
 	coder.Numbers(c, &r.Scanned)
 	c.NullableBytes(&r.TopicID)
 	coder.List(c, &r.Parts, (*Part).code)

@@ -13,14 +13,19 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/weir-mq/weir/internal/pause"
 	"github.com/weir-mq/weir/internal/refusal"
 	"github.com/weir-mq/weir/wire/record"
 )
 
-// retryPause is the wait before leaders are looked up again.
-const retryPause = 100 * time.Millisecond
+const (
+	// retryPause is the wait before leaders are looked up again.
+	retryPause = 100 * time.Millisecond
+	// runBytes bounds the pages that a run has asked for and not yet emitted. It fits the largest.
+	runBytes = PageBytes + MaxRecordBytes
+)
 
 var (
 	errLimit  = errors.New("the limit has been reached")
@@ -44,7 +49,7 @@ type Summary struct {
 // Run searches on all leaders at once, and gives emit each partition's records in order, one call at a time.
 // It follows a partition to its next leader, and fails if none has answered within patience of a failure.
 func Run(ctx context.Context, c Cluster, q Query, patience time.Duration, emit func(partition int32, records []record.Record) error) (Summary, error) {
-	r := &run{Query: q, cluster: c, emit: emit}
+	r := &run{Query: q, cluster: c, memory: semaphore.NewWeighted(runBytes), emit: emit}
 	leaders, err := c.Leaders(ctx, q.Topic)
 	if err == nil {
 		err = r.plan(int32(len(leaders)))
@@ -82,6 +87,7 @@ func mayPass(err error) bool {
 type run struct {
 	Query
 	cluster Cluster
+	memory  *semaphore.Weighted // of runBytes
 	left    []*partition
 
 	mu sync.Mutex // guards what follows
@@ -124,31 +130,43 @@ func (r *run) round(ctx context.Context, leaders []int32) error {
 }
 
 func (r *run) drain(ctx context.Context, leader int32, partitions []*partition) error {
-	for len(partitions) > 0 {
-		req := &Request{Topic: r.Topic, Filter: r.Filter, MaxRecords: int32(min(r.room(), math.MaxInt32))}
-		for _, p := range partitions[:min(len(partitions), MaxCursors)] {
-			req.Cursors = append(req.Cursors, p.Cursor)
-		}
-		resp, err := r.cluster.Ask(ctx, leader, req)
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case err != nil && mayPass(err):
-			for _, p := range partitions {
-				p.err = err
-			}
-			return nil
-		case err != nil:
-			return err
-		case len(resp.Parts) > len(req.Cursors):
-			return fmt.Errorf("broker %d has answered for partitions that it was not asked about", leader)
-		}
-		if err := r.take(resp, partitions); err != nil {
+	for largest := int32(PageBytes); len(partitions) > 0; {
+		needs, err := r.page(ctx, leader, partitions, largest)
+		if err != nil {
 			return err
 		}
+		largest = min(max(largest, needs), MaxRecordBytes)
 		partitions = slices.DeleteFunc(partitions, func(p *partition) bool { return p.done || p.err != nil })
 	}
 	return nil
+}
+
+// page makes one request, once there is memory for any answer to it, and returns the answer's Needs.
+func (r *run) page(ctx context.Context, leader int32, partitions []*partition, largest int32) (needs int32, _ error) {
+	most := PageBytes + int64(largest)
+	if err := r.memory.Acquire(ctx, most); err != nil {
+		return 0, err
+	}
+	defer r.memory.Release(most)
+	req := &Request{Topic: r.Topic, Filter: r.Filter, MaxRecords: int32(min(r.room(), math.MaxInt32)), Largest: largest}
+	for _, p := range partitions[:min(len(partitions), MaxCursors)] {
+		req.Cursors = append(req.Cursors, p.Cursor)
+	}
+	resp, err := r.cluster.Ask(ctx, leader, req)
+	switch {
+	case ctx.Err() != nil:
+		return 0, ctx.Err()
+	case err != nil && mayPass(err):
+		for _, p := range partitions {
+			p.err = err
+		}
+		return 0, nil
+	case err != nil:
+		return 0, err
+	case len(resp.Parts) > len(req.Cursors):
+		return 0, fmt.Errorf("broker %d has answered for partitions that it was not asked about", leader)
+	}
+	return resp.Needs, r.take(resp, partitions)
 }
 
 // room returns how many more records are wanted.

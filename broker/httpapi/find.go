@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	// maxSearches leaves most connections to the probes and the console.
+	// maxSearches leaves most connections to the probes and the console. It bounds memory too: each
+	// search has a fixed part, so that one whose client is slow takes none from the others.
 	maxSearches = MaxConnections / 4
 	maxFound    = 10_000
 	searchTime  = time.Minute
@@ -74,10 +75,8 @@ type lines struct {
 func (l *lines) search(ctx context.Context, cluster find.Cluster, q find.Query) {
 	ctx, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()
-	var text []byte
 	summary, err := find.Run(ctx, cluster, q, clientTimeout, func(partition int32, records []record.Record) error {
-		text = find.AppendJSON(text[:0], q.Topic, partition, records)
-		return l.send(http.StatusOK, text)
+		return find.WriteJSON(l, q.Topic, partition, records)
 	})
 	switch {
 	case err == nil, ctx.Err() != nil:
@@ -92,6 +91,8 @@ func (l *lines) search(ctx context.Context, cluster find.Cluster, q find.Query) 
 		l.fail(http.StatusServiceUnavailable, err)
 	}
 }
+
+func (l *lines) Write(text []byte) (int, error) { return len(text), l.send(http.StatusOK, text) }
 
 func (l *lines) fail(status int, err error) {
 	text, _ := json.Marshal(map[string]string{"error": err.Error()}) // a string always can be

@@ -57,10 +57,9 @@ func runFind(ctx context.Context, flags *clientFlags, q find.Query, out, notes i
 	var text []byte
 	summary, err := find.Run(ctx, find.Via(client), q, flags.timeout, func(partition int32, records []record.Record) error {
 		if flags.json {
-			text = find.AppendJSON(text[:0], q.Topic, partition, records)
-		} else {
-			text = appendFound(text[:0], partition, records)
+			return find.WriteJSON(out, q.Topic, partition, records)
 		}
+		text = appendFound(text[:0], partition, records)
 		_, err := out.Write(text)
 		return err
 	})
