@@ -166,7 +166,10 @@ func (b *Broker) start(shared *meta.Embedded) error {
 
 	b.monitor = monitor.New(b.ctx, monitor.Parts{
 		Settings: b.settings, Image: b.image, Ready: b.ready, Controller: func() bool { return b.member.Controller() != nil },
-		Store: b.store, Replicas: b.replicas, Groups: b.groups, Shares: b.shares, Keys: &b.keys,
+		Store: b.store, Replicas: b.replicas, Groups: b.groups, Shares: b.shares,
+		Ask: func(ctx context.Context, id int32, question []byte) ([]byte, error) {
+			return b.askPeer(ctx, id, peer.Monitor, question)
+		},
 	})
 	server, err := netpoll.Serve(netpoll.Config{
 		Loops:              b.settings.NetworkThreads,

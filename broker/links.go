@@ -34,6 +34,15 @@ func askBroker[Req kmsg.Request, Resp kmsg.Response](ctx context.Context, b *Bro
 	return resp, b.overLink(ctx, id, func(conn link) error { return conn.roundTrip(req, resp) })
 }
 
+// askPeer has another broker serve a message of one of package peer's APIs.
+func (b *Broker) askPeer(ctx context.Context, id int32, key int16, message []byte) (reply []byte, err error) {
+	err = b.overLink(ctx, id, func(conn link) (err error) {
+		reply, err = peer.Call(conn, key, message)
+		return err
+	})
+	return reply, err
+}
+
 // overLink makes a round trip to another broker, if that is live.
 func (b *Broker) overLink(ctx context.Context, id int32, roundTrip func(link) error) error {
 	im := b.image()

@@ -43,12 +43,8 @@ func (b shareCluster) Coordinator(ctx context.Context, name, key string) (int32,
 	return found.ID, nil
 }
 
-func (b shareCluster) Ask(ctx context.Context, broker int32, message []byte) (reply []byte, err error) {
-	err = b.overLink(ctx, broker, func(conn link) (err error) {
-		reply, err = peer.Call(conn, peer.Share, message)
-		return err
-	})
-	return reply, err
+func (b shareCluster) Ask(ctx context.Context, broker int32, message []byte) ([]byte, error) {
+	return b.askPeer(ctx, broker, peer.Share, message)
 }
 
 func (b shareCluster) CreateGroup(ctx context.Context, id string) error {

@@ -102,7 +102,7 @@ func (m *Monitor) Group(v Viewer, id string, q Query) (*GroupDetail, error) {
 		return nil, nil
 	}
 	coordinator := coordinatorOf(offsets, id)
-	told := m.ask(im, coordinator, question{Group: new(GroupID(id))}).Group
+	told := m.ask(coordinator, question{Group: new(GroupID(id))}).Group
 	if told == nil || !told.Complete {
 		return nil, ErrNoCoordinator
 	} else if told.Found == nil {

@@ -20,7 +20,6 @@ import (
 	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/acl"
 	"github.com/weir-mq/weir/internal/config"
-	"github.com/weir-mq/weir/internal/peer"
 	"github.com/weir-mq/weir/netpoll"
 	"github.com/weir-mq/weir/replication"
 )
@@ -38,7 +37,8 @@ type Parts struct {
 	Replicas   *replication.Manager
 	Groups     *group.Coordinator
 	Shares     *share.Service
-	Keys       *peer.Keys
+	// Ask has another broker's monitor Serve a question.
+	Ask func(ctx context.Context, broker int32, question []byte) ([]byte, error)
 }
 
 // A Monitor watches one broker.
@@ -107,11 +107,9 @@ func (m *Monitor) answer(q question) (a answer) {
 }
 
 // ask returns a broker's answer, which is empty if it gives none.
-func (m *Monitor) ask(im *meta.Image, id int32, q question) answer {
+func (m *Monitor) ask(id int32, q question) answer {
 	if id == m.parts.Settings.ID {
 		return m.answer(q)
-	} else if !im.Live(id) {
-		return answer{}
 	}
 	wait := patience
 	if q.Groups || q.Group != nil { // it waits for its shards, and asks others in turn
@@ -119,13 +117,9 @@ func (m *Monitor) ask(im *meta.Image, id int32, q question) answer {
 	}
 	ctx, cancel := context.WithTimeout(m.ctx, wait)
 	defer cancel()
-	conn, err := peer.Dial(ctx, im.Brokers[id].Endpoint(m.parts.Keys))
-	if err != nil {
-		return answer{}
-	}
-	defer func() { _ = conn.Close() }()
+	body, _ := json.Marshal(q) // a question always can be
 	var a answer
-	if conn.Exchange(peer.Monitor, q, &a) != nil {
+	if reply, err := m.parts.Ask(ctx, id, body); err != nil || json.Unmarshal(reply, &a) != nil {
 		return answer{}
 	}
 	return a
@@ -138,7 +132,7 @@ func (m *Monitor) askAll(im *meta.Image, q question) map[int32]answer {
 	answers := map[int32]answer{}
 	for id := range im.Brokers {
 		asking.Go(func() {
-			a := m.ask(im, id, q)
+			a := m.ask(id, q)
 			mu.Lock()
 			defer mu.Unlock()
 			answers[id] = a
