@@ -3,10 +3,8 @@ package bench
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -21,11 +19,7 @@ const (
 	keyFormat, keyPrefix, serialFormat = "order-%09d-%03d", "order-", "%09d"
 	// unindexedBytes is how much of a partition's end Weir leaves out of its key index.
 	unindexedBytes = 64 << 10
-	// crcAt is where a batch has its CRC, which covers all that follows it.
-	crcAt = 17
 )
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Lookups is what Find measured.
 type Lookups struct {
@@ -145,7 +139,7 @@ func (s *searched) numberKeys(p *producer) {
 		for _, at := range places {
 			copy(batch[at:], digits)
 		}
-		binary.BigEndian.PutUint32(batch[crcAt:], crc32.Checksum(batch[crcAt+4:], castagnoli))
+		record.Batch(batch).Seal()
 	}
 }
 

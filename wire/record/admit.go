@@ -97,7 +97,7 @@ func (*Checker) Admit(data []byte, rules *Rules, nowMs int64, budget *int) (Batc
 	if rebuild || attributes != b.attributes() || maxTimestamp != b.MaxTimestamp() {
 		b.putInt16(attributesAt, attributes)
 		b.putInt64(maxTimestampAt, maxTimestamp)
-		b.seal()
+		b.Seal()
 	}
 	return b, nil
 }

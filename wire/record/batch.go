@@ -124,6 +124,12 @@ func (b Batch) SetBaseOffset(offset int64) { b.putInt64(baseOffsetAt, offset) }
 // SetLeaderEpoch stamps the batch with its leader's epoch. The CRC stays true.
 func (b Batch) SetLeaderEpoch(epoch int32) { b.putInt32(leaderEpochAt, epoch) }
 
+// Seal makes the length and the CRC true, after a change to the bytes.
+func (b Batch) Seal() {
+	b.putInt32(lengthAt, int32(len(b)-PrefixSize))
+	b.putInt32(crcAt, int32(b.checksum()))
+}
+
 // CheckHeader reports whether b starts with a plausible v2 header. It may end there.
 func (b Batch) CheckHeader() error {
 	switch {
@@ -166,12 +172,6 @@ func Split(data []byte) (b Batch, rest []byte, err error) {
 
 func (b Batch) attributes() int16 { return b.int16(attributesAt) }
 func (b Batch) checksum() uint32  { return crc32.Checksum(b[attributesAt:], castagnoli) }
-
-// seal makes the length and the CRC true.
-func (b Batch) seal() {
-	b.putInt32(lengthAt, int32(len(b)-PrefixSize))
-	b.putInt32(crcAt, int32(b.checksum()))
-}
 
 func (b Batch) int16(at int) int16 { return int16(binary.BigEndian.Uint16(b[at:])) }
 func (b Batch) int32(at int) int32 { return int32(binary.BigEndian.Uint32(b[at:])) }

@@ -55,7 +55,7 @@ func Build(opts BuildOptions, records ...Record) Batch {
 	b.putInt16(producerEpochAt, producer.Epoch)
 	b.putInt32(baseSequenceAt, producer.Sequence)
 	b.putInt32(countAt, int32(len(records)))
-	b.seal()
+	b.Seal()
 	return b
 }
 

@@ -32,7 +32,7 @@ func sample(nowMs int64) []Record {
 func edit(b Batch, change func(Batch)) Batch {
 	b = slices.Clone(b)
 	change(b)
-	b.seal()
+	b.Seal()
 	return b
 }
 

@@ -47,7 +47,7 @@ func (b Batch) rewrite(like Batch, keep func(Record) bool) (Batch, error) {
 		fresh.putInt64(maxTimestampAt, latest)
 	}
 	fresh.putInt32(countAt, count)
-	fresh.seal()
+	fresh.Seal()
 	return fresh, nil
 }
 
@@ -59,7 +59,7 @@ func (b Batch) Emptied() Batch {
 	empty.putInt64(firstTimestampAt, noTimestamp)
 	empty.putInt64(maxTimestampAt, noTimestamp)
 	empty.putInt32(countAt, 0)
-	empty.seal()
+	empty.Seal()
 	return empty
 }
 
@@ -69,6 +69,6 @@ func (b Batch) Placeholder() Batch {
 	empty.SetBaseOffset(b.BaseOffset())
 	empty.SetLeaderEpoch(b.LeaderEpoch())
 	empty.putInt32(lastOffsetDeltaAt, b.int32(lastOffsetDeltaAt))
-	empty.seal()
+	empty.Seal()
 	return empty
 }
