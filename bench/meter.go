@@ -56,8 +56,11 @@ func (r Result) String() string {
 		fmt.Fprintf(&b, "broker memory  %.0f MiB\n", float64(r.BrokerMemoryBytes)/(1<<20))
 	}
 	fmt.Fprintf(&b, "generator CPU  %.2f cores\n", r.GeneratorCPUSeconds/r.Seconds)
+	if r.Acknowledged != nil {
+		fmt.Fprintf(&b, "acknowledged   %v\n", r.Acknowledged)
+	}
 	if r.Delivered != nil {
-		fmt.Fprintf(&b, "acknowledged   %v\ndelivered      %v\n", r.Acknowledged, r.Delivered)
+		fmt.Fprintf(&b, "delivered      %v\n", r.Delivered)
 	}
 	return b.String()
 }
