@@ -1,55 +1,16 @@
 package bench_test
 
 import (
-	"context"
-	"log/slog"
-	"os"
-	"strings"
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/weir-mq/weir/bench"
-	"github.com/weir-mq/weir/broker"
 	"github.com/weir-mq/weir/wire/record"
 )
 
-type runFunc func(context.Context, bench.Load) (bench.Result, error)
-
-// smallLoad starts a broker and returns a load for it.
-func smallLoad(t *testing.T) bench.Load {
-	t.Helper()
-	return loadFor(t, "127.0.0.1:0", map[string]string{"group.initial.rebalance.delay.ms": "0", "log.cleaner.backoff.ms": "10"})
-}
-
-func loadFor(t *testing.T, listen string, settings map[string]string) bench.Load {
-	t.Helper()
-	b, err := broker.Start(broker.Config{DataDir: t.TempDir(), Listen: listen, Logger: slog.New(slog.DiscardHandler), Settings: settings})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := b.Close(); err != nil {
-			t.Error(err)
-		}
-	})
-	return bench.Load{
-		Brokers: []string{b.Addr()}, PIDs: []int{os.Getpid()}, Topic: "load",
-		Partitions: 5, Connections: 2, PartitionsPerRequest: 2, RecordBytes: 100, BatchBytes: 1000,
-		Duration: 200 * time.Millisecond, MaxBytes: 1 << 20, Rate: 500,
-	}
-}
-
-func mustRun(t *testing.T, run runFunc, load bench.Load) bench.Result {
-	t.Helper()
-	result, err := run(t.Context(), load)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return result
-}
-
 // The runs share a topic name, so each also shows that the one before removed its topic.
-func TestEveryKindOfRunWithTopicsThatKeepOrReencodeBatches(t *testing.T) {
+func TestProduceConsumeAndLatencyOnTopicsThatKeepOrReencodeBatches(t *testing.T) {
 	load := smallLoad(t)
 	load.Codec = record.LZ4
 	for _, compression := range []string{"producer", "zstd"} {
@@ -71,9 +32,7 @@ func TestCoordinatorRunsCountTheirOperations(t *testing.T) {
 	load.Topic, load.BatchBytes = "", 0
 	for _, load.Connections = range []int{1, 3, 8} { // fewer than the partitions, and more
 		for name, run := range map[string]runFunc{"commits": bench.Commits, "transactions": bench.Transactions, "rebalance": bench.Rebalance} {
-			if r := mustRun(t, run, load); r.Records == 0 || r.RecordsPerSecond != float64(r.Records)/r.Seconds {
-				t.Errorf("%s on %d connections:\n%v", name, load.Connections, r)
-			}
+			wantCounted(t, fmt.Sprintf("%s on %d connections", name, load.Connections), mustRun(t, run, load))
 		}
 	}
 }
@@ -92,10 +51,9 @@ func TestATopicThatExistsIsLeftAlone(t *testing.T) {
 	load.Keep = true
 	mustRun(t, bench.Produce, load)
 	load.Keep = false
-	for range 2 {
-		if _, err := bench.Produce(t.Context(), load); err == nil || !strings.Contains(err.Error(), "exists") {
-			t.Fatalf("got %v", err)
-		}
+	for range 2 { // the second finds that the first has not removed it
+		_, err := bench.Produce(t.Context(), load)
+		wantFailure(t, err, "exists")
 	}
 }
 
@@ -114,9 +72,8 @@ func TestBadLoadsAreRefused(t *testing.T) {
 	} {
 		load := good
 		spoil(&load)
-		if _, err := bench.Latency(t.Context(), load); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
+		_, err := bench.Latency(t.Context(), load)
+		wantFailure(t, err, want)
 	}
 }
 
@@ -125,8 +82,6 @@ func TestRunsOfClientsAndCompactionReadBackWhatTheyWrote(t *testing.T) {
 	for name, run := range map[string]runFunc{
 		"franz-go's producer": bench.FranzProduce, "franz-go's consumer": bench.FranzConsume, "idempotent": bench.Idempotent, "compaction": bench.Compaction,
 	} {
-		if r := mustRun(t, run, load); r.Records == 0 || r.RecordsPerSecond != float64(r.Records)/r.Seconds {
-			t.Errorf("%s:\n%v", name, r)
-		}
+		wantCounted(t, name, mustRun(t, run, load))
 	}
 }

@@ -4,14 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
-	"io"
 	"net"
-	"reflect"
 	"slices"
-	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -19,26 +14,6 @@ import (
 	"github.com/weir-mq/weir/wire"
 	"github.com/weir-mq/weir/wire/record"
 )
-
-// wantError checks that err has the text, or is nil for none.
-func wantError(t *testing.T, err error, text string) {
-	t.Helper()
-	if (err == nil) != (text == "") || err != nil && !strings.Contains(err.Error(), text) {
-		t.Errorf("got error %v, want %q", err, text)
-	}
-}
-
-func TestPayloadFillsItsBatchWithoutExceedingIt(t *testing.T) {
-	for _, batchBytes := range []int{1 << 10, 16 << 10, 1 << 20} {
-		p := newPayload(&Load{RecordBytes: 100, BatchBytes: batchBytes})
-		if room := batchBytes - len(p.batch); room < 0 || room > 111 {
-			t.Errorf("a batch of at most %d bytes has %d", batchBytes, len(p.batch))
-		}
-	}
-	if p := newPayload(&Load{RecordBytes: 100}); p.count() != 1 {
-		t.Errorf("the smallest batch has %d records", p.count())
-	}
-}
 
 func TestConsumerRefusesWhatWasNotSent(t *testing.T) {
 	p := newPayload(&Load{RecordBytes: 10, BatchBytes: 100})
@@ -110,58 +85,4 @@ func TestEndOffsetsMustMatchAcknowledgements(t *testing.T) {
 	wantError(t, checkEnds(map[int32]int64{0: 7}, acknowledged(producers)), "")
 	wantError(t, checkEnds(map[int32]int64{0: 6}, acknowledged(producers)), "7 records were acknowledged")
 	wantError(t, checkEnds(map[int32]int64{0: 7, 1: 1}, acknowledged(producers)), "partition 1")
-}
-
-func TestDealLeavesNoConnectionOrPartitionIdle(t *testing.T) {
-	for n, want := range map[int][][]int32{2: {{0, 2}, {1}}, 4: {{0}, {1}, {2}, {0}}} {
-		if got := deal([]int32{0, 1, 2}, n); !reflect.DeepEqual(got, want) {
-			t.Errorf("%d connections got %v, want %v", n, got, want)
-		}
-	}
-}
-
-func TestALateBatchIsTimedFromWhenItWasDue(t *testing.T) {
-	near, far := net.Pipe()
-	go func() { _, _ = io.Copy(io.Discard, far) }()
-	defer func() { wantError(t, near.Close(), "") }()
-	s := schedule{start: time.Now().Add(-time.Hour), interval: time.Minute, partitions: 2, batches: 3}
-	p := &pacedProducer{
-		newProducer(lane{&conn{socket: near}, []int32{0, 1}}, "t", newPayload(&Load{RecordBytes: 1}), 1),
-		make(chan struct{}, inFlight), make(chan time.Time, inFlight),
-	}
-	wantError(t, s.send(t.Context(), map[int32]*pacedProducer{0: p, 1: p}), "")
-	for i := range s.batches {
-		if due := <-p.dues; due.Sub(s.start).Minutes() != float64(i) {
-			t.Errorf("batch %d is timed from %v after the start", i, due.Sub(s.start))
-		}
-	}
-	if s.share(0) != 2 || s.share(1) != 1 {
-		t.Errorf("the partitions expect %d and %d batches, want 2 and 1", s.share(0), s.share(1))
-	}
-}
-
-func TestMeterFindsTheSlowestWholeWindow(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var m meter
-		done := make(chan error)
-		for i, batches := range []int64{500, 50, 1000, 1} {
-			time.AfterFunc(time.Duration(i)*Window+time.Second, func() { m.batches.Add(batches) })
-		}
-		time.AfterFunc(3*Window+2*time.Second, func() { done <- nil })
-		if slowest, err := m.watch(Window, done); slowest != 10 || err != nil {
-			t.Errorf("got %v batches a second (%v), want 10", slowest, err)
-		}
-	})
-}
-
-func TestProducerPerformanceWindowsAddUp(t *testing.T) {
-	const output = "a log line\n" +
-		"1000 records sent, 200.0 records/sec (0.02 MB/sec), 1.0 ms avg latency, 2.0 ms max latency.\n" +
-		"3000 records sent, 600.0 records/sec (0.06 MB/sec), 1.0 ms avg latency, 2.0 ms max latency.\n"
-	got, err := readWindows(strings.NewReader(output), 10*time.Second)
-	if want := (Result{Records: 4000, Seconds: 10, RecordsPerSecond: 400, SlowestWindow: 200}); got != want || err != nil {
-		t.Errorf("got %v (%v), want %v", got, err, want)
-	}
-	_, err = readWindows(strings.NewReader(output), time.Minute)
-	wantError(t, err, "ended after 10.0 s")
 }

@@ -14,15 +14,6 @@ func smallTopic() *topic {
 	return &topic{load: load, payload: newPayload(load)}
 }
 
-func checkAll(check func(*kgo.Record) error, records []*kgo.Record) error {
-	for _, r := range records {
-		if err := check(r); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func TestNumberedRecordsMustComeOnceAndInOrder(t *testing.T) {
 	tp := smallTopic()
 	at := func(partition int32, n int64) *kgo.Record {
@@ -57,17 +48,4 @@ func TestPrintedLinesMustBeThoseSent(t *testing.T) {
 	for printed, want := range map[string]string{first + second: "", first: "line 2", second + first: "line 1", first + second + "x": "more than"} {
 		wantError(t, p.checkLines(strings.NewReader(printed), 2), want)
 	}
-}
-
-func TestConsumerPerformanceMustHaveReadEverything(t *testing.T) {
-	const summary = "a warning\n2027-01-02 10:00:00:000, 2027-01-02 10:00:01:000, 1.0000, 1.0000, 1024, 1024.0000, 750, 250, 4.0000, 4096.0000\n"
-	if seconds, err := readFetchTime(summary, 1024, 1024); err != nil || seconds != 0.25 {
-		t.Errorf("got %v s and %v", seconds, err)
-	}
-	_, err := readFetchTime(summary, 1025, 1024)
-	wantError(t, err, "it read 1024")
-	_, err = readFetchTime(summary, 1024, 1000)
-	wantError(t, err, "1.0000 MiB")
-	_, err = readFetchTime("", 1, 1)
-	wantError(t, err, "no summary")
 }

@@ -22,14 +22,8 @@ func TestReadBackRefusesWhatWasNotCommitted(t *testing.T) {
 		"invented":      {[]*kgo.Record{stranger.record(0)}, "no producer"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var err error
 			producers := []*transactor{new(*sender)}
-			for _, r := range c.read {
-				if err = takeCommitted(producers, r); err != nil {
-					break
-				}
-			}
-			wantError(t, err, c.want)
+			wantError(t, checkAll(func(r *kgo.Record) error { return takeCommitted(producers, r) }, c.read), c.want)
 		})
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/sasl"
@@ -32,29 +31,11 @@ func TestRunsOverTLSWithEachKindOfLogin(t *testing.T) {
 		scram.Auth{User: "admin", Pass: "secret"}.AsSha256Mechanism(), plain.Auth{User: "admin", Pass: "secret"}.AsMechanism(),
 	} {
 		for _, run := range []runFunc{bench.Produce, bench.Consume, bench.Latency} {
-			if r := mustRun(t, run, load); r.Records == 0 {
-				t.Errorf("with %s:\n%v", load.SASL.Name(), r)
-			}
+			wantCounted(t, load.SASL.Name(), mustRun(t, run, load))
 		}
 	}
 	load.SASL = plain.Auth{User: "admin", Pass: "wrong"}.AsMechanism()
 	if _, err := bench.Produce(t.Context(), load); !errors.Is(err, kerr.SaslAuthenticationFailed) {
 		t.Errorf("with a wrong password, got %v", err)
-	}
-}
-
-func TestAlternateKeepsEachLoadsResultsOnItsSide(t *testing.T) {
-	small := smallLoad(t)
-	small.Topic, small.Duration, small.MaxBytes = "", time.Minute, 10_000
-	large := small
-	large.RecordBytes = 500
-	pairs, err := bench.Alternate(t.Context(), small, large, 3)
-	if err != nil || len(pairs) != 3 {
-		t.Fatalf("got %d pairs and %v", len(pairs), err)
-	}
-	for _, pair := range pairs {
-		if pair[0].WrittenBytes/pair[0].Records > 200 || pair[1].WrittenBytes/pair[1].Records < 500 {
-			t.Errorf("got:\n%v\nand:\n%v", pair[0], pair[1])
-		}
 	}
 }

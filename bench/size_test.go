@@ -2,18 +2,10 @@ package bench_test
 
 import (
 	"errors"
-	"strings"
 	"testing"
 
 	"github.com/weir-mq/weir/bench"
 )
-
-func wantFailure(t *testing.T, err error, part string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), part) {
-		t.Errorf("got %v, want an error that says %q", err, part)
-	}
-}
 
 func TestSpreadChecksWhatItIsTold(t *testing.T) {
 	ctx := t.Context()
