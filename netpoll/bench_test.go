@@ -11,12 +11,7 @@ import (
 func BenchmarkStream(b *testing.B) {
 	for _, size := range []int{200, 16 << 10, 1 << 20} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
-			s := start(b, Config{}, always(func(t *Turn) (int, Next) {
-				for _, frame := range t.Frames {
-					reply(t, frame[:1])
-				}
-				return len(t.Frames), Idle
-			}))
+			s := start(b, Config{}, always(tails))
 			c := s.dial()
 			c.flood(slices.Repeat(appendFrame(nil, make([]byte, size)), (1<<20)/size))
 			b.SetBytes(int64(size))

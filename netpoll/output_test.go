@@ -1,17 +1,11 @@
 package netpoll
 
 import (
-	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 )
-
-func stack(all bool) string {
-	buf := make([]byte, 1<<20)
-	return string(buf[:runtime.Stack(buf, all)])
-}
 
 func TestRangesAreSentInPartsAndInOrder(t *testing.T) {
 	f := newTestFile(t, 4<<20)
@@ -113,8 +107,8 @@ func TestDeafReaderCostsBoundedMemoryAndDelaysNobody(t *testing.T) {
 	deaf, other := s.dial(), s.dial()
 	body := randomBytes(3, 10_000)
 	deaf.flood(slices.Repeat(appendFrame(nil, body), 100))
-	stuck := func(c *Conn) bool { return !c.writable && c.readable && c.out.Full() }
-	s.waitForConn("the deaf reader is paused", stuck)
+	paused := func(c *Conn) bool { return !c.writable && c.readable && c.out.Full() }
+	s.waitForConn("the deaf reader is paused", paused)
 	for range 100 {
 		other.ping()
 	}

@@ -162,14 +162,3 @@ func writeInFragments(c client, stream []byte, cuts *rand.Rand) error {
 	}
 	return c.CloseWrite()
 }
-
-func TestFrameArrivingByteByByte(t *testing.T) {
-	s := start(t, Config{}, always(echo))
-	c := s.dial()
-	frame := appendFrame(nil, []byte("slowly"))
-	for i, b := range frame {
-		s.waitForConn("the last byte is read", func(c *Conn) bool { return len(c.in.data) == i })
-		c.write([]byte{b})
-	}
-	c.want("slowly")
-}

@@ -2,9 +2,11 @@ package netpoll
 
 import (
 	"bufio"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"strings"
@@ -160,4 +162,28 @@ func serveWithFewDescriptors(t *testing.T) {
 		fmt.Println("full")
 	}
 	s.wantLogged("too many open files")
+}
+
+func TestListenersShareTheLimitOfAnAddress(t *testing.T) {
+	pair := newTLSPair(t, tls.VersionTLS13)
+	limits := map[netip.Addr]int{netip.MustParseAddr("127.0.0.1"): 2}
+	s := startWith(t, SocketOptions{}, Config{MaxConnectionsFrom: func(a netip.Addr) int { return limits[a] }}, always(echo), pair.server, nil)
+	plainAddr := s.listeners[1].Addr().String()
+	shaking, plain := s.dial(), dial(t, plainAddr)
+	plain.ping()
+	s.waitForConnections(2)
+	dial(t, plainAddr).wantClosed()
+	s.dial().wantClosed()
+	s.wantLogged("2 connections from its address")
+
+	must(t, shaking.CloseWrite())
+	shaking.wantClosed()
+	pair.dial(s).ping()
+	must(t, plain.CloseWrite())
+	plain.wantClosed()
+	dial(t, plainAddr).ping()
+	must(t, s.Close())
+	if len(s.addresses.open) != 0 {
+		t.Errorf("after Close these are still counted: %v", s.addresses.open)
+	}
 }

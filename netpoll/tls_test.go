@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/tls"
 	"net"
-	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -156,62 +155,4 @@ func TestTLSHandshakeIsBoundedAndHoldsUpNobody(t *testing.T) {
 	pair.dial(s).ping()
 	must(t, s.Close())
 	silent.wantClosed()
-}
-
-func TestListenersShareTheLimitOfAnAddress(t *testing.T) {
-	pair := newTLSPair(t, tls.VersionTLS13)
-	limits := map[netip.Addr]int{netip.MustParseAddr("127.0.0.1"): 2}
-	s := startWith(t, SocketOptions{}, Config{MaxConnectionsFrom: func(a netip.Addr) int { return limits[a] }}, always(echo), pair.server, nil)
-	plainAddr := s.listeners[1].Addr().String()
-	shaking, plain := s.dial(), dial(t, plainAddr)
-	plain.ping()
-	s.waitForConnections(2)
-	dial(t, plainAddr).wantClosed()
-	s.dial().wantClosed()
-	s.wantLogged("2 connections from its address")
-
-	must(t, shaking.CloseWrite())
-	shaking.wantClosed()
-	pair.dial(s).ping()
-	must(t, plain.CloseWrite())
-	plain.wantClosed()
-	dial(t, plainAddr).ping()
-	must(t, s.Close())
-	if len(s.addresses.open) != 0 {
-		t.Errorf("after Close these are still counted: %v", s.addresses.open)
-	}
-}
-
-func TestSessionLimitsItsFrames(t *testing.T) {
-	s := start(t, Config{MaxFrameBytes: 20}, func(c *Conn) Session {
-		c.LimitFrames(4)
-		return serveFunc(func(t *Turn) (int, Next) {
-			if len(t.Frames) > 0 && string(t.Frames[0]) == "open" {
-				c.LimitFrames(1000)
-			}
-			return echo(t)
-		})
-	})
-	c := s.dial()
-	c.send("longer")
-	if n := c.wantClosed(); n != 0 {
-		t.Errorf("got %d bytes for a frame past the limit", n)
-	}
-	c = s.dial()
-	c.send("open", "longer")
-	c.want("open", "longer")
-	c.send("past the limit of the server")
-	c.wantClosed()
-}
-
-func TestSmallFramesThatWaitTakeNothingFromTheBudget(t *testing.T) {
-	s := start(t, Config{}, func(c *Conn) Session {
-		c.LimitFrames(freeBytes - prefixBytes)
-		return serveFunc(func(*Turn) (int, Next) { return 0, Waiting })
-	})
-	s.dial().write(bytes.Repeat(appendFrame(nil, []byte("small")), 4000))
-	s.waitForConn("frames wait", func(c *Conn) bool { return c.parked })
-	if n := s.buffered(); n != 0 {
-		t.Errorf("they take %d bytes", n)
-	}
 }

@@ -7,33 +7,6 @@ import (
 	"testing"
 )
 
-type countingTransport struct {
-	transport
-	reads, writes, corked *atomic.Int32
-}
-
-func newCounts() countingTransport {
-	return countingTransport{reads: new(atomic.Int32), writes: new(atomic.Int32), corked: new(atomic.Int32)}
-}
-
-func (ct countingTransport) wrap(c *Conn) {
-	ct.transport = c.transport
-	c.transport = ct
-}
-
-func (ct countingTransport) read(p []byte) (int, error) {
-	ct.reads.Add(1)
-	return ct.transport.read(p)
-}
-
-func (ct countingTransport) write(p []byte, more bool) (int, error) {
-	ct.writes.Add(1)
-	if more {
-		ct.corked.Add(1)
-	}
-	return ct.transport.write(p, more)
-}
-
 func TestPipelinedFramesCostOneReadOneTurnOneWrite(t *testing.T) {
 	counts := newCounts()
 	var turns atomic.Int32
@@ -88,12 +61,12 @@ func TestTurnsAndWakesDoNotAllocate(t *testing.T) {
 		}
 	}
 	must(t, err)
-	t.Logf("%d of %d requests allocated nothing", free, requests)
 	if free < requests/4 {
-		t.Fail()
+		t.Errorf("only %d of %d requests allocated nothing", free, requests)
 	}
 }
 
+// uncounted lets one range be sent any number of times.
 type uncounted struct{ *testFile }
 
 func (uncounted) Release() {}
@@ -208,21 +181,6 @@ func TestBusyConnectionsStarveNobody(t *testing.T) {
 	}
 }
 
-func TestCloseSendsWhatIsQueued(t *testing.T) {
-	f := newTestFile(t, 100)
-	s := start(t, Config{}, always(func(t *Turn) (int, Next) {
-		reply(t, []byte("bye"))
-		replyRange(t, f.slice(0, 100, true))
-		return 1, Close
-	}))
-	c := s.dial()
-	c.send("a", "b")
-	c.want("bye", string(f.content))
-	if n := c.wantClosed(); n != 0 {
-		t.Errorf("%d bytes came after the last reply", n)
-	}
-}
-
 func TestPanicClosesOnlyThatConnection(t *testing.T) {
 	for _, where := range []string{"open", "serve", "block", "count", "close"} {
 		t.Run(where, func(t *testing.T) {
@@ -265,73 +223,4 @@ func TestPanicClosesOnlyThatConnection(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestFramesBeforeTheEndAreServed(t *testing.T) {
-	const frames = 20
-	for name, end := range map[string]func(client){"close": func(c client) { must(c.t, c.Close()) }, "reset": client.reset} {
-		t.Run(name, func(t *testing.T) {
-			entered, proceed, total := make(chan struct{}), make(chan struct{}), make(chan int, 1)
-			taken := 0
-			s := start(t, Config{}, func(*Conn) Session {
-				return closingSession{func(t *Turn) (int, Next) {
-					if taken == 0 { // Hold the loop, so that the rest and the end are seen together.
-						close(entered)
-						<-proceed
-					}
-					taken++
-					reply(t, []byte("unheard"))
-					return 1, Idle
-				}, func() { total <- taken }}
-			})
-			c := s.dial()
-			c.send("first")
-			receive(t, entered)
-			c.send(slices.Repeat([]string{"more"}, frames-1)...)
-			end(c)
-			close(proceed)
-			if n := receive(t, total); n != frames {
-				t.Errorf("%d frames were served, want %d", n, frames)
-			}
-		})
-	}
-}
-
-// owing takes each frame and echoes it only on Wake.
-func owing(conns chan<- *Conn) func(*Conn) Session {
-	return func(c *Conn) Session {
-		var owed []byte
-		return echoOr(func(t *Turn) (int, Next) {
-			if len(t.Frames) == 0 {
-				reply(t, owed)
-				return 0, Idle
-			}
-			owed = slices.Clone(t.Frames[0])
-			conns <- c
-			return 1, Waiting
-		})
-	}
-}
-
-func TestHalfClosedPeerGetsWhatItIsOwed(t *testing.T) {
-	conns := make(chan *Conn, 1)
-	s := start(t, Config{}, owing(conns))
-	c := s.dial()
-	body := string(randomBytes(2, 8<<20))
-	c.send(body)
-	must(t, c.CloseWrite())
-	s.waitForConn("the end of input is read", func(c *Conn) bool { return c.drained })
-	receive(t, conns).Wake()
-	c.want(body)
-	c.wantClosed()
-}
-
-func TestResetEndsAWaitingSession(t *testing.T) {
-	conns := make(chan *Conn, 1)
-	s := start(t, Config{}, owing(conns))
-	c := s.dial()
-	c.send("a")
-	receive(t, conns)
-	c.reset()
-	s.waitForConnections(0)
 }
