@@ -2,7 +2,6 @@ package engine
 
 import (
 	"testing"
-	"time"
 
 	"github.com/weir-mq/weir/engine/disk"
 	"github.com/weir-mq/weir/engine/disk/memdisk"
@@ -69,40 +68,5 @@ func TestOnlyReadersOfOldRecordsReadAhead(t *testing.T) {
 		r.must(r.store.Checkpoint())
 		_, bytes := readFirst()
 		equal(r, "bytes read ahead of old ones", bytes, 5000)
-	})
-}
-
-func TestSyncWindowGathersAppends(t *testing.T) {
-	for file, valueBytes := range map[string]int{"journal": small, logSuffix: large} {
-		withRig(t, func(r *rig) {
-			r.storage.SyncWindow = 10 * time.Millisecond
-			r.restart()
-			r.fill(1, valueBytes)
-			pass(time.Second)
-			r.forget()
-
-			r.fill(1, valueBytes)
-			equal(r, "durable after a pause, at once", r.offsets().Durable, 2)
-			r.fill(5, valueBytes)
-			pass(9 * time.Millisecond)
-			equal(r, "durable within the window", r.offsets().Durable, 2)
-			pass(time.Millisecond)
-			equal(r, "durable after it", r.offsets().Durable, 7)
-			syncs, _ := r.count(memdisk.Sync, file)
-			equal(r, "syncs of "+file, syncs, 2)
-		})
-	}
-}
-
-func TestFsyncNeverHasFewerCheckpoints(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.storage.CheckpointBytes, r.topic.Fsync = 1<<20, config.FsyncNever
-		r.restart()
-		r.fill(8, 1_000_000)
-		syncs, _ := r.count(memdisk.Sync, logSuffix)
-		equal(r, "syncs below eight times the setting", syncs, 0)
-		r.fill(1, 1_000_000)
-		syncs, _ = r.count(memdisk.Sync, logSuffix)
-		equal(r, "syncs above it", syncs, 1)
 	})
 }

@@ -7,9 +7,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"sync"
-	"sync/atomic"
-	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -24,21 +21,6 @@ func compactedTopic() config.Topic {
 	t.Delete, t.Compact, t.SegmentBytes = false, true, 700
 	t.DeleteRetentionMs, t.MaxCompactionLagMs = time.Minute.Milliseconds(), math.MaxInt64
 	return t
-}
-
-// A seen is a record as a consumer has it. A tombstone's value is "".
-type seen struct {
-	Offset, Timestamp int64
-	Key, Value        string
-	Epoch             int32
-}
-
-func recordsOf(b record.Batch) (all []seen) {
-	for r, err := range b.Records() {
-		requireNoError("records", err)
-		all = append(all, seen{r.Offset, r.Timestamp, string(r.Key), string(r.Value), b.LeaderEpoch()})
-	}
-	return all
 }
 
 // consume reads as a read_committed client does, in small fetches, each of which has to get it further.
@@ -141,8 +123,7 @@ func (w *keyedWorld) add(batches ...record.Batch) {
 		b.SetBaseOffset(w.end)
 		b.SetLeaderEpoch(w.epoch)
 		w.batches, w.end = append(w.batches, b), b.LastOffset()+1
-		_, err := appendAll(w.log, []Entry{{Batch: b}}, func(e []Entry) (int, error) { return w.log.AppendCopies(e, time.Now().UnixMilli()) })
-		requireNoError("append", err)
+		requireNoError("append", appendCopies(w.log, []Entry{{Batch: b}}, time.Now().UnixMilli()))
 		synctest.Wait()
 	}
 	w.log.SetCommitted(w.end)
@@ -244,7 +225,7 @@ func (w *keyedWorld) drain() {
 
 func TestCompactionAgreesWithMap(t *testing.T) {
 	t.Parallel()
-	for seed := range size(40, 2000) {
+	for seed := range quickOrFull(40, 2000) {
 		synctest.Test(t, func(t *testing.T) {
 			w := newKeyedWorld(seed)
 			err := w.run(func() {
@@ -270,142 +251,5 @@ func TestCompactionAgreesWithMap(t *testing.T) {
 				t.Fatalf("seed %d: %v", seed, err)
 			}
 		})
-	}
-}
-
-// sweepCompaction lets a fault strike each operation of a pass that merges, sets horizons and purges.
-func sweepCompaction(t *testing.T, kinds []memdisk.Kind, strike error, after func(*keyedWorld)) {
-	for seed := range size(1, 12) {
-		runs := 0
-		for struck := true; struck; runs++ {
-			synctest.Test(t, func(t *testing.T) {
-				w, f := newKeyedWorld(seed), &fault{kinds: kinds, err: strike, after: runs}
-				err := w.run(func() {
-					requireNoError("open", w.open())
-					w.addAny(25)
-					_, err := w.store.Compact()
-					requireNoError("compact", err)
-					w.addAny(15)
-					w.abortAll() // or one that stays open could leave the pass nothing to do
-					w.addAny(7)
-					pass(2 * time.Minute)
-					w.disk.SetHook(f.hook)
-					_, err = w.store.Compact()
-					synctest.Wait()
-					w.disk.SetHook(nil)
-					require(err == nil || f.struck.Load() && !isDamage(err), "compact: %v", err)
-					after(w)
-					w.addAny(3)
-					w.crash(memdisk.Some)
-					requireNoError("open", w.open())
-					w.drain()
-				})
-				if struck = f.struck.Load(); err != nil {
-					t.Fatalf("seed %d, operation %d (%+v): %v", seed, runs, f.victim, err)
-				}
-			})
-		}
-		if t.Logf("seed %d: %d runs", seed, runs); runs < 2 {
-			t.Fatal("the fault never struck")
-		}
-	}
-}
-
-func TestCrashAtEveryOperationOfCompaction(t *testing.T) {
-	for name, survival := range survivals {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			sweepCompaction(t, changes, memdisk.ErrDown, func(w *keyedWorld) {
-				w.crash(survival)
-				// The recovery may be cut short as well.
-				w.disk.SetHook((&fault{kinds: changes, err: memdisk.ErrDown, after: w.choose(30)}).hook)
-				_ = w.open()
-				w.crash(pick(w.choose, memdisk.Some, memdisk.Nothing))
-				requireNoError("open", w.open())
-				w.check()
-			})
-		})
-	}
-}
-
-func TestErrorAtEveryOperationOfCompaction(t *testing.T) {
-	for errno, kinds := range map[syscall.Errno][]memdisk.Kind{
-		syscall.ENOSPC: {memdisk.Create, memdisk.Rename, memdisk.Write},
-		syscall.EMFILE: {memdisk.Open, memdisk.List, memdisk.Remove, memdisk.SyncDir},
-		syscall.EIO:    {memdisk.Read},
-	} {
-		t.Run(errno.Error(), func(t *testing.T) {
-			t.Parallel()
-			sweepCompaction(t, kinds, errno, func(w *keyedWorld) {
-				if w.store.Err() != nil { // it struck the journal
-					w.crash(memdisk.Some)
-					requireNoError("open", w.open())
-				}
-				w.check()
-			})
-		})
-	}
-}
-
-// Readers that keep starting over must add up to the right map wherever they stop, and see no
-// aborted record, while a writer and the store's own cleaner run.
-func TestCompactionBesideReadersAndWriters(t *testing.T) {
-	storage, topic := testStorage(), compactedTopic()
-	storage.MaxOpenFiles, storage.MaxMaps = 4, 2
-	storage.Cleaner = config.CleanerSettings{Enable: true, DedupeBytes: 1 << 20}
-	topic.SegmentBytes, topic.Fsync = 4000, config.FsyncNever
-	s, l := openOnDisk(t, t.TempDir(), storage, topic)
-
-	const keys = 20
-	var done atomic.Bool
-	var workers sync.WaitGroup
-	loop := func(work func() error) {
-		workers.Go(func() {
-			for !done.Load() {
-				if err := new(world).run(func() { requireNoError("work", work()) }); err != nil {
-					t.Error(err)
-					done.Store(true)
-				}
-			}
-		})
-	}
-	read := func() error {
-		stable := l.LastStable()
-		got, err := consume(l, 0)
-		for i, r := range got {
-			require(r.Value == fmt.Sprint(r.Offset) && (i == 0 || got[i-1].Offset < r.Offset), "read %+v", r)
-		}
-		// Each key's last record as of the start is there, unless one has come since that replaces it.
-		table, since := tableOf(got), (l.Committed()-stable)/3
-		require(err != nil || int64(len(table)) >= min(keys, stable/3)-since, "%d keys below %d", len(table), stable)
-		return err
-	}
-	loop(read)
-	loop(read)
-	loop(s.Checkpoint)
-
-	// Each round is a record, and an aborted one of the same key.
-	for round := int64(0); !done.Load() && round < int64(size(1500, 10000)); round++ {
-		key := fmt.Append(nil, round%keys)
-		entries := []Entry{
-			{Batch: record.Build(record.BuildOptions{}, record.Record{Key: key, Value: fmt.Append(nil, 3*round)})},
-			{Batch: transactional(1, 0, int32(round), record.Record{Key: key, Value: []byte("aborted")})},
-			{Batch: record.Marker{ProducerID: 1}.Batch(0)},
-		}
-		entries[1].Guard, _, _ = l.Guard(1, 0)
-		if _, err := appendAll(l, entries, func(e []Entry) (int, error) { return l.Append(e, 0, 0) }); err != nil || entries[1].Err != nil {
-			t.Error(err, entries[1].Err)
-			break
-		}
-		l.SetCommitted(entries[2].End)
-	}
-	done.Store(true)
-	workers.Wait()
-	_, err := s.Compact()
-	wantError(t, err, nil)
-	got, err := consume(l, 0)
-	wantError(t, err, nil)
-	if equal(t, "keys", len(tableOf(got)), keys); len(got) > 2*keys {
-		t.Fatalf("%d records are left", len(got))
 	}
 }

@@ -92,7 +92,7 @@ func TestCompactionMergesSealedSegments(t *testing.T) {
 		held, err := r.log.Read(Query{Limit: 3, MaxBytes: 1 << 20, MayBlock: true})
 		r.must(err)
 		r.compactsTo("0:x0 4:a2 5:b2 6:a3")
-		equal(r, "segments", fmt.Sprint(r.segments()), "[0 6]")
+		r.hasSegments(0, 6)
 		equal(r, "warned of the record without a key", r.logged("records=1"), true)
 		old, err := batchesIn(held)
 		r.must(err)
@@ -178,7 +178,7 @@ func TestCompactionOfTransactions(t *testing.T) {
 		r.compactsTo("0:a0 2:b1 5:marker 6:z1")
 		r.aborted(0, 7, true)
 		equal(r, "purged", r.offsets().Purged, 4)
-		equal(r, "aborted indexes", len(segmentBases(r.list("t-0"), ".txnindex")), 0)
+		equal(r, "aborted indexes", len(r.bases(".txnindex")), 0)
 	})
 }
 
@@ -198,8 +198,7 @@ func TestCopyOfACompactedLogKnowsItsProducers(t *testing.T) {
 		r.must(err)
 		copied := r.partition(1)
 		for _, b := range batches {
-			_, err := appendAll(copied, []Entry{{Batch: b}}, func(e []Entry) (int, error) { return copied.AppendCopies(e, 0) })
-			r.must(err)
+			r.must(appendCopies(copied, []Entry{{Batch: b}}, 0))
 		}
 		equal(r, "producers", [2]Producer(copied.Producers()), [2]Producer{{7, 0, 3, -1, -1, -1}, {8, 5, -1, -1, -1, -1}})
 	})
@@ -220,7 +219,7 @@ func TestWhenCompactionIsDue(t *testing.T) {
 		r.topic.MaxCompactionLagMs = 1000
 		pass(time.Millisecond)
 		r.compactsTo("0:x0 1:y0 4:a3 5:a4") // the last is not committed
-		equal(r, "segments", fmt.Sprint(r.segments()), "[0 5 6]")
+		r.hasSegments(0, 5, 6)
 		r.log.SetCommitted(6)
 		r.topic.Compact = false
 		r.compactsTo("0:x0 1:y0 4:a3 5:a4")
@@ -289,50 +288,4 @@ func TestFailedCompactionLeavesTheLog(t *testing.T) {
 		pass(damageBackoff)
 		r.compactsTo("0:empty(-1) 2:a3")
 	})
-}
-
-func TestKeyMapIsSizedToTheJob(t *testing.T) {
-	equal(t, "slots for few keys", len(keyMapOf(t, 0, 8, 1<<30).slots), 10)
-	m := keyMapOf(t, 0, 1<<40, 107*keySlotBytes)
-	equal(t, "slots at the limit", len(m.slots), 100)
-	for i := range int64(81) {
-		equal(t, "room for a new key", m.put(fmt.Append(nil, i), i), i < 80)
-	}
-	equal(t, "room for a known key", m.put([]byte("7"), 90), true)
-	equal(t, "replaced", [3]bool{m.supersedes([]byte("7"), 7), m.supersedes([]byte("7"), 90), m.supersedes([]byte("8"), 8)}, [3]bool{true})
-}
-
-func TestKeyMapJudgesOffsetsWithAndWithoutABitAlike(t *testing.T) {
-	const first, end, keys = 100, 2000, 50
-	m := keyMapOf(t, first, end, 100*keySlotBytes)
-	equal(t, "some offsets have no bit", 64*len(m.replaced) < end-first-keys, true)
-	for i := int64(first); i < end; i++ {
-		equal(t, "room", m.put(fmt.Append(nil, i%keys), i), true)
-	}
-	for i := range int64(end) {
-		equal(t, fmt.Sprint("offset ", i, " is replaced"), m.supersedes(fmt.Append(nil, i%keys), i), i < end-keys)
-	}
-	equal(t, "an older key that did not come again is replaced", m.supersedes([]byte("other"), 0), false)
-}
-
-func TestKeyMapGrowsWithinItsMemory(t *testing.T) {
-	const maxBytes = 4 << 20
-	m := keyMapOf(t, 1<<30, 1<<40, maxBytes)
-	keys, sizes := int64(0), []int{len(m.slots)}
-	for ; m.put(fmt.Append(nil, keys), 1<<30+keys); keys++ {
-		sizes = slices.Compact(append(sizes, len(m.slots)))
-	}
-	equal(t, "sizes", fmt.Sprint(sizes), "[5120 10240 20480 143360]")
-	equal(t, "bytes of the last two and the bits", (20480+143360)*keySlotBytes+8*len(m.replaced), maxBytes)
-	for i := range keys + 1 {
-		equal(t, "the key is known", m.supersedes(fmt.Append(nil, i), 0), i < keys)
-	}
-}
-
-func keyMapOf(t *testing.T, first, end, maxBytes int64) *keyMap {
-	m, err := newKeyMap(first, end, maxBytes)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return m
 }

@@ -7,9 +7,11 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/weir-mq/weir/engine/disk/memdisk"
+	"github.com/weir-mq/weir/internal/config"
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -118,7 +120,7 @@ func TestPowerCutsUnderLoad(t *testing.T) {
 		r.topic.SegmentBytes, r.topic.RetentionBytes = 10_000, 30_000
 		r.restart()
 		var acknowledged [3]int64
-		for round := range size(40, 2000) {
+		for round := range quickOrFull(40, 2000) {
 			d := &load{rig: r, cut: make(chan struct{})}
 			left := 1 + rand.IntN(600)
 			r.disk.SetHook(func(op memdisk.Op) error {
@@ -150,4 +152,67 @@ func TestPowerCutsUnderLoad(t *testing.T) {
 			r.Error("the load made no progress")
 		}
 	})
+}
+
+// Readers that keep starting over must add up to the right map wherever they stop, and see no
+// aborted record, while a writer and the store's own cleaner run.
+func TestCompactionBesideReadersAndWriters(t *testing.T) {
+	storage, topic := testStorage(), compactedTopic()
+	storage.MaxOpenFiles, storage.MaxMaps = 4, 2
+	storage.Cleaner = config.CleanerSettings{Enable: true, DedupeBytes: 1 << 20}
+	topic.SegmentBytes, topic.Fsync = 4000, config.FsyncNever
+	s, l := openOnDisk(t, t.TempDir(), storage, topic)
+
+	const keys = 20
+	var done atomic.Bool
+	var workers sync.WaitGroup
+	loop := func(work func() error) {
+		workers.Go(func() {
+			for !done.Load() {
+				if err := violationIn(func() { requireNoError("work", work()) }); err != nil {
+					t.Error(err)
+					done.Store(true)
+				}
+			}
+		})
+	}
+	read := func() error {
+		stable := l.LastStable()
+		got, err := consume(l, 0)
+		for i, r := range got {
+			require(r.Value == fmt.Sprint(r.Offset) && (i == 0 || got[i-1].Offset < r.Offset), "read %+v", r)
+		}
+		// Each key's last record as of the start is there, unless one has come since that replaces it.
+		table, since := tableOf(got), (l.Committed()-stable)/3
+		require(err != nil || int64(len(table)) >= min(keys, stable/3)-since, "%d keys below %d", len(table), stable)
+		return err
+	}
+	loop(read)
+	loop(read)
+	loop(s.Checkpoint)
+
+	// Each round is a record, and an aborted one of the same key.
+	for round := int64(0); !done.Load() && round < int64(quickOrFull(1500, 10000)); round++ {
+		key := fmt.Append(nil, round%keys)
+		entries := []Entry{
+			{Batch: record.Build(record.BuildOptions{}, record.Record{Key: key, Value: fmt.Append(nil, 3*round)})},
+			{Batch: transactional(1, 0, int32(round), record.Record{Key: key, Value: []byte("aborted")})},
+			{Batch: record.Marker{ProducerID: 1}.Batch(0)},
+		}
+		entries[1].Guard, _, _ = l.Guard(1, 0)
+		if err := appendNew(l, entries, 0, 0); err != nil || entries[1].Err != nil {
+			t.Error(err, entries[1].Err)
+			break
+		}
+		l.SetCommitted(entries[2].End)
+	}
+	done.Store(true)
+	workers.Wait()
+	_, err := s.Compact()
+	wantError(t, err, nil)
+	got, err := consume(l, 0)
+	wantError(t, err, nil)
+	if equal(t, "keys", len(tableOf(got)), keys); len(got) > 2*keys {
+		t.Fatalf("%d records are left", len(got))
+	}
 }

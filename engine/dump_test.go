@@ -98,3 +98,30 @@ func TestDumpRefusesWhatIsNotStored(t *testing.T) {
 	wantMessage(t, Dump(io.Discard, path, DumpOptions{}), "does not have the name")
 	wantMessage(t, Dump(io.Discard, dir, DumpOptions{}), "holds no stored file")
 }
+
+func TestDumpReadsAKeyIndex(t *testing.T) {
+	var data []byte
+	withRig(t, func(r *rig) {
+		r.index()
+		r.add(batchOfKeys("123456789"))
+		pass(keyInterval)
+		data = r.read(pathOf(0, keySuffix))
+	})
+	dump := func() (string, error) {
+		var out strings.Builder
+		path := segmentPath(t.TempDir(), 0, keySuffix)
+		wantError(t, os.WriteFile(path, data, 0o600), nil)
+		err := Dump(&out, path, DumpOptions{})
+		return out.String(), err
+	}
+	const want = "type=run position=0 bytes=78 end=1 revision=0 entries=1\ntype=entry hash=e3069283 position=0\n" // CRC-32C's check value
+	if text, err := dump(); err != nil || !strings.HasSuffix(text, want) {
+		t.Errorf("got %q and %v", text, err)
+	}
+	for _, at := range []int{keyBlockBytes + 1, 1} {
+		data[at]++
+		if _, err := dump(); !isDamage(err) {
+			t.Errorf("with byte %d changed, got %v", at, err)
+		}
+	}
+}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"strings"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -11,13 +10,6 @@ import (
 	"github.com/weir-mq/weir/engine/disk/memdisk"
 	"github.com/weir-mq/weir/internal/config"
 )
-
-// onPowerCut returns where partition 0 would end if the power failed now.
-func (r *rig) onPowerCut() int64 {
-	r.Helper()
-	r.reboot(memdisk.Nothing)
-	return r.offsets().End
-}
 
 func TestPolicies(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -167,91 +159,6 @@ func TestJournalIsRecycled(t *testing.T) {
 	})
 }
 
-func TestFailedSyncAcknowledgesNothing(t *testing.T) {
-	for _, valueBytes := range []int{small, large} {
-		withRig(t, func(r *rig) {
-			r.fill(2, valueBytes)
-			once := &fault{kinds: []memdisk.Kind{memdisk.Sync}, err: syscall.EIO}
-			r.disk.SetHook(once.hook)
-			r.fill(1, valueBytes)
-			wantError(r, <-r.store.Failed(), disk.ErrSync)
-			pass(time.Minute)
-			offsets, err := r.log.Offsets()
-			wantError(r, err, disk.ErrSync)
-			equal(r, "durable", offsets.Durable, 2)
-			wantError(r, r.log.Sync(), disk.ErrSync)
-			wantError(r, r.store.Close(), disk.ErrSync)
-			equal(r, "end", r.onPowerCut(), 2)
-		})
-	}
-}
-
-func fullDisk(op memdisk.Op) error {
-	if op.Grows {
-		return syscall.ENOSPC
-	}
-	return nil
-}
-
-func TestFullDiskRefusesAndRecovers(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.fill(10, small)
-		r.disk.SetHook(fullDisk)
-		for _, l := range []*Log{r.log, r.partition(1)} {
-			_, err := produce(l, batchOf(small, 0))
-			wantError(r, err, syscall.ENOSPC)
-		}
-		wantError(r, r.store.Checkpoint(), syscall.ENOSPC)
-		r.holds(0, 10)
-		equal(r, "file size", int64(len(r.read(pathOf(0, logSuffix)))), r.log.Size())
-
-		r.disk.SetHook(nil)
-		r.fill(10, small)
-		r.reboot(memdisk.Nothing)
-		r.holds(0, 20)
-	})
-}
-
-func TestFullDiskCanBeFreed(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.topic.SegmentBytes = 1000
-		_, err := produce(r.partition(1), batchOf(small, 0))
-		r.must(err)
-		r.fill(14, small)
-		r.disk.SetHook(fullDisk)
-		r.must(r.log.DeleteBefore(10))
-		r.must(r.store.Remove(r.partition(1)))
-		synctest.Wait()
-		equal(r, "segments", len(r.segments()), 1)
-		equal(r, "data folder", strings.Join(r.list(""), " "), "checkpoint journal.0 journal.1 t-0 weir.json")
-		r.reboot(memdisk.Nothing)
-		r.holds(10, 14)
-	})
-}
-
-func TestRefusedBatchesStayGone(t *testing.T) {
-	for seed := range uint64(40) {
-		withRig(t, func(r *rig) {
-			r.topic.SegmentBytes = 1000
-			r.fill(1, small)
-			r.must(r.store.Checkpoint())
-			// Half of the write gets through, which is two whole batches.
-			var entries []Entry
-			for range 4 {
-				entries = append(entries, Entry{Batch: batchOf(small, 0)})
-			}
-			r.disk.SetHook(fullDisk)
-			_, err := r.log.Append(entries, 0, 0)
-			wantError(r, err, syscall.ENOSPC)
-			r.disk.SetHook(nil)
-			r.fill(1, 900) // in a new segment
-			r.disk = r.disk.Crash(memdisk.Some, seed)
-			r.reboot(memdisk.All)
-			r.holds(0, 2)
-		})
-	}
-}
-
 func TestWarmAppendDoesNotAllocate(t *testing.T) {
 	topic := testTopic()
 	topic.IndexIntervalBytes = 4096
@@ -279,15 +186,24 @@ func TestWarmAppendDoesNotAllocate(t *testing.T) {
 	}
 }
 
-func TestFailedWriteLeavesNoRollPending(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.topic.SegmentBytes = int64(smallBytes)
-		r.must(r.log.Prepare())
-		r.disk.SetHook(fullDisk)
-		_, err := r.log.Append([]Entry{{Batch: batchOf(small, 0)}, {Batch: batchOf(small, 0)}}, 0, 0)
-		wantError(r, err, syscall.ENOSPC)
-		r.disk.SetHook(nil)
-		r.fill(1, small)
-		equal(r, "segments", len(r.log.segments), 1)
-	})
+func TestSyncWindowGathersAppends(t *testing.T) {
+	for file, valueBytes := range map[string]int{"journal": small, logSuffix: large} {
+		withRig(t, func(r *rig) {
+			r.storage.SyncWindow = 10 * time.Millisecond
+			r.restart()
+			r.fill(1, valueBytes)
+			pass(time.Second)
+			r.forget()
+
+			r.fill(1, valueBytes)
+			equal(r, "durable after a pause, at once", r.offsets().Durable, 2)
+			r.fill(5, valueBytes)
+			pass(9 * time.Millisecond)
+			equal(r, "durable within the window", r.offsets().Durable, 2)
+			pass(time.Millisecond)
+			equal(r, "durable after it", r.offsets().Durable, 7)
+			syncs, _ := r.count(memdisk.Sync, file)
+			equal(r, "syncs of "+file, syncs, 2)
+		})
+	}
 }

@@ -5,19 +5,11 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
-	"strings"
 	"testing"
 	"testing/synctest"
 
 	"github.com/weir-mq/weir/engine/disk/memdisk"
 )
-
-func wantMessage(t testing.TB, err error, part string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), part) {
-		t.Fatalf("got error %v, want one that says %q", err, part)
-	}
-}
 
 func TestFolderIsLocked(t *testing.T) {
 	dir := t.TempDir()
@@ -81,11 +73,6 @@ func (r *rig) usurp() *Log {
 	r.must(err)
 	synctest.Wait()
 	return l
-}
-
-func (r *rig) strayFile(name string) []byte {
-	r.Helper()
-	return r.read(filepath.Join(dataDir, strayFolder, r.list(strayFolder)[0], "t-0", name))
 }
 
 func TestStrayLogIsKeptWhole(t *testing.T) {

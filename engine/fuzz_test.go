@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/weir-mq/weir/engine/disk/memdisk"
+	"github.com/weir-mq/weir/wire/wiretest"
 )
 
 // FuzzState reads any bytes as a log's state, which the checksums around it would hide from FuzzFolder.
@@ -86,7 +87,7 @@ func FuzzFolder(f *testing.F) {
 			}
 			slices.Sort(paths)
 			path := paths[int(file)%len(paths)]
-			r.write(path, spliced(r.read(path), at, patch))
+			r.write(path, wiretest.Spliced(r.read(path), at, patch))
 			if r.open() != nil {
 				return
 			}
@@ -108,15 +109,6 @@ func FuzzFolder(f *testing.F) {
 	})
 }
 
-// spliced overwrites data from some place on. An empty patch cuts it there.
-func spliced(data []byte, at uint16, patch []byte) []byte {
-	start := int(at) % (len(data) + 1)
-	if len(patch) == 0 {
-		return data[:start]
-	}
-	return slices.Concat(data[:start], patch, data[min(start+len(patch), len(data)):])
-}
-
 // FuzzDump prints any bytes as each kind of file. It may fail only by reporting damage.
 func FuzzDump(f *testing.F) {
 	names := []string{checkpointFile, identityFile, partitionFile}
@@ -134,5 +126,18 @@ func FuzzDump(f *testing.F) {
 			t.Error(err)
 		}
 		wantError(t, os.Remove(path), nil)
+	})
+}
+
+// FuzzKeyIndex reads any bytes as a key index.
+func FuzzKeyIndex(f *testing.F) {
+	r := keyRun{runHeader: runHeader{Limit: 1}}
+	f.Add(r.encode(nil, []keyEntry{1, 2, math.MaxUint32}), uint32(0))
+	f.Fuzz(func(t *testing.T, data []byte, hash uint32) {
+		for _, r := range readRuns(strings.NewReader(string(data)), int64(len(data))) {
+			if found, _ := r.positions(data, hash, 0, 2); len(found) > 2 || !slices.IsSorted(found) {
+				t.Errorf("got positions %v", found)
+			}
+		}
 	})
 }

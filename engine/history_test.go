@@ -35,7 +35,7 @@ func TestLostHistoryIsRebuiltFromTheFiles(t *testing.T) {
 					wantMessage(r, r.open(), "run weir repair")
 					equal(r, "files", r.tree(""), before)
 					equal(r, "losses", r.repair(), "[]")
-					r.lacks(all)
+					r.keeps(all)
 				})
 			})
 		})
@@ -53,7 +53,7 @@ func TestBrokerOfAClusterComesBackIncompleteWhereverItsStartIsCut(t *testing.T) 
 				r.must(r.log.Sync())
 				r.crash(memdisk.Nothing)
 				harm(r, journal)
-				for after, struck := 0, true; struck; after += size(7, 1) {
+				for after, struck := 0, true; struck; after += quickOrFull(7, 1) {
 					r.onCopy(func() {
 						cut := &fault{kinds: changes, err: memdisk.ErrDown, after: after}
 						r.disk.SetHook(cut.hook)
@@ -62,7 +62,7 @@ func TestBrokerOfAClusterComesBackIncompleteWhereverItsStartIsCut(t *testing.T) 
 						r.reboot(memdisk.Some)
 						r.beginRun()
 						r.lostSince(run, TopicSet{All: true})
-						r.lacks(all)
+						r.keeps(all)
 					})
 				}
 			})
@@ -79,7 +79,7 @@ func TestWhatOnlyALostJournalBlockHadIsReportedExactly(t *testing.T) {
 		r.crash(memdisk.Nothing)
 		r.flip(journal, blockAlign+50)
 		equal(r, "losses", r.repair(), lossOf(all[3]))
-		r.lacks(all, all[3])
+		r.keeps(all, all[3])
 		equal(r, "the journal is kept", strings.Contains(r.tree(strayFolder), filepath.Base(journal)), true)
 	})
 }
@@ -114,7 +114,7 @@ func TestLostTruncationLetsNoOldAppendOverwriteANewOne(t *testing.T) {
 		r.crash(memdisk.All)
 		r.flip(journal, 3*blockAlign+20)
 		equal(r, "losses", r.repair(), "[]")
-		r.lacks(all)
+		r.keeps(all)
 	})
 }
 
@@ -145,10 +145,56 @@ func TestOptionalFieldsMayBeAbsent(t *testing.T) {
 		r.write(path, sealed(data[:len(data)-1]))
 		r.must(r.open())
 		r.scrub()
-		r.lacks(all)
+		r.keeps(all)
 
 		state := logState{SyncedEpoch: 7}
 		state.reach([]journalEntry{{Synced: 5}}, true)
 		equal(r, "the epoch of a mark without one", state.SyncedEpoch, NoEpoch)
+	})
+}
+
+func TestDamagedJournalOrCheckpointStopsTheStart(t *testing.T) {
+	checkpoint := filepath.Join(dataDir, checkpointFile)
+	for name, harm := range map[string]func(r *rig, journal string) (path string, position int){
+		"checkpoint flipped": func(r *rig, _ string) (string, int) { r.flip(checkpoint, 20); return checkpoint, 0 },
+		"checkpoint missing": func(r *rig, _ string) (string, int) { r.remove(checkpoint); return checkpoint, 0 },
+		"journal missing":    func(r *rig, journal string) (string, int) { r.remove(journal); return journal, 0 },
+		"block flipped":      func(r *rig, journal string) (string, int) { r.flip(journal, blockAlign+50); return journal, blockAlign },
+		"generation flipped": func(r *rig, journal string) (string, int) { r.flip(journal, blockAlign+9); return journal, blockAlign },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				r.fill(3, small)
+				journal := r.liveJournal()
+				r.crash(memdisk.All)
+				path, position := harm(r, journal)
+				before := r.tree("")
+				for range 2 {
+					wantDamage(r, r.open(), path, position)
+					equal(r, "files", r.tree(""), before)
+				}
+			})
+		})
+	}
+}
+
+func TestLastJournalBlock(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.fill(3, small)
+		path := r.liveJournal()
+		r.crash(memdisk.Nothing)
+		r.flip(path, 2*blockAlign+50)
+		r.must(r.open())
+		r.holds(0, 2)
+		equal(r, "logged", r.logged("torn tail of the journal"), true)
+	})
+	withRig(t, func(r *rig) { // it cannot be torn if the next generation has begun
+		r.fill(3, small)
+		path := r.liveJournal()
+		r.store.journal.advance(r.store.checkpointedGeneration)
+		r.fill(1, small)
+		r.crash(memdisk.Nothing)
+		r.flip(path, 2*blockAlign+50)
+		wantDamage(r, r.open(), path, 2*blockAlign)
 	})
 }

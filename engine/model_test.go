@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -54,16 +53,6 @@ type world struct {
 	eagerVolume bool
 }
 
-type violation struct{ error }
-
-func require(ok bool, format string, args ...any) {
-	if !ok {
-		panic(violation{fmt.Errorf(format, args...)})
-	}
-}
-
-func requireNoError(what string, err error) { require(err == nil, "%s: %v", what, err) }
-
 func newWorld(choose func(int) int, storage config.Storage, topics ...config.Topic) *world {
 	w := &world{choose: choose, storage: storage, disk: memdisk.New()}
 	for i, topic := range topics {
@@ -72,20 +61,10 @@ func newWorld(choose func(int) int, storage config.Storage, topics ...config.Top
 	return w
 }
 
-// run returns the violation, if any, that play comes upon.
-func (w *world) run(play func()) (err error) {
+// run is violationIn for a play that leaves the store open.
+func (w *world) run(play func()) error {
 	defer w.abandon()
-	defer func() {
-		switch p := recover().(type) {
-		case nil:
-		case violation:
-			err = p.error
-		default:
-			panic(p)
-		}
-	}()
-	play()
-	return nil
+	return violationIn(play)
 }
 
 func pick[T any](choose func(int) int, options ...T) T { return options[choose(len(options))] }
@@ -219,10 +198,6 @@ func (w *world) compare(m *model) error {
 		}
 		return w.compareTransactions(m)
 	})
-}
-
-func sameBatches(a, b []record.Batch) bool {
-	return slices.EqualFunc(a, b, func(a, b record.Batch) bool { return bytes.Equal(a, b) })
 }
 
 // settle lets the syncs that are under way finish, and those that could not start try again.

@@ -11,11 +11,6 @@ import (
 	"github.com/weir-mq/weir/wire/record"
 )
 
-func producedBy(id int64, epoch int16, sequence int32, records int) record.Batch {
-	producer := &record.Producer{ID: id, Epoch: epoch, Sequence: sequence}
-	return record.Build(record.BuildOptions{Producer: producer}, make([]record.Record, records)...)
-}
-
 // places checks that a batch is accepted at an offset, as a new one or as a retry.
 func (r *rig) places(b record.Batch, offset int64) {
 	r.Helper()

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"flag"
 	"math"
 	"strconv"
 	"testing"
@@ -34,10 +33,7 @@ func anyTopic(choose func(int) int) config.Topic {
 
 // A failure prints its seed, which -rapid.seed takes.
 func TestStoreAgreesWithModel(t *testing.T) {
-	checks := flag.Lookup("rapid.checks")
-	if checks.Value.String() == checks.DefValue {
-		wantError(t, checks.Value.Set(strconv.Itoa(size(100, 5000))), nil)
-	}
+	setChecks(t, quickOrFull(100, 5000))
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			choose := func(ways int) int { return rapid.IntRange(0, ways-1).Draw(t, "choice") }

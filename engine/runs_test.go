@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"testing"
 
 	"github.com/weir-mq/weir/engine/disk/memdisk"
-	"github.com/weir-mq/weir/internal/config"
 )
 
 func (r *rig) beginRun() string {
@@ -112,34 +110,6 @@ func TestUnconfirmedRunsAreRememberedWithinABound(t *testing.T) {
 		for _, run := range runs[1:] { // the controller may have recorded any of them
 			r.lostSince(run, TopicSet{})
 		}
-	})
-}
-
-func TestRecordedEpochIsDurableWithAllBeforeItAndNeverFalls(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.topic.Fsync = config.FsyncNever
-		r.fill(3, small)
-		equal(r, "epoch at first", r.offsets().RecordedEpoch, NoEpoch)
-		r.must(r.log.RecordEpoch(5))
-		equal(r, "epoch", r.offsets().RecordedEpoch, 5)
-		r.reboot(memdisk.Nothing)
-		r.holds(0, 3)
-		equal(r, "epoch after a power cut", r.offsets().RecordedEpoch, 5)
-
-		r.must(r.log.RecordEpoch(4))
-		r.must(r.log.Truncate(1))
-		r.restart()
-		equal(r, "epoch after a lower one and a truncation", r.offsets().RecordedEpoch, 5)
-	})
-}
-
-func TestEpochThatCouldNotBeSyncedIsNotReported(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.fill(1, small)
-		r.disk.SetHook(func(memdisk.Op) error { return syscall.EIO })
-		wantError(r, r.log.RecordEpoch(5), syscall.EIO)
-		offsets, _ := r.log.Offsets()
-		equal(r, "epoch", offsets.RecordedEpoch, NoEpoch)
 	})
 }
 

@@ -3,13 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"math"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -232,11 +230,7 @@ func (w *searchWorld) heal() {
 
 // A failure prints its seed, which -rapid.seed takes.
 func TestIndexedSearchAgreesWithScan(t *testing.T) {
-	checks := flag.Lookup("rapid.checks")
-	if before := checks.Value.String(); before == checks.DefValue {
-		wantError(t, checks.Value.Set(strconv.Itoa(size(6, 2000))), nil)
-		defer func() { wantError(t, checks.Value.Set(before), nil) }()
-	}
+	setChecks(t, quickOrFull(6, 2000))
 	// A pooled zstd coder has channels, which must not pass from one fake clock to another.
 	emptyPools := func() {
 		runtime.GC()

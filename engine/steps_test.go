@@ -267,8 +267,8 @@ func (w *world) truncate(m *model) error {
 	})
 }
 
-// restart empties a log, by Restart or by a truncation to before its start.
-func (w *world) restart(m *model) error {
+// startOver empties a log, by Restart or by a truncation to before its start.
+func (w *world) startOver(m *model) error {
 	offset := w.between(0, m.end+5)
 	m.vague = true
 	return w.perform(m, func() error {
@@ -314,7 +314,7 @@ var (
 		(*world).transact, (*world).transact, (*world).transact, (*world).transact, (*world).transact, (*world).commit,
 		(*world).read, (*world).read, (*world).read, (*world).findTime, (*world).findTime, (*world).compare,
 		(*world).settle, (*world).settle, (*world).settle, (*world).wait, (*world).sync, (*world).checkpoint,
-		(*world).retain, (*world).deleteBefore, (*world).truncate, (*world).truncate, (*world).restart, (*world).remake,
+		(*world).retain, (*world).deleteBefore, (*world).truncate, (*world).truncate, (*world).startOver, (*world).remake,
 		(*world).restartCleanly,
 	}
 )

@@ -1,11 +1,11 @@
 package engine
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -13,32 +13,6 @@ import (
 	"github.com/weir-mq/weir/engine/disk/memdisk"
 	"github.com/weir-mq/weir/internal/config"
 )
-
-// A fault strikes one operation: the one that so many others of its kinds precede.
-type fault struct {
-	kinds  []memdisk.Kind
-	err    error
-	after  int
-	victim memdisk.Op
-	struck atomic.Bool
-}
-
-func (f *fault) hook(op memdisk.Op) error {
-	if !slices.Contains(f.kinds, op.Kind) {
-		return nil
-	}
-	if f.after--; f.after != -1 {
-		return nil
-	}
-	f.victim = op
-	f.struck.Store(true)
-	return f.err
-}
-
-var changes = []memdisk.Kind{
-	memdisk.Create, memdisk.Mkdir, memdisk.Rename, memdisk.Remove, memdisk.SyncDir, memdisk.Write, memdisk.Resize, memdisk.Sync,
-	memdisk.SyncAll,
-}
 
 // sweepWorld has three partitions of small segments. The last does not wait for syncs.
 // Under an odd seed they are synced together, as thousands would be.
@@ -96,8 +70,8 @@ func sweep(t *testing.T, seed, stride int, kinds []memdisk.Kind, strike error, s
 // sweepSeeds takes the stride of the quick form. The full one leaves no operation out.
 func sweepSeeds(t *testing.T, quickStride int, kinds []memdisk.Kind, strike error, scenario func(*world, *fault)) {
 	total := 0
-	for seed := range size(2, 12) {
-		runs, err := sweep(t, seed, size(quickStride+10*seed, 1), kinds, strike, scenario)
+	for seed := range quickOrFull(2, 12) {
+		runs, err := sweep(t, seed, quickOrFull(quickStride+10*seed, 1), kinds, strike, scenario)
 		wantError(t, err, nil)
 		total += runs
 	}
@@ -123,8 +97,6 @@ func (w *world) carryOn() {
 	w.recover(pick(w.choose, memdisk.Some, memdisk.Nothing))
 }
 
-var survivals = map[string]memdisk.Survival{"kill": memdisk.All, "some": memdisk.Some, "nothing": memdisk.Nothing}
-
 func TestCrashAtEveryOperation(t *testing.T) {
 	for name, survival := range survivals {
 		t.Run(name, func(t *testing.T) {
@@ -149,7 +121,7 @@ func TestCrashAtEveryOperationOfRecovery(t *testing.T) {
 			t.Parallel()
 			// The first crash comes at a few points of the workload, and the second at every
 			// point of the recovery from it.
-			for first := 75; first < 400; first += size(201, 5) {
+			for first := 75; first < 400; first += quickOrFull(201, 5) {
 				_, err := sweep(t, first, 1, changes, memdisk.ErrDown, func(w *world, f *fault) {
 					crash := &fault{kinds: changes, err: memdisk.ErrDown, after: first}
 					w.disk.SetHook(crash.hook)
@@ -185,7 +157,7 @@ func TestSweepNoticesAMissingSync(t *testing.T) {
 		if without.kind == memdisk.SyncAll {
 			seed = 1
 		}
-		_, err := sweep(t, seed, size(5, 1), changes, memdisk.ErrDown, func(w *world, f *fault) {
+		_, err := sweep(t, seed, quickOrFull(5, 1), changes, memdisk.ErrDown, func(w *world, f *fault) {
 			w.disk.SetHook(func(op memdisk.Op) error {
 				if op.Kind == without.kind && strings.Contains(op.Path+"$", without.part) {
 					return memdisk.ErrSkip
@@ -200,24 +172,6 @@ func TestSweepNoticesAMissingSync(t *testing.T) {
 			t.Errorf("the sweep passes without %v", without)
 		}
 	}
-}
-
-func TestFailedSyncIsFinal(t *testing.T) {
-	t.Parallel()
-	sweepSeeds(t, 3, []memdisk.Kind{memdisk.Sync, memdisk.SyncDir, memdisk.SyncAll}, syscall.EIO, func(w *world, f *fault) {
-		w.disk.SetHook(f.hook)
-		_ = w.playUntil(f)
-		synctest.Wait()
-		if f.struck.Load() && w.store != nil {
-			require(len(w.store.Failed()) == 1, "the store goes on after a failed %v", f.victim)
-			for _, m := range w.models {
-				_, err := produce(m.log, batchOf(small, 0))
-				require(err != nil && m.log.Sync() != nil && w.store.Checkpoint() != nil, "a failed store takes work")
-			}
-		}
-		w.recover(memdisk.Some)
-		w.carryOn()
-	})
 }
 
 // After any other error a call can be made again. At worst the store or a log asks for a restart.
@@ -240,4 +194,22 @@ func TestErrorAtEveryOperation(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestNoCrashPassesForDamage(t *testing.T) {
+	t.Parallel()
+	sweepSeeds(t, 17, changes, memdisk.ErrDown, func(w *world, f *fault) {
+		w.disk.SetHook(f.hook)
+		_ = w.playUntil(f)
+		w.crash(memdisk.Some)
+		if names, _ := w.disk.List(dataDir); slices.Contains(names, identityFile) {
+			var output bytes.Buffer
+			err := verify(w.disk, &output, dataDir, DumpOptions{})
+			require(err == nil, "%v\n%s", err, &output)
+		}
+		w.recover(memdisk.All)
+		w.store.settings.Disk.ScrubBytesPerSecond = unpaced
+		requireNoError("scrub", w.store.scrub(everything))
+		require(!slices.ContainsFunc(w.store.Logs(), (*Log).Flawed), "the scrub finds flaws")
+	})
 }

@@ -1,9 +1,7 @@
 package engine
 
 import (
-	"cmp"
-	"errors"
-	"math"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -14,92 +12,16 @@ import (
 	"github.com/weir-mq/weir/wire/record"
 )
 
-// A span is a transaction in a list of batches. Its marker is at math.MaxInt64 while it is open.
-type span struct {
-	AbortedTxn
-	marker  int64
-	aborted bool
-}
-
-func spansOf(batches []record.Batch) (spans []span) {
-	for _, b := range batches {
-		i := slices.IndexFunc(spans, func(s span) bool { return s.ProducerID == b.ProducerID() && s.marker == math.MaxInt64 })
-		if marker, err := b.Marker(); b.IsControl() && i >= 0 {
-			spans[i].marker, spans[i].aborted = b.LastOffset(), err == nil && !marker.Commit
-		} else if b.IsTransactional() && !b.IsControl() && i < 0 {
-			spans = append(spans, span{AbortedTxn{b.ProducerID(), b.BaseOffset()}, math.MaxInt64, false})
-		}
-	}
-	return spans
-}
-
-func transactional(id int64, epoch int16, sequence int32, records ...record.Record) record.Batch {
-	return record.Build(record.BuildOptions{Producer: &record.Producer{ID: id, Epoch: epoch, Sequence: sequence}, Transactional: true}, records...)
-}
-
-// transact appends batches and markers of three producers, whose transactions overlap.
-func (w *world) transact(m *model) error {
-	var batches []record.Batch
-	for range 1 + w.choose(5) {
-		id := 100 + w.between(0, 2)
-		b := transactional(id, 0, 0, record.Record{Timestamp: int64(w.choose(latestStamp)), Value: make([]byte, pick(w.choose, small, small, large))})
-		if w.choose(2) == 0 {
-			b = record.Marker{ProducerID: id, Commit: w.choose(3) == 0}.Batch(int64(w.choose(latestStamp)))
-		}
-		m.place(b, 0)
-		batches = append(batches, b)
-	}
-	return w.write(m, batches, true)
-}
-
-func (w *world) commit(m *model) error {
-	m.log.SetCommitted(w.between(max(m.start, m.log.Committed()), m.end))
-	return w.try(func() error { return w.compareTransactions(m) })
-}
-
-func (w *world) compareTransactions(m *model) error {
-	committed, from := m.log.Committed(), w.between(m.start, m.end)
-	stable, to := committed, w.between(from, m.end)
-	var aborted []AbortedTxn
-	var open, gotOpen []AbortedTxn
-	for _, s := range spansOf(m.batches) {
-		if s.marker >= committed {
-			stable = min(stable, max(s.FirstOffset, m.start))
-		}
-		if s.marker == math.MaxInt64 {
-			open = append(open, s.AbortedTxn)
-		}
-		if s.aborted && s.marker >= from && s.FirstOffset < to && from < to {
-			aborted = append(aborted, s.AbortedTxn)
-		}
-	}
-	require(m.log.LastStable() == stable, "%v is stable to %d, not %d", m.name, m.log.LastStable(), stable)
-	for _, p := range m.log.Producers() {
-		if p.TransactionStart >= 0 {
-			gotOpen = append(gotOpen, AbortedTxn{p.ID, p.TransactionStart})
-		}
-	}
-	slices.SortFunc(gotOpen, func(a, b AbortedTxn) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
-	require(slices.Equal(gotOpen, open), "%v has %v open, not %v", m.name, gotOpen, open)
-
-	got, err := m.log.Aborted(from, to, false)
-	if errors.Is(err, ErrWouldBlock) {
-		got, err = m.log.Aborted(from, to, true)
-	}
-	require(err != nil || slices.Equal(got, aborted), "%v has %v aborted from %d to %d, not %v", m.name, got, from, to, aborted)
-	return err
-}
-
 // send appends a transaction's batch, under a guard that it has just taken.
 func (r *rig) send(b record.Batch) error {
 	r.Helper()
 	guard, _, _ := r.log.Guard(b.ProducerID(), b.ProducerEpoch()) // the append checks the epoch too
 	entries := []Entry{{Batch: b, Guard: guard}}
-	_, err := appendAll(r.log, entries, func(e []Entry) (int, error) { return r.log.Append(e, 0, time.Now().UnixMilli()) })
-	r.must(err)
+	r.must(appendNew(r.log, entries, 0, time.Now().UnixMilli()))
 	return entries[0].Err
 }
 
+// begin sends a record in a producer's transaction, and finish its marker.
 func (r *rig) begin(id int64, epoch int16, sequence int32) {
 	r.Helper()
 	r.must(r.send(transactional(id, epoch, sequence, record.Record{Timestamp: 5, Key: []byte("k"), Value: []byte("v")})))
@@ -110,39 +32,12 @@ func (r *rig) finish(id int64, epoch int16, commit bool) {
 	r.must(r.send(record.Marker{ProducerID: id, ProducerEpoch: epoch, Commit: commit, CoordinatorEpoch: 3}.Batch(9)))
 }
 
+// aborted checks what the log lists as aborted between two offsets.
 func (r *rig) aborted(from, to int64, mayBlock bool, want ...AbortedTxn) {
 	r.Helper()
 	got, err := r.log.Aborted(from, to, mayBlock)
 	if r.must(err); !slices.Equal(got, want) {
 		r.Fatalf("got %v aborted from %d to %d, want %v", got, from, to, want)
-	}
-}
-
-func TestAbortedIndexIsRebuilt(t *testing.T) {
-	for name, harm := range map[string]func(*rig, string){
-		"missing": (*rig).remove,
-		"wrong":   func(r *rig, path string) { r.flip(path, 9) },
-		"short":   func(r *rig, path string) { r.write(path, r.read(path)[:20]) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			withRig(t, func(r *rig) {
-				r.topic.SegmentBytes = 1
-				r.begin(1, 0, 0)
-				r.begin(2, 0, 0)
-				r.finish(1, 0, false)
-				r.finish(2, 0, true)
-				r.must(r.store.Close())
-				equal(r, "segments with an aborted index", len(segmentBases(r.list("t-0"), ".txnindex")), 1)
-				path := pathOf(2, ".txnindex")
-				sound := string(r.read(path))
-				equal(r, "entry", indexEntry(sound).abort(), abort{AbortedTxn{1, 0}, 2, 1})
-				harm(r, path)
-				r.reboot(memdisk.Nothing)
-				r.aborted(0, 1, true, AbortedTxn{1, 0})
-				r.restart()
-				equal(r, "rebuilt index", string(r.read(path)), sound)
-			})
-		})
 	}
 }
 
@@ -218,5 +113,37 @@ func TestTruncatedMarkerKeepsTheSequence(t *testing.T) {
 		r.finish(1, 0, true)
 		wantError(r, r.send(transactional(1, 0, 2, record.Record{})), kerr.OutOfOrderSequenceNumber)
 		r.begin(1, 0, 1)
+	})
+}
+
+func TestAbortWindowAnswersAlikeWhateverItsSpan(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.topic.SegmentBytes = 300
+		for round := range int32(6) { // two producers, whose transactions overlap
+			r.begin(1, 0, round)
+			r.begin(2, 0, round)
+			r.finish(1, 0, round%2 == 0)
+			r.fill(1, small)
+			r.finish(2, 0, round%3 == 0)
+		}
+		const want = "[5 6 7 9 11 14 15 17 21 24 25 26 27 29]"
+		for _, span := range []int64{1, 2, 3, 7, 100} {
+			w := abortWindow{log: r.log, span: span}
+			for range 2 { // compaction reads the log twice
+				var got []int64
+				for _, p := range r.stored() {
+					_, aborted, err := w.abortOf(p.Batch)
+					if r.must(err); aborted {
+						got = append(got, p.BaseOffset())
+					}
+				}
+				equal(r, fmt.Sprint("aborted batches and markers, with a span of ", span), fmt.Sprint(got), want)
+			}
+		}
+		w := abortWindow{log: r.log, span: 100, confirm: func() error { return errRetired }}
+		for range 2 {
+			_, _, err := w.abortOf(r.stored()[0].Batch)
+			wantError(r, err, errRetired)
+		}
 	})
 }

@@ -117,34 +117,3 @@ func TestVolumeSyncCountsForNoLogThatChanges(t *testing.T) {
 		})
 	}
 }
-
-func TestDamageToWhatRecoveryKeptIsNoTail(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.topic.Fsync = config.FsyncNever
-		r.fill(3, small)
-		r.reboot(memdisk.All)
-		r.crash(memdisk.Nothing)
-		r.flip(pathOf(0, logSuffix), 2*smallBytes+100)
-		r.must(r.open())
-		_, err := r.log.Offsets()
-		wantDamage(r, err, pathOf(0, logSuffix), 2*smallBytes)
-	})
-}
-
-func TestDamagedLogKeepsWhatTheJournalHad(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.topic.SegmentBytes = int64(2 * smallBytes)
-		r.fill(3, small)
-		r.must(r.store.Checkpoint())
-		r.fill(1, small)
-		r.crash(memdisk.Nothing)
-		copied := r.read(pathOf(0, logSuffix))
-		r.remove(pathOf(0, logSuffix))
-		r.must(r.open())
-		equal(r, "damaged", r.log.Damaged(), true)
-		r.crash(memdisk.Nothing)
-		r.write(pathOf(0, logSuffix), copied)
-		r.must(r.open())
-		r.holds(0, 4)
-	})
-}

@@ -1,4 +1,5 @@
-// Package wiretest makes requests of any API and version, for tests that go through them all.
+// Package wiretest makes requests of any API and version, for tests that go through them all,
+// and damages bytes for fuzzers.
 package wiretest
 
 import (

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"log/slog"
 	"os"
 	"syscall"
 	"testing"
@@ -11,10 +10,7 @@ func TestReservedSpaceIsUnseenAndGivenBack(t *testing.T) {
 	const reserve = 1 << 20
 	settings, topic := testStorage(), testTopic()
 	settings.PreallocateBytes, topic.SegmentBytes = reserve, 8<<20
-	store, err := Open(Options{Dir: t.TempDir(), BrokerID: 1, Settings: settings, Logger: slog.Default()})
-	wantError(t, err, nil)
-	l := store.Log(Name{"t", TopicID{1}, 0})
-	l.Configure(&topic, nil)
+	store, l := openOnDisk(t, t.TempDir(), settings, topic)
 	first := func() (size, unused int64) {
 		info, err := os.Stat(segmentPath(l.dir, 0, logSuffix))
 		wantError(t, err, nil)
@@ -22,7 +18,7 @@ func TestReservedSpaceIsUnseenAndGivenBack(t *testing.T) {
 	}
 
 	batch := batchOf(5<<20, 1)
-	_, err = produce(l, batch)
+	_, err := produce(l, batch)
 	wantError(t, err, nil)
 	size, unused := first()
 	equal(t, "the file's size", size, int64(len(batch)))
