@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -78,7 +79,7 @@ func TestHugeCounts(t *testing.T) {
 	counts := [][]byte{{0xff, 0xff, 0xff, 0xff, 0x0f}, {0xff, 0xff, 0xff, 0xff, 0x07}, {0x80, 0x80, 0x80, 0x80, 0x08}, {0x7f, 0xff, 0xff, 0xff}}
 	var before, after runtime.MemStats
 	for _, req := range everyRequest() {
-		data, start := rest(t, req), time.Now()
+		data, start := rest(t, req), cpuTime(t)
 		runtime.ReadMemStats(&before)
 		for at := range data {
 			for _, count := range counts {
@@ -86,10 +87,19 @@ func TestHugeCounts(t *testing.T) {
 			}
 		}
 		runtime.ReadMemStats(&after)
-		if used, took := after.TotalAlloc-before.TotalAlloc, time.Since(start); used > 16<<20 || took > 5*time.Second {
+		if used, took := after.TotalAlloc-before.TotalAlloc, cpuTime(t)-start; used > 16<<20 || took > 5*time.Second {
 			t.Errorf("%T v%d took %d bytes and %v", req, req.GetVersion(), used, took)
 		}
 	}
+}
+
+// cpuTime is what the process has used, which other work on the machine does not raise.
+func cpuTime(t *testing.T) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		t.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func decodeAny(t *testing.T, key, version int16, data []byte) {

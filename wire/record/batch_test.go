@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"reflect"
 	"slices"
 	"testing"
 
@@ -48,42 +47,4 @@ func TestSplit(t *testing.T) {
 			t.Errorf("damage was taken for %v", err)
 		}
 	}
-}
-
-func TestRecordsRoundTrip(t *testing.T) {
-	for _, codec := range codecs {
-		b, want := Build(BuildOptions{Codec: codec}, sample(now)...), sample(now)
-		b.SetBaseOffset(50)
-		for i := range want {
-			want[i].Offset += 50
-		}
-		if got := collect(t, b); !reflect.DeepEqual(got, want) {
-			t.Errorf("%s: got %+v", codec, got)
-		}
-		if got := collect(t, withPayload(Build(BuildOptions{}), codec)); len(got) != 0 {
-			t.Errorf("%s: an emptied batch gave %+v", codec, got)
-		}
-	}
-}
-
-// FuzzRecords reads bytes as a log would hold them: a batch gives its count or one error.
-func FuzzRecords(f *testing.F) {
-	for _, v := range verdicts(now) {
-		if len(v.data) < 1<<10 {
-			f.Add(v.data)
-		}
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		var records, failures int32
-		for _, err := range Batch(data).Records() {
-			if err != nil {
-				failures++
-			} else {
-				records++
-			}
-		}
-		if failures > 0 && records+failures != 1 || failures == 0 && records != max(0, Batch(data).Count()) {
-			t.Fatalf("%d records and %d errors", records, failures)
-		}
-	})
 }

@@ -35,22 +35,3 @@ func BenchmarkAdmit(b *testing.B) {
 		}
 	}
 }
-
-func TestAdmitDoesNotAllocate(t *testing.T) {
-	for _, codec := range codecs {
-		data, rules := typicalBatch(codec, recordsIn16KiB), defaultRules()
-		// The race detector makes pools drop items at random, so the best run counts.
-		fewest := 1.0
-		for range 50 {
-			fewest = min(fewest, testing.AllocsPerRun(1, func() {
-				budget := 1 << 20
-				if _, err := new(Checker).Admit(data, rules, now, &budget); err != nil {
-					t.Fatal(err)
-				}
-			}))
-		}
-		if fewest > 0 {
-			t.Errorf("%s allocates on every call", codec)
-		}
-	}
-}

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"math"
@@ -12,48 +11,6 @@ import (
 	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kerr"
 )
-
-var codecs = []Codec{None, Gzip, Snappy, LZ4, Zstd}
-
-// defaultRules are those of a Kafka topic with no settings, but for the decompressed size.
-func defaultRules() *Rules {
-	return &Rules{MaxBatchBytes: 1048588, MaxDecompressedBytes: 4 << 20, AllowZstd: true, MaxBeforeMs: math.MaxInt64, MaxAfterMs: 3_600_000}
-}
-
-func sample(nowMs int64) []Record {
-	return []Record{
-		{Timestamp: nowMs - 5, Key: []byte("k"), Value: bytes.Repeat([]byte("value "), 40), Headers: []Header{{"h", []byte("v")}, {"", nil}}},
-		{Offset: 1, Timestamp: nowMs, Key: []byte{}},
-		{Offset: 2, Timestamp: nowMs - 1<<40, Value: []byte{}},
-	}
-}
-
-// edit returns a changed copy of b with a true length and CRC.
-func edit(b Batch, change func(Batch)) Batch {
-	b = slices.Clone(b)
-	change(b)
-	b.Seal()
-	return b
-}
-
-// withPayload returns like's header over other bytes, said to be compressed with codec.
-func withPayload(like Batch, codec Codec, payload ...[]byte) Batch {
-	return edit(append(like[:HeaderSize:HeaderSize], slices.Concat(payload...)...), func(b Batch) {
-		b.putInt16(attributesAt, b.attributes()&^codecMask|int16(codec))
-	})
-}
-
-func compressed(codec Codec, plain []byte) []byte {
-	return assemble(make(Batch, HeaderSize), codec, plain)[HeaderSize:]
-}
-
-func lz4Frame(plain []byte, options ...lz4.Option) []byte {
-	var buf buffer
-	w := lz4.NewWriter(&buf)
-	must(w.Apply(options...))
-	writeStream(w, plain)
-	return buf.bytes
-}
 
 // lz4Raw frames blocks by hand.
 func lz4Raw(flags byte, blocks ...[]byte) []byte {
@@ -70,12 +27,6 @@ func legacyMessage(magic byte) []byte {
 	body = append(body, 0xff, 0xff, 0xff, 0xff, 0, 0, 0, 1, 'v')
 	m := binary.BigEndian.AppendUint32(make([]byte, 8), uint32(4+len(body)))
 	return append(binary.BigEndian.AppendUint32(m, crc32.ChecksumIEEE(body)), body...)
-}
-
-func flipped(b []byte, at int, bits byte) []byte {
-	b = slices.Clone(b)
-	b[(at+len(b))%len(b)] ^= bits
-	return b
 }
 
 // verdict is a record set and the code that it gets, nil if it is stored.

@@ -11,21 +11,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
-	"go.uber.org/goleak"
 )
-
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-// prose returns n bytes that compress about as well as logs do.
-func prose(n int) []byte {
-	words := []string{"order ", "created ", `"user":`, "status=200 ", "/api/v1/items/", "warehouse ", "\n"}
-	random := rand.New(rand.NewPCG(1, 2))
-	var p []byte
-	for len(p) < n {
-		p = append(append(p, words[random.IntN(len(words))]...), byte('0'+random.IntN(64)))
-	}
-	return p[:n]
-}
 
 func TestCodecNames(t *testing.T) {
 	for _, codec := range codecs {

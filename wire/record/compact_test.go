@@ -10,10 +10,7 @@ func listed(t *testing.T, b Batch) (text string) {
 	if err := b.CheckCRC(); err != nil {
 		t.Fatal(err)
 	}
-	for r, err := range b.Records() {
-		if err != nil {
-			t.Fatal(err)
-		}
+	for _, r := range collect(t, b) {
 		text += fmt.Sprintf("%d@%d %s null=%t %v; ", r.Offset, r.Timestamp, r.Key, r.Value == nil, r.Headers)
 	}
 	_, horizon := b.DeleteHorizon()
@@ -21,7 +18,7 @@ func listed(t *testing.T, b Batch) (text string) {
 }
 
 func TestCompactionKeepsWhatIdentifiesABatch(t *testing.T) {
-	for codec := None; codec <= Zstd; codec++ {
+	for _, codec := range codecs {
 		b := Build(BuildOptions{Codec: codec, Producer: &Producer{ID: 7, Sequence: 20}, Transactional: true},
 			Record{Timestamp: 5, Key: []byte("a"), Value: []byte("1")},
 			Record{Timestamp: 6, Key: []byte("b"), Headers: []Header{{"h", []byte{1}}}},
