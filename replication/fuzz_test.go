@@ -7,16 +7,8 @@ import (
 
 	"github.com/weir-mq/weir/internal/peer"
 	"github.com/weir-mq/weir/replication/rules"
+	"github.com/weir-mq/weir/wire/wiretest"
 )
-
-// splice overwrites a true message from some place on. An empty patch cuts it there.
-func splice(message []byte, at uint16, patch []byte) []byte {
-	start := int(at) % (len(message) + 1)
-	if len(patch) == 0 {
-		return message[:start]
-	}
-	return slices.Concat(message[:start], patch, message[min(start+len(patch), len(message)):])
-}
 
 // FuzzStream damages one request or one reply of a follower's stream. Whatever that says, neither
 // replica may commit past its log's end.
@@ -36,7 +28,7 @@ func FuzzStream(f *testing.F) {
 		}
 		request, _ := p.fetcher.nextRequest(rules.Peer{ID: followerID}, true)
 		if !isReply {
-			request = splice(request, at, patch)
+			request = wiretest.Spliced(request, at, patch)
 		}
 		p.reply = p.reply[:0]
 		if p.feed.Receive(0, request, time.Now()) == nil {
@@ -46,7 +38,7 @@ func FuzzStream(f *testing.F) {
 		if len(p.reply) > 0 {
 			reply := p.reply[peer.ReplyHeaderBytes:]
 			if isReply {
-				reply = splice(reply, at, patch)
+				reply = wiretest.Spliced(reply, at, patch)
 			}
 			_ = p.fetcher.apply(reply) // An error ends the connection.
 		}

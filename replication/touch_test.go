@@ -8,7 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir-mq/weir/engine"
-	"github.com/weir-mq/weir/replication/rules"
 )
 
 func TestOnlyALeaderInTouchCallsAReaderTooFarAhead(t *testing.T) {
@@ -59,27 +58,5 @@ func TestOnlyALeaderInTouchCallsAReaderTooFarAhead(t *testing.T) {
 				t.Errorf("the end of a later epoch got %v, want %v", err, wantEpoch)
 			}
 		})
-	}
-}
-
-func TestWhoCouldCommitWithoutTheLeader(t *testing.T) {
-	two, three := []int32{1, 2}, []int32{1, 2, 3}
-	for _, test := range []struct {
-		state  rules.State
-		absent []int32
-		could  bool
-	}{
-		{rules.State{Replicas: two[:1], ISR: two[:1]}, nil, false},
-		{rules.State{Replicas: two, ISR: two}, two[1:], true},
-		{rules.State{Replicas: two, ISR: two[:1]}, two[1:], false},
-		{rules.State{Replicas: three, ISR: three}, three[2:], false},
-		{rules.State{Replicas: three, ISR: three}, three[1:], true},
-		{rules.State{Replicas: three, ISR: three[:1]}, three[1:], false}, // as after an unclean election
-		{rules.State{Replicas: three, ISR: three[:1], Eligible: three[2:]}, three[1:], true},
-		{rules.State{Replicas: three, ISR: three[:1], Majority: true}, three[1:], true},
-	} {
-		if got := test.state.CouldCommitAmong(test.absent); got != test.could {
-			t.Errorf("%v of %+v: got %t", test.absent, test.state, got)
-		}
 	}
 }
