@@ -10,14 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// withAlice returns a secured broker with the topics "mine" and "hidden", and a connection of a user with the given rights.
-func withAlice(t *testing.T, rights ...string) (b *secured, alice *client, mine, hidden topic) {
-	b = startSecured(t)
-	b.admin.putUser("alice")
-	b.admin.grant("alice", rights...)
-	return b, b.as("alice"), topic{b.admin, "mine", createTopic(b.admin, "mine", 1)}, topic{b.admin, "hidden", createTopic(b.admin, "hidden", 1)}
-}
-
 func TestMetadataShowsOnlyWhatMayBeDescribed(t *testing.T) {
 	b, alice, mine, hidden := withAlice(t, "Read Topic mine", "Describe Topic new*", "Create Topic new-ok")
 	wantListed(t, call[*kmsg.MetadataResponse](alice, metadataFor(0)), "mine:1")
@@ -221,35 +213,4 @@ func TestDefaultIsDenyUnlessToldOtherwise(t *testing.T) {
 	wantListed(t, call[*kmsg.MetadataResponse](c, metadataFor(1, "t")), "t:1")
 	c.grant("alice", "Read Topic t")
 	wantListed(t, call[*kmsg.MetadataResponse](c, metadataFor(1, "t")), "t:TOPIC_AUTHORIZATION_FAILED")
-}
-
-// acls lists all of a cluster's.
-func (c *client) acls() (all []string) {
-	for _, r := range call[*kmsg.DescribeACLsResponse](c, &kmsg.DescribeACLsRequest{
-		Version: 3, ResourceType: kmsg.ACLResourceTypeAny, ResourcePatternType: kmsg.ACLResourcePatternTypeAny, Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
-	}).Resources {
-		for _, a := range r.ACLs {
-			all = append(all, fmt.Sprintf("%v %s %v %v %v %s", a.PermissionType, a.Principal, a.Operation, r.ResourcePatternType, r.ResourceType, r.ResourceName))
-		}
-	}
-	return all
-}
-
-func TestACLsAreCreatedDescribedAndDeleted(t *testing.T) {
-	b, alice, _, _ := withAlice(t, "Read Topic m*", "Read Topic m*")
-	bad, elsewhere, here := aclOf(t, "", "Read Topic t"), aclOf(t, "alice", "!All Topic mine"), aclOf(t, "alice", "Write Topic hidden")
-	elsewhere.Host, here.Host = "192.0.2.1", "127.0.0.1"
-	results := call[*kmsg.CreateACLsResponse](b.admin, &kmsg.CreateACLsRequest{Version: 1, Creations: []kmsg.CreateACLsRequestCreation{bad, elsewhere, here}}).Results
-	wantEqual(t, "codes", [3]int16{results[0].ErrorCode, results[1].ErrorCode, results[2].ErrorCode}, [3]int16{kerr.InvalidRequest.Code})
-	wantListed(t, call[*kmsg.MetadataResponse](alice, metadataFor(12)), "hidden:1 mine:1")
-	b.admin.grant("bob", "!Alter Cluster")
-	wantEqual(t, "ACLs", strings.Join(b.admin.acls(), "; "), "ALLOW User:alice WRITE LITERAL TOPIC hidden; ALLOW User:alice READ PREFIXED TOPIC m; "+
-		"DENY User:alice ALL LITERAL TOPIC mine; DENY User:bob ALTER LITERAL CLUSTER kafka-cluster")
-	wantEqual(t, "deleted", len(call[*kmsg.DeleteACLsResponse](b.admin, revocationOf("alice")).Results[0].MatchingACLs), 3)
-	wantEqual(t, "ACLs left", len(b.admin.acls()), 1)
-
-	open := dial(t, start(t))
-	for _, req := range []kmsg.Request{&kmsg.CreateACLsRequest{Version: 3, Creations: []kmsg.CreateACLsRequestCreation{here}}, revocationOf("alice"), &kmsg.DescribeACLsRequest{Version: 3}} {
-		wantEqual(t, "with security off", outcomesOf(call[kmsg.Response](open, req)), "SECURITY_DISABLED")
-	}
 }

@@ -1,24 +1,11 @@
 package broker_test
 
 import (
-	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-func (x transactor) wantPartitions(topic string, want ...int32) {
-	x.t.Helper()
-	var got []int32
-	for _, t := range x.describe().Topics {
-		if t.Topic == topic {
-			got = slices.Sorted(slices.Values(t.Partitions))
-		}
-	}
-	wantEqual(x.t, "partitions of "+topic, fmt.Sprint(got), fmt.Sprint(want))
-}
 
 func TestTxnAddPartitions(t *testing.T) {
 	tp := transactionalTopic(t, 3)

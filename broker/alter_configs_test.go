@@ -10,14 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-type settingToAlter = kmsg.AlterConfigsRequestResourceConfig
-
-func alterationOf(version int16, kind kmsg.ConfigResourceType, name string, settings ...settingToAlter) *kmsg.AlterConfigsRequest {
-	return &kmsg.AlterConfigsRequest{
-		Version: version, Resources: []kmsg.AlterConfigsRequestResource{{ResourceType: kind, ResourceName: name, Configs: settings}},
-	}
-}
-
 func TestAlterConfigsReplacesAllSettings(t *testing.T) {
 	c := dial(t, start(t))
 	atEveryVersion(t, kmsg.AlterConfigs, func(t *testing.T, v int16) {

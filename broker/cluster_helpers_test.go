@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"fmt"
 	"log/slog"
 	"maps"
 	"path/filepath"
@@ -204,4 +205,27 @@ func (c *cluster) createAssigned(name string, assignment [][]int32, settings ...
 		c.t.Fatalf("cannot create %s: error %d: %s", name, created.ErrorCode, *created.ErrorMessage)
 	}
 	return created.TopicID
+}
+
+func (c *cluster) leaderOf(topic string) int32 {
+	c.t.Helper()
+	return c.awaitPartition("a leader", topic, 0, func(p kmsg.MetadataResponseTopicPartition) bool { return c.running[p.Leader] != nil }).Leader
+}
+
+// awaitPlaced waits until partition 0 has exactly these replicas, all in sync, and returns its leader.
+func (c *cluster) awaitPlaced(topic string, replicas ...int32) int32 {
+	c.t.Helper()
+	return c.awaitPartition(fmt.Sprint("replicas ", replicas), topic, 0, func(p kmsg.MetadataResponseTopicPartition) bool {
+		return slices.Equal(p.Replicas, replicas) && len(p.ISR) == len(replicas)
+	}).Leader
+}
+
+// filledTopic makes a topic of one partition with count records of a size, each in its own batch.
+func (c *cluster) filledTopic(name string, replicas []int32, count, size int) topic {
+	c.t.Helper()
+	tp := topic{c.dial(replicas[0]), name, c.createAssigned(name, [][]int32{replicas})}
+	for range count {
+		tp.store(batchOf(strings.Repeat("x", size)))
+	}
+	return tp
 }

@@ -11,15 +11,6 @@ import (
 	"github.com/weir-mq/weir/wire/record"
 )
 
-// commitOffset commits a group's offset for partition 0 as part of the transaction.
-func (x transactor) commitOffset(g testGroup, offset int64) {
-	x.t.Helper()
-	x.want("TxnOffsetCommit", call[*kmsg.TxnOffsetCommitResponse](x.client, &kmsg.TxnOffsetCommitRequest{
-		Version: 5, TransactionalID: x.txnID, Group: g.id, ProducerID: x.producerID, ProducerEpoch: x.epoch, Generation: -1,
-		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: x.name, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: offset}}}},
-	}).Topics[0].Partitions[0].ErrorCode, nil)
-}
-
 // awaitCompacted waits until partition 0 of a topic is down to so many records and markers.
 func awaitCompacted(c *client, name string, records, markers int) {
 	c.t.Helper()
@@ -39,25 +30,6 @@ func awaitCompacted(c *client, name string, records, markers int) {
 			}
 		}
 	})
-}
-
-func TestOffsetsAndRecordsOfATransactionEndTogether(t *testing.T) {
-	g := newGroup(t, startCoordinator(t))
-	x := newTransactor(newTopic(g.client, 1))
-	x.write(newProduce, 0, "a")
-	x.commitOffset(g, 1)
-	x = x.end(newEnd, true)
-	x.write(newProduce, 0, "b")
-	x.commitOffset(g, 2)
-	x = x.end(newEnd, false)
-	wantEqual(t, "offsets after an abort", g.offsets(true), "1")
-
-	x.write(newProduce, 0, "c")
-	x.commitOffset(g, 3)
-	wantEqual(t, "offsets meanwhile", g.offsets(true), "UNSTABLE_OFFSET_COMMIT")
-	x.successor(60000)
-	wantEqual(t, "offsets after fencing", g.offsets(true), "1")
-	x.wantLog("a COMMIT b ABORT c ABORT aborted@2 aborted@4 6/6")
 }
 
 func TestCoordinatorsLoadFromCompactedTopics(t *testing.T) {

@@ -48,13 +48,3 @@ func TestCreatePartitionsRefusals(t *testing.T) {
 	}
 	wantListed(t, call[*kmsg.MetadataResponse](c, metadataFor(12)), "a:3")
 }
-
-func TestInternalTopicsCannotGrow(t *testing.T) {
-	g := newGroup(t, startCoordinator(t))
-	g.wantCommit(g.commitOf(newTransactor(newTopic(g.client, 1)).topic, 1), nil)
-	for _, name := range []string{"__consumer_offsets", "__transaction_state"} {
-		req := &kmsg.CreatePartitionsRequest{Version: 3, Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: name, Count: 50}}}
-		wantAnswer(t, name, call[*kmsg.CreatePartitionsResponse](g.client, req).Topics[0].ErrorCode, kerr.InvalidTopicException)
-	}
-	wantEqual(t, "offsets", g.offsets(false), "1")
-}

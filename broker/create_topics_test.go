@@ -11,12 +11,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-type topicToCreate = kmsg.CreateTopicsRequestTopic
-
-func shapedTopic(name string, partitions int32, factor int16) topicToCreate {
-	return topicToCreate{Topic: name, NumPartitions: partitions, ReplicationFactor: factor}
-}
-
 func topicWithSetting(name, setting string, value *string) topicToCreate {
 	t := shapedTopic(name, -1, -1)
 	t.Configs = []kmsg.CreateTopicsRequestTopicConfig{{Name: setting, Value: value}}

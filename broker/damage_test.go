@@ -6,14 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/weir-mq/weir/broker"
 )
 
 const (
@@ -230,19 +226,6 @@ func TestLonePartitionThatRecoveryFindsDamagedTakesNoWrites(t *testing.T) {
 	wantProduced(t, "a write", tp.produce(tp.produceOf(batchOf("more")))[0], kerr.KafkaStorageError, -1)
 }
 
-// awaitFailure waits for a broker to fail for the given cause.
-func awaitFailure(t *testing.T, b *broker.Broker, cause string) {
-	t.Helper()
-	select {
-	case err := <-b.Failed():
-		if !strings.Contains(err.Error(), cause) {
-			t.Errorf("the broker has failed with %q, want %q", err, cause)
-		}
-	case <-time.After(patience):
-		t.Fatal("the broker has not failed")
-	}
-}
-
 func TestLeaderWhoseFolderHasGoneAcknowledgesNothingAndGivesWay(t *testing.T) {
 	d := newDamageTest(t, "isr")
 	d.fill()
@@ -254,17 +237,4 @@ func TestLeaderWhoseFolderHasGoneAcknowledgesNothingAndGivesWay(t *testing.T) {
 	wantProduced(t, "a write", tp.produce(tp.produceOf(batchOf("lost")))[0], kerr.NotLeaderForPartition, -1)
 	p := d.awaitPartition("another leader", "t", 0, func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader > 1 })
 	d.on(p.Leader).store(batchOf("more"))
-}
-
-func TestFailureOfTheMetadataStoreFailsTheBroker(t *testing.T) {
-	dir := t.TempDir()
-	b, err := broker.Start(broker.Config{DataDir: dir, Listen: "127.0.0.1:0"})
-	must(t, err)
-	defer func() { _ = b.Close() }() // it reports the failure again
-	tp := newTopic(dial(t, b), 1)
-	must(t, os.Remove(filepath.Join(dir, "metadata.db")))
-	tp.send(&kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{{Topic: "u", NumPartitions: 1, ReplicationFactor: 1}}})
-	awaitFailure(t, b, "the metadata store has failed")
-	tp = tp.on(b)
-	wantProduced(t, "a write", tp.produce(tp.produceOf(batchOf("lost")))[0], kerr.NotLeaderForPartition, -1)
 }

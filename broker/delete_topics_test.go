@@ -7,10 +7,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-func deletionFor(version int16, name string) *kmsg.DeleteTopicsRequest {
-	return &kmsg.DeleteTopicsRequest{Version: version, TopicNames: []string{name}, Topics: []kmsg.DeleteTopicsRequestTopic{{Topic: &name}}}
-}
-
 func TestDeleteTopicsAtEveryVersion(t *testing.T) {
 	c := dial(t, start(t))
 	atEveryVersion(t, kmsg.DeleteTopics, func(t *testing.T, v int16) {
@@ -59,41 +55,4 @@ func TestDeleteTopicsWhenDisabled(t *testing.T) {
 		wantAnswer(t, v, call[*kmsg.DeleteTopicsResponse](c, deletionFor(v, "a")).Topics[0].ErrorCode, want)
 	}
 	wantListed(t, call[*kmsg.MetadataResponse](c, metadataFor(12)), "a:1")
-}
-
-func TestInternalTopicsAreDeletedOnlyOnRequest(t *testing.T) {
-	for setting, want := range map[string]*kerr.Error{"num.partitions=1": kerr.InvalidTopicException, "delete.internal.topic.enable=true": nil} {
-		b := startCoordinator(t, setting)
-		g := newGroup(t, b)
-		tp := newTopic(g.client, 1)
-		g.wantCommit(g.commitOf(tp, 7), nil)
-		newTransactor(tp)
-		for _, internal := range call[*kmsg.MetadataResponse](g.client, metadataFor(12, "__consumer_offsets", "__transaction_state")).Topics {
-			req := &kmsg.DeleteTopicsRequest{Version: 6, Topics: []kmsg.DeleteTopicsRequestTopic{{TopicID: internal.TopicID}}}
-			wantAnswer(t, *internal.Topic, call[*kmsg.DeleteTopicsResponse](g.client, req).Topics[0].ErrorCode, want)
-		}
-		wantEqual(t, "the offset is kept", g.offsets(false) == "7", want != nil)
-	}
-}
-
-func TestInternalTopicsStayCompacted(t *testing.T) {
-	const name, policy = "__consumer_offsets", "cleanup.policy"
-	c := dial(t, start(t))
-	wantCompacted := func(after string) {
-		t.Helper()
-		req := &kmsg.DescribeConfigsRequest{Version: 4, Resources: []kmsg.DescribeConfigsRequestResource{
-			{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name, ConfigNames: []string{policy}},
-		}}
-		wantEqual(t, after, *call[*kmsg.DescribeConfigsResponse](c, req).Resources[0].Configs[0].Value, "compact")
-	}
-	replace := func(want *kerr.Error, settings ...kmsg.AlterConfigsRequestResourceConfig) {
-		t.Helper()
-		req := &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name, Configs: settings}}}
-		wantAnswer(t, settings, call[*kmsg.AlterConfigsResponse](c, req).Resources[0].ErrorCode, want)
-		wantCompacted("a change")
-	}
-	createTopic(c, name, 1)
-	wantCompacted("its creation")
-	replace(nil)
-	replace(kerr.InvalidConfig, kmsg.AlterConfigsRequestResourceConfig{Name: policy, Value: new("compact,delete")})
 }

@@ -10,30 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const (
-	ofTopic  = kmsg.ConfigResourceTypeTopic
-	ofBroker = kmsg.ConfigResourceTypeBroker
-)
-
-func descriptionOf(version int16, kind kmsg.ConfigResourceType, name string, settings ...string) *kmsg.DescribeConfigsRequest {
-	return &kmsg.DescribeConfigsRequest{
-		Version: version, Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: kind, ResourceName: name, ConfigNames: settings}},
-	}
-}
-
-// wantDescribed compares the settings of a reply's first resource, each as "name=value SOURCE".
-func wantDescribed(t *testing.T, resp *kmsg.DescribeConfigsResponse, want ...string) {
-	t.Helper()
-	wantAnswer(t, "description", resp.Resources[0].ErrorCode, nil)
-	var got []string
-	for _, s := range resp.Resources[0].Configs {
-		got = append(got, fmt.Sprintf("%s=%s %v", s.Name, *s.Value, s.Source))
-	}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
 func TestDescribeConfigsAtEveryVersion(t *testing.T) {
 	c := dial(t, start(t, "message.max.bytes=5000"))
 	createTopic(c, "a", 1, "max.message.bytes=4000")

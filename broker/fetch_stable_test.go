@@ -29,24 +29,6 @@ func TestTxnReadCommitted(t *testing.T) {
 	wantEqual(t, "after y's marker", logOf(t, tp.fetch(tp.stableFetchOf(4))[0]), "z ABORT COMMIT aborted@1 7/7")
 }
 
-func TestTxnListOffsetsStopsAtTheLastStableOffset(t *testing.T) {
-	x := newTransactor(transactionalTopic(t, 1))
-	want := func(isolation int8, timestamp, want int64) {
-		t.Helper()
-		req := x.offsetsOf(timestamp)
-		req.IsolationLevel = isolation
-		wantEqual(t, "offset", x.listOffsets(req)[0].Offset, want)
-	}
-	x.write(newProduce, 0, "a")
-	want(0, -1, 1)
-	want(0, 1, 0)
-	want(1, -1, 0)
-	want(1, 1, -1)
-	x.end(newEnd, true)
-	want(1, -1, 2)
-	want(1, 1, 0)
-}
-
 func TestMarkerWakesAWaitingFetch(t *testing.T) {
 	b := start(t, smallStateTopics...)
 	x := newTransactor(newTopic(dial(t, b), 1))

@@ -100,15 +100,6 @@ func (s scene) fill(v reflect.Value, name string) {
 	}
 }
 
-func has(name string, parts ...string) bool {
-	for _, part := range parts {
-		if strings.Contains(name, part) {
-			return true
-		}
-	}
-	return false
-}
-
 func (s scene) number(name string) int64 {
 	switch {
 	case has(name, ".ProducerID"):

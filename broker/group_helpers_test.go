@@ -29,11 +29,6 @@ func startCoordinator(t testing.TB, settings ...string) *broker.Broker {
 	return b
 }
 
-func awaitGroups(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	(&cluster{t: t}).until(what, holds)
-}
-
 // A testGroup makes requests about itself.
 type testGroup struct {
 	*client
@@ -184,65 +179,28 @@ func (g testGroup) form(members ...*joiner) {
 	}
 }
 
-// A beater is a member of a consumer-protocol group.
-type beater struct {
-	testGroup
-	member   string
-	instance *string
-	topic    topic
-	epoch    int32
-	assigned []int32 // of any topic
-}
-
-func (g testGroup) beater(member string, tp topic) *beater {
-	return &beater{testGroup: g, member: member, topic: tp}
-}
-
-// beatOf is the member's next heartbeat, which says no more than it must.
-func (m *beater) beatOf() *kmsg.ConsumerGroupHeartbeatRequest {
-	req := &kmsg.ConsumerGroupHeartbeatRequest{Version: 1, Group: m.id, MemberID: m.member, InstanceID: m.instance, MemberEpoch: m.epoch, RebalanceTimeoutMillis: -1}
-	if m.epoch == 0 {
-		req.RebalanceTimeoutMillis, req.SubscribedTopicNames, req.Topics = longPoll, []string{m.topic.name}, []kmsg.ConsumerGroupHeartbeatRequestTopic{}
+func (c *client) awaitCoordinators() {
+	for kind := range int8(2) {
+		call[*kmsg.FindCoordinatorResponse](c, &kmsg.FindCoordinatorRequest{Version: 1, CoordinatorType: kind})
 	}
-	return req
+	awaitGroups(c.t, "the shards to load", func() bool {
+		return call[*kmsg.ListGroupsResponse](c, &kmsg.ListGroupsRequest{}).ErrorCode == 0 &&
+			call[*kmsg.ListTransactionsResponse](c, &kmsg.ListTransactionsRequest{}).ErrorCode == 0
+	})
 }
 
-// ackOf is a heartbeat that confirms the assignment.
-func (m *beater) ackOf() *kmsg.ConsumerGroupHeartbeatRequest {
-	req := m.beatOf()
-	req.Topics = []kmsg.ConsumerGroupHeartbeatRequestTopic{{TopicID: m.topic.id, Partitions: m.assigned}}
-	return req
+func (g testGroup) wantDeletion(want *kerr.Error) {
+	g.t.Helper()
+	wantAnswer(g.t, "deletion", call[*kmsg.DeleteGroupsResponse](g.client, &kmsg.DeleteGroupsRequest{Groups: []string{g.id}}).Groups[0].ErrorCode, want)
 }
 
-// beat returns the member's epoch and partitions after a heartbeat, or its error.
-func (m *beater) beat(req *kmsg.ConsumerGroupHeartbeatRequest) string {
-	resp := call[*kmsg.ConsumerGroupHeartbeatResponse](m.client, req)
-	if resp.ErrorCode != 0 {
-		return kerr.TypedErrorForCode(resp.ErrorCode).Message
+func (g testGroup) wantOffsetDelete(tp topic, want *kerr.Error) {
+	g.t.Helper()
+	resp := call[*kmsg.OffsetDeleteResponse](g.client, &kmsg.OffsetDeleteRequest{
+		Group: g.id, Topics: []kmsg.OffsetDeleteRequestTopic{{Topic: tp.name, Partitions: []kmsg.OffsetDeleteRequestTopicPartition{{}}}},
+	})
+	if resp.ErrorCode == 0 {
+		resp.ErrorCode = resp.Topics[0].Partitions[0].ErrorCode
 	}
-	if m.member, m.epoch = *resp.MemberID, resp.MemberEpoch; resp.Assignment != nil {
-		m.assigned = nil
-		for _, t := range resp.Assignment.Topics {
-			m.assigned = append(m.assigned, t.Partitions...)
-		}
-	}
-	return fmt.Sprint(m.epoch, m.assigned)
+	wantAnswer(g.t, "deleting an offset", resp.ErrorCode, want)
 }
-
-func (m *beater) want(req *kmsg.ConsumerGroupHeartbeatRequest, want string) {
-	m.t.Helper()
-	wantEqual(m.t, "heartbeat of "+m.member, m.beat(req), want)
-}
-
-func (m *beater) leaveOf(epoch int32) *kmsg.ConsumerGroupHeartbeatRequest {
-	req := m.beatOf()
-	req.MemberEpoch = epoch
-	return req
-}
-
-func (g testGroup) describeConsumer() kmsg.ConsumerGroupDescribeResponseGroup {
-	return call[*kmsg.ConsumerGroupDescribeResponse](g.client, &kmsg.ConsumerGroupDescribeRequest{Version: 1, Groups: []string{g.id}}).Groups[0]
-}
-
-// soonMs is a timeout that a test waits out.
-const soonMs = 50

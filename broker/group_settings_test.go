@@ -9,8 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const ofGroup = kmsg.ConfigResourceTypeGroupConfig
-
 func TestGroupSettingsReachEveryBrokerAndOutliveARestart(t *testing.T) {
 	c := startCluster(t, 2, "group.share.delivery.count.limit=3")
 	const id = "any/text é"

@@ -6,43 +6,15 @@ import (
 	"iter"
 	"math/rand/v2"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-)
 
-// outcomesOf lists the distinct errors anywhere in a response. It is "OK" if every code is 0, and "" if there is no code.
-func outcomesOf(resp kmsg.Response) string {
-	var errs []string
-	var outcome string
-	var visit func(v reflect.Value)
-	visit = func(v reflect.Value) {
-		switch {
-		case v.Kind() == reflect.Slice:
-			for i := range v.Len() {
-				visit(v.Index(i))
-			}
-		case v.Kind() == reflect.Struct:
-			if code := v.FieldByName("ErrorCode"); code.IsValid() {
-				if outcome = "OK"; code.Int() != 0 {
-					errs = append(errs, kerr.TypedErrorForCode(int16(code.Int())).Message)
-				}
-			}
-			for i := range v.NumField() {
-				visit(v.Field(i))
-			}
-		}
-	}
-	if visit(reflect.ValueOf(resp).Elem()); errs == nil {
-		return outcome
-	}
-	slices.Sort(errs)
-	return strings.Join(slices.Compact(errs), " ")
-}
+	"github.com/weir-mq/weir/coord/share"
+)
 
 // documentedRights are what Kafka's documentation asks for each API, in the order in which it checks them. Operations
 // with a | between them do as well as each other. An API that has none answers any client that has logged in.
@@ -140,16 +112,6 @@ func newWalk(t *testing.T) walk {
 	s.x.add(0)
 	s.x.write(oldProduce, 0, "open")
 	return walk{b, s}
-}
-
-func (c *client) awaitCoordinators() {
-	for kind := range int8(2) {
-		call[*kmsg.FindCoordinatorResponse](c, &kmsg.FindCoordinatorRequest{Version: 1, CoordinatorType: kind})
-	}
-	awaitGroups(c.t, "the shards to load", func() bool {
-		return call[*kmsg.ListGroupsResponse](c, &kmsg.ListGroupsRequest{}).ErrorCode == 0 &&
-			call[*kmsg.ListTransactionsResponse](c, &kmsg.ListTransactionsRequest{}).ErrorCode == 0
-	})
 }
 
 // steps yields the rights of each API, with a request of each version that takes them. Deletions come last.
@@ -309,4 +271,15 @@ func TestStringTooLongToPassOnEndsItsConnection(t *testing.T) {
 	must(t, err)
 	c.wantClosed()
 	wantEqual(t, "the cause is logged", b.logged("malformed request"), true)
+}
+
+// outsideAShareSession makes a made-up request into one that gets as far as its topic.
+func outsideAShareSession(req kmsg.Request) kmsg.Request {
+	switch req := req.(type) {
+	case *kmsg.ShareFetchRequest:
+		req.MaxRecords, req.ForgottenTopicsData, req.Topics[0].Partitions[0].AcknowledgementBatches = 1, nil, nil
+	case *kmsg.ShareAcknowledgeRequest:
+		req.MemberID = share.RedriveRequest("", share.Partition{}, share.Redrive{}, nil).MemberID
+	}
+	return req
 }

@@ -1,18 +1,11 @@
 package broker_test
 
 import (
-	"net"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-// hangUp looks to the broker like a client's death, but lets the test read what it answers.
-func (c *client) hangUp() {
-	c.t.Helper()
-	must(c.t, c.Conn.(*net.TCPConn).CloseWrite())
-}
 
 func TestFetchDoesNotOutliveItsClient(t *testing.T) {
 	tp := newTopic(dial(t, start(t)), 1)

@@ -1,14 +1,15 @@
 package broker_test
 
 import (
-	"encoding/binary"
+	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/goleak"
 
@@ -17,6 +18,12 @@ import (
 
 // patience bounds every wait, so that a hang fails its own test.
 const patience = time.Minute
+
+// longPoll is a wait that outlasts patience, so only a wake-up ends it in time.
+const longPoll = int32(10 * patience / time.Millisecond)
+
+// soonMs is a timeout that a test waits out.
+const soonMs = 50
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -45,100 +52,79 @@ func startLogging(t testing.TB, log io.Writer, settings ...string) *broker.Broke
 	return b
 }
 
-// A client speaks the protocol by hand, at exactly the versions that it is given.
-type client struct {
-	t testing.TB
-	net.Conn
-	sent, received int32
+// awaitFailure waits for a broker to fail for the given cause.
+func awaitFailure(t *testing.T, b *broker.Broker, cause string) {
+	t.Helper()
+	select {
+	case err := <-b.Failed():
+		if !strings.Contains(err.Error(), cause) {
+			t.Errorf("the broker has failed with %q, want %q", err, cause)
+		}
+	case <-time.After(patience):
+		t.Fatal("the broker has not failed")
+	}
 }
 
-func dial(t testing.TB, b *broker.Broker) *client {
-	t.Helper()
-	return dialAddr(t, b.Addr())
+// A journal is a broker's log.
+type journal struct {
+	sync.Mutex
+	text strings.Builder
 }
 
-func dialAddr(t testing.TB, addr string) *client {
+func (j *journal) Write(line []byte) (int, error) {
+	j.Lock()
+	defer j.Unlock()
+	return j.text.Write(line)
+}
+
+func (j *journal) await(t *testing.T, text string) {
 	t.Helper()
-	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", addr)
+	awaitGroups(t, text, func() bool {
+		j.Lock()
+		defer j.Unlock()
+		return strings.Contains(j.text.String(), text)
+	})
+}
+
+func awaitGroups(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	(&cluster{t: t}).until(what, holds)
+}
+
+// atEveryVersion runs test once for each version of an API that kmsg knows.
+func atEveryVersion(t *testing.T, key kmsg.Key, test func(t *testing.T, version int16)) {
+	for version := range key.Request().MaxVersion() + 1 {
+		t.Run(fmt.Sprintf("v%d", version), func(t *testing.T) { test(t, version) })
+	}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = conn.Close() })
-	return &client{t: t, Conn: conn}
 }
 
-// send writes the requests in one piece.
-func (c *client) send(requests ...kmsg.Request) {
-	c.t.Helper()
-	var data []byte
-	for _, req := range requests {
-		c.sent++
-		data = append(data, kmsg.NewRequestFormatter(kmsg.FormatterClientID("test")).AppendRequest(nil, req, c.sent)...)
-	}
-	if _, err := c.Write(data); err != nil {
-		c.t.Fatal(err)
+func wantEqual[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %.300v, want %.300v", what, fmt.Sprint(got), fmt.Sprint(want))
 	}
 }
 
-// frame reads the next reply, without its length.
-func (c *client) frame() ([]byte, error) {
-	var size int32
-	if err := c.SetReadDeadline(time.Now().Add(patience)); err != nil {
-		return nil, err
+// wantAnswer compares an error code with want, which is nil for success.
+func wantAnswer(t *testing.T, what any, code int16, want *kerr.Error) {
+	t.Helper()
+	if got := kerr.TypedErrorForCode(code); got != want {
+		t.Errorf("%+v: got %v, want %v", what, got, want)
 	}
-	if err := binary.Read(c, binary.BigEndian, &size); err != nil {
-		return nil, err
-	}
-	frame := make([]byte, size)
-	_, err := io.ReadFull(c, frame)
-	return frame, err
 }
 
-// receive reads the next reply as the answer to req. Replies must come in order.
-func receive[Resp kmsg.Response](c *client, req kmsg.Request) Resp {
-	c.t.Helper()
-	frame, err := c.frame()
-	if err != nil {
-		c.t.Fatalf("no answer to %s: %v", kmsg.NameForKey(req.Key()), err)
+func has(name string, parts ...string) bool {
+	for _, part := range parts {
+		if strings.Contains(name, part) {
+			return true
+		}
 	}
-	return answerIn[Resp](c, req, frame)
-}
-
-func answerIn[Resp kmsg.Response](c *client, req kmsg.Request, frame []byte) Resp {
-	c.t.Helper()
-	id, body := int32(binary.BigEndian.Uint32(frame)), frame[4:]
-	if id <= c.received {
-		c.t.Fatalf("answer %d came after answer %d", id, c.received)
-	}
-	c.received = id
-	resp := req.ResponseKind()
-	if resp.IsFlexible() && req.Key() != kmsg.ApiVersions.Int16() {
-		body = body[1:]
-	}
-	if err := resp.ReadFrom(body); err != nil {
-		c.t.Fatal(err)
-	}
-	return resp.(Resp)
-}
-
-func call[Resp kmsg.Response](c *client, req kmsg.Request) Resp {
-	c.t.Helper()
-	c.send(req)
-	return receive[Resp](c, req)
-}
-
-// createTopic makes a topic with the given key=value settings, and returns its id.
-func createTopic(c *client, name string, partitions int32, settings ...string) [16]byte {
-	c.t.Helper()
-	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: partitions, ReplicationFactor: -1}
-	for _, setting := range settings {
-		key, value, _ := strings.Cut(setting, "=")
-		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: &value})
-	}
-	req := &kmsg.CreateTopicsRequest{Version: 7, TimeoutMillis: 30000, Topics: []kmsg.CreateTopicsRequestTopic{topic}}
-	created := call[*kmsg.CreateTopicsResponse](c, req).Topics[0]
-	if created.ErrorCode != 0 {
-		c.t.Fatalf("cannot create %s: error %d: %s", name, created.ErrorCode, *created.ErrorMessage)
-	}
-	return created.TopicID
+	return false
 }

@@ -2,6 +2,8 @@ package broker_test
 
 import (
 	"crypto/tls"
+	"errors"
+	"io"
 	"net/http"
 	"testing"
 )
@@ -47,4 +49,18 @@ func TestHTTPTakesAClientsCertificate(t *testing.T) {
 	wantEqual(t, "no certificate", b.status(restrictedPath, b.ca.trusting("")), http.StatusUnauthorized)
 	wantEqual(t, "no right", b.status(restrictedPath, b.ca.trusting(b.ca.issue("bob"))), http.StatusForbidden)
 	wantEqual(t, "with the right", b.status(restrictedPath, b.ca.trusting(b.ca.issue("alice"))), http.StatusOK)
+}
+
+func TestHealthProbes(t *testing.T) {
+	wantEqual(t, "address when off", start(t).HTTPAddr(), "")
+	b := start(t, "http.listener=127.0.0.1:0")
+	for path, want := range map[string]string{"/healthz": "200 OK: ok\n", "/readyz": "200 OK: ok\n", "/nothing": "404 Not Found: 404 page not found\n"} {
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+b.HTTPAddr()+path, nil)
+		must(t, err)
+		resp, err := http.DefaultClient.Do(req)
+		must(t, err)
+		body, err := io.ReadAll(resp.Body)
+		must(t, errors.Join(err, resp.Body.Close()))
+		wantEqual(t, path, resp.Status+": "+string(body), want)
+	}
 }

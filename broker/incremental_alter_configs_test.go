@@ -7,27 +7,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-type settingEdit = kmsg.IncrementalAlterConfigsRequestResourceConfig
-
-func editOf(kind kmsg.ConfigResourceType, name string, edits ...settingEdit) *kmsg.IncrementalAlterConfigsRequest {
-	return &kmsg.IncrementalAlterConfigsRequest{
-		Version: 1, Resources: []kmsg.IncrementalAlterConfigsRequestResource{{ResourceType: kind, ResourceName: name, Configs: edits}},
-	}
-}
-
-func setTo(name, value string) settingEdit { return settingEdit{Name: name, Value: &value} }
-func unset(name string) settingEdit {
-	return settingEdit{Name: name, Op: kmsg.IncrementalAlterConfigOpDelete}
-}
-
-func appendTo(name, value string) settingEdit {
-	return settingEdit{Name: name, Op: kmsg.IncrementalAlterConfigOpAppend, Value: &value}
-}
-
-func subtractFrom(name, value string) settingEdit {
-	return settingEdit{Name: name, Op: kmsg.IncrementalAlterConfigOpSubtract, Value: &value}
-}
-
 func TestIncrementalAlterConfigsEditsLists(t *testing.T) {
 	const policy = "cleanup.policy"
 	c := dial(t, start(t))

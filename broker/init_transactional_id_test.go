@@ -9,14 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// fencedAt returns the fencing error for a version, given the first that has PRODUCER_FENCED.
-func fencedAt(version, first int16) *kerr.Error {
-	if version < first {
-		return kerr.InvalidProducerEpoch
-	}
-	return kerr.ProducerFenced
-}
-
 func TestTxnIDKeepsItsProducerID(t *testing.T) {
 	first := newTransactor(transactionalTopic(t, 1))
 	wantEqual(t, "first epoch", first.epoch, 0)

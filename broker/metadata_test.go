@@ -1,59 +1,13 @@
 package broker_test
 
 import (
-	"cmp"
 	"fmt"
 	"math"
-	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-// atEveryVersion runs test once for each version of an API that kmsg knows.
-func atEveryVersion(t *testing.T, key kmsg.Key, test func(t *testing.T, version int16)) {
-	for version := range key.Request().MaxVersion() + 1 {
-		t.Run(fmt.Sprintf("v%d", version), func(t *testing.T) { test(t, version) })
-	}
-}
-
-// wantAnswer compares an error code with want, which is nil for success.
-func wantAnswer(t *testing.T, what any, code int16, want *kerr.Error) {
-	t.Helper()
-	if got := kerr.TypedErrorForCode(code); got != want {
-		t.Errorf("%+v: got %v, want %v", what, got, want)
-	}
-}
-
-func metadataFor(version int16, names ...string) *kmsg.MetadataRequest {
-	req := &kmsg.MetadataRequest{Version: version}
-	for _, name := range names {
-		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &name})
-	}
-	return req
-}
-
-// listedTopics gives the topics of a reply as "name:partitions" or "name:ERROR".
-func listedTopics(resp *kmsg.MetadataResponse) string {
-	var list []string
-	for _, t := range resp.Topics {
-		outcome := strconv.Itoa(len(t.Partitions))
-		if err := kerr.TypedErrorForCode(t.ErrorCode); err != nil {
-			outcome = err.Message
-		}
-		list = append(list, *cmp.Or(t.Topic, new("null"))+":"+outcome)
-	}
-	return strings.Join(list, " ")
-}
-
-func wantListed(t *testing.T, resp *kmsg.MetadataResponse, want string) {
-	t.Helper()
-	if got := listedTopics(resp); got != want {
-		t.Errorf("got topics %q, want %q", got, want)
-	}
-}
 
 func TestMetadataDescribesTheCluster(t *testing.T) {
 	b := start(t, "broker.rack=east", "auto.create.topics.enable=false")
@@ -120,4 +74,30 @@ func TestMetadataCreatesTopics(t *testing.T) {
 	if resp.Topics[0].IsInternal || !resp.Topics[3].IsInternal {
 		t.Errorf("wrong internal marks in %+v", resp.Topics)
 	}
+}
+
+func TestAnswersAboutAllTopicsShareOneDescription(t *testing.T) {
+	const topics = 500
+	c := dial(t, start(t))
+	create := &kmsg.CreateTopicsRequest{}
+	for i := range topics {
+		create.Topics = append(create.Topics, kmsg.CreateTopicsRequestTopic{Topic: fmt.Sprint("t", i), NumPartitions: 1, ReplicationFactor: 1})
+	}
+	call[*kmsg.CreateTopicsResponse](c, create)
+
+	all := &kmsg.MetadataRequest{Version: 8, IncludeTopicAuthorizedOperations: true}
+	call[*kmsg.MetadataResponse](c, all)
+	all.IncludeTopicAuthorizedOperations = false
+	wantEqual(t, "operations that only another asked for", call[*kmsg.MetadataResponse](c, all).Topics[0].AuthorizedOperations, math.MinInt32)
+
+	allocations := testing.AllocsPerRun(20, func() {
+		c.send(all)
+		_, err := c.frame()
+		must(t, err)
+	})
+	if allocations > topics/5 {
+		t.Errorf("an answer about %d topics takes %v allocations", topics, allocations)
+	}
+	newTopic(c, 1)
+	wantEqual(t, "topics after one more", len(call[*kmsg.MetadataResponse](c, all).Topics), topics+1)
 }

@@ -2,64 +2,14 @@ package broker_test
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/weir-mq/weir/broker"
 )
-
-const withHTTP = "http.listener=127.0.0.1:0"
-
-// httpGet logs in as the user, if one is given.
-func httpGet(t testing.TB, b *broker.Broker, path string, user ...string) (status int, body string) {
-	t.Helper()
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+b.HTTPAddr()+path, nil)
-	must(t, err)
-	if user != nil {
-		req.SetBasicAuth(user[0], password)
-	}
-	resp, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
-	must(t, err)
-	data, err := io.ReadAll(resp.Body)
-	must(t, err)
-	must(t, resp.Body.Close())
-	return resp.StatusCode, string(data)
-}
-
-// samples are Weir's own metrics, by their names and labels without "weir_".
-type samples map[string]float64
-
-func scrape(t testing.TB, b *broker.Broker, user ...string) samples {
-	t.Helper()
-	status, text := httpGet(t, b, "/metrics", user...)
-	wantEqual(t, "the status of a scrape", status, http.StatusOK)
-	all := samples{}
-	for _, match := range regexp.MustCompile(`(?m)^weir_(.*) (\S+)$`).FindAllStringSubmatch(text, -1) {
-		value, err := strconv.ParseFloat(match[2], 64)
-		must(t, err)
-		all[match[1]] = value
-	}
-	return all
-}
-
-func (s samples) want(t testing.TB, want samples) {
-	t.Helper()
-	for name, value := range want {
-		if got, found := s[name]; !found || got != value {
-			t.Errorf("%s: got %v (found: %v), want %v", name, got, found, value)
-		}
-	}
-}
-
-func requestCount(api string) string { return `request_duration_seconds_count{api="` + api + `"}` }
 
 const sentBySendfile = `network_sent_bytes_total{via="sendfile"}`
 

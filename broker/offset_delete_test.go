@@ -7,17 +7,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-func (g testGroup) wantOffsetDelete(tp topic, want *kerr.Error) {
-	g.t.Helper()
-	resp := call[*kmsg.OffsetDeleteResponse](g.client, &kmsg.OffsetDeleteRequest{
-		Group: g.id, Topics: []kmsg.OffsetDeleteRequestTopic{{Topic: tp.name, Partitions: []kmsg.OffsetDeleteRequestTopicPartition{{}}}},
-	})
-	if resp.ErrorCode == 0 {
-		resp.ErrorCode = resp.Topics[0].Partitions[0].ErrorCode
-	}
-	wantAnswer(g.t, "deleting an offset", resp.ErrorCode, want)
-}
-
 func TestOffsetDeleteSparesWhatMembersRead(t *testing.T) {
 	b := startCoordinator(t)
 	classic, consumer, opaque := newGroup(t, b), newGroup(t, b), newGroup(t, b)

@@ -13,15 +13,6 @@ import (
 	"github.com/weir-mq/weir/wire/record"
 )
 
-var codecs = []record.Codec{record.None, record.Gzip, record.Snappy, record.LZ4, record.Zstd}
-
-// wantProduced checks a result. One with an error must carry offset -1.
-func wantProduced(t *testing.T, what any, got kmsg.ProduceResponseTopicPartition, want *kerr.Error, offset int64) {
-	t.Helper()
-	wantAnswer(t, what, got.ErrorCode, want)
-	wantEqual(t, fmt.Sprint(what, ": offset"), got.BaseOffset, offset)
-}
-
 func TestProduceAtEveryVersion(t *testing.T) {
 	b := start(t)
 	atEveryVersion(t, kmsg.Produce, func(t *testing.T, version int16) {

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,8 +13,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/weir-mq/weir/broker"
 )
 
 // moveOf moves one partition. With nil replicas it cancels.
@@ -47,27 +44,9 @@ func (c *client) movesUnderWay(topics ...kmsg.ListPartitionReassignmentsRequestT
 	return strings.Join(moves, "; ")
 }
 
-// awaitPlaced waits until partition 0 has exactly these replicas, all in sync, and returns its leader.
-func (c *cluster) awaitPlaced(topic string, replicas ...int32) int32 {
-	c.t.Helper()
-	return c.awaitPartition(fmt.Sprint("replicas ", replicas), topic, 0, func(p kmsg.MetadataResponseTopicPartition) bool {
-		return slices.Equal(p.Replicas, replicas) && len(p.ISR) == len(replicas)
-	}).Leader
-}
-
 func (c *cluster) hasFolder(id int32, name string) bool {
 	_, err := os.Stat(filepath.Join(c.dir(id), name))
 	return !errors.Is(err, fs.ErrNotExist)
-}
-
-// filledTopic makes a topic of one partition with count records of a size, each in its own batch.
-func (c *cluster) filledTopic(name string, replicas []int32, count, size int) topic {
-	c.t.Helper()
-	tp := topic{c.dial(replicas[0]), name, c.createAssigned(name, [][]int32{replicas})}
-	for range count {
-		tp.store(batchOf(strings.Repeat("x", size)))
-	}
-	return tp
 }
 
 func TestAMoveTakesTheRecordsAndLeavesNoFolder(t *testing.T) {
@@ -158,43 +137,6 @@ func TestListingAndCancellingAMove(t *testing.T) {
 	c.awaitPlaced("t", 1)
 	c.until("the partial copy to go", func() bool { return !c.hasFolder(2, "t-0") })
 	wantEqual(t, "records", len(tp.values(largeRecords)), largeRecords)
-}
-
-func (c *client) wantUnregistered(id int32, want *kerr.Error) {
-	c.t.Helper()
-	code := call[*kmsg.UnregisterBrokerResponse](c, &kmsg.UnregisterBrokerRequest{BrokerID: id}).ErrorCode
-	wantEqual(c.t, fmt.Sprint("unregistering broker ", id), kerr.TypedErrorForCode(code), want)
-}
-
-func (c *client) decommissioned() string {
-	c.t.Helper()
-	return fmt.Sprint(broker.Decommissioned(call[*kmsg.ListPartitionReassignmentsResponse](c, &kmsg.ListPartitionReassignmentsRequest{})))
-}
-
-func TestUnregisterBrokerDecommissions(t *testing.T) {
-	c := startCluster(t, 4)
-	tp := c.filledTopic("t", []int32{3, 4}, 3, 10)
-	admin := c.dial(2)
-	admin.wantUnregistered(9, kerr.BrokerIDNotRegistered)
-
-	admin.wantUnregistered(3, nil)
-	wantEqual(t, "decommissioned", admin.decommissioned(), "[3]")
-	c.awaitPlaced("t", 1, 4)
-	admin.wantMove(moveOf(1, "t", 0, []int32{3, 4}), kerr.InvalidReplicaAssignment)
-
-	c.stop(4)
-	admin.wantUnregistered(4, nil)
-	leader := c.awaitPlaced("t", 1, 2)
-	wantEqual(t, "records", len(tp.on(c.running[leader]).values(3)), 3)
-	admin.wantUnregistered(1, kerr.InvalidReplicationFactor)
-
-	c.stop(3)
-	c.until("both brokers to be forgotten", func() bool { return admin.decommissioned() == "[]" })
-	admin.wantUnregistered(3, kerr.BrokerIDNotRegistered)
-}
-
-func TestTheLastBrokerCannotBeUnregistered(t *testing.T) {
-	dial(t, start(t)).wantUnregistered(1, kerr.InvalidRequest)
 }
 
 func TestLiftingAThrottleSpeedsUpAMove(t *testing.T) {

@@ -129,3 +129,42 @@ func TestFolderThatMissedTheRestoreIsRefused(t *testing.T) {
 	c.restart(1) // which has never heard of the other
 	c.wantRefused(2, "restored without hearing of data folder")
 }
+
+func TestLostMetadataLeavesDataWhole(t *testing.T) {
+	dir := t.TempDir()
+	metadata, backup := filepath.Join(dir, "metadata.db"), filepath.Join(t.TempDir(), "backup")
+	must(t, start(t, "log.dirs="+dir).Close())
+	withoutTopic, err := os.ReadFile(metadata)
+	must(t, err)
+	b := start(t, "log.dirs="+dir)
+	tp := newTopic(dial(t, b), 1)
+	tp.store(batchOf("precious"))
+	must(t, b.Close())
+	must(t, os.Rename(metadata, backup))
+
+	if _, err := broker.Start(broker.Config{DataDir: dir, Listen: "127.0.0.1:0"}); err == nil || !strings.Contains(err.Error(), "empty or missing") {
+		t.Fatalf("a start without metadata got %v", err)
+	}
+
+	must(t, os.Rename(backup, metadata))
+	b = start(t, "log.dirs="+dir)
+	tp.on(b).wantFetched(tp.fetchOf(0), "0:[precious]")
+	must(t, b.Close())
+
+	// If the loss goes unnoticed, not even a new topic of the same name, written to and deleted, costs the old data.
+	must(t, os.WriteFile(metadata, withoutTopic, 0o600))
+	forgetSeen(t, dir)
+	tp = tp.on(start(t, "log.dirs="+dir))
+	tp.wantFetched(tp.fetchOf(0), "0:error 100")
+	tp.id = createTopic(tp.client, tp.name, 1)
+	tp.store(batchOf("other"))
+	tp.wantFetched(tp.fetchOf(0), "0:[other]")
+	tp.delete()
+	kept, err := filepath.Glob(filepath.Join(dir, "stray", "*", tp.name+"-0", "*.log"))
+	if len(kept) != 1 {
+		t.Fatalf("got segments %v (%v), want the old one", kept, err)
+	}
+	data, err := os.ReadFile(kept[0])
+	must(t, err)
+	wantEqual(t, "the old record", string(recordsIn(t, data)[0].Value), "precious")
+}

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -133,31 +132,6 @@ func mechanismsOf(user, password string) []sasl.Mechanism {
 	return []sasl.Mechanism{auth.AsSha256Mechanism(), auth.AsSha512Mechanism(), plain.Auth{User: user, Pass: password}.AsMechanism()}
 }
 
-// try is call for a connection that the broker may close.
-func try[Resp kmsg.Response](c *client, req kmsg.Request) (none Resp, _ error) {
-	c.sent++
-	frame, err := c.exchange(new(kmsg.RequestFormatter).AppendRequest(nil, req, c.sent))
-	if err != nil {
-		return none, err
-	}
-	return answerIn[Resp](c, req, frame), nil
-}
-
-func (c *client) exchange(data []byte) ([]byte, error) {
-	if _, err := c.Write(data); err != nil {
-		return nil, err
-	}
-	return c.frame()
-}
-
-// wantTurnedAway sends a request that must end the connection.
-func (c *client) wantTurnedAway(req kmsg.Request) {
-	c.t.Helper()
-	if _, err := try[kmsg.Response](c, req); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
-		c.t.Errorf("%s v%d got %v, want the connection closed", kmsg.NameForKey(req.Key()), req.GetVersion(), err)
-	}
-}
-
 // logIn goes through a handshake of the given version, and its exchange.
 func (c *client) logIn(m sasl.Mechanism, version int16) (lifetimeMs int64, _ error) {
 	shaken, err := try[*kmsg.SASLHandshakeResponse](c, &kmsg.SASLHandshakeRequest{Version: version, Mechanism: m.Name()})
@@ -203,12 +177,6 @@ func credentialsOf(t testing.TB, user, password string) []kmsg.AlterUserSCRAMCre
 func (c *client) putUser(user string) {
 	c.t.Helper()
 	c.wantDone(&kmsg.AlterUserSCRAMCredentialsRequest{Upsertions: credentialsOf(c.t, user, password)})
-}
-
-// wantDone sends a request whose answer must have codes, and no error among them.
-func (c *client) wantDone(req kmsg.Request) {
-	c.t.Helper()
-	wantEqual(c.t, kmsg.NameForKey(req.Key()), outcomesOf(call[kmsg.Response](c, req)), "OK")
 }
 
 // aclOf reads "OPERATION TYPE NAME". A name that ends in * is a prefix, and a ! in front denies.
@@ -267,4 +235,60 @@ func quotaOf(entity, key string, rate float64) *kmsg.AlterClientQuotasRequest {
 func (c *client) setQuota(entity, key string, rate float64) {
 	c.t.Helper()
 	c.wantDone(quotaOf(entity, key, rate))
+}
+
+// withAlice returns a secured broker with the topics "mine" and "hidden", and a connection of a user with the given rights.
+func withAlice(t *testing.T, rights ...string) (b *secured, alice *client, mine, hidden topic) {
+	b = startSecured(t)
+	b.admin.putUser("alice")
+	b.admin.grant("alice", rights...)
+	return b, b.as("alice"), topic{b.admin, "mine", createTopic(b.admin, "mine", 1)}, topic{b.admin, "hidden", createTopic(b.admin, "hidden", 1)}
+}
+
+func deletionOfUser(user string, mechanisms ...int8) *kmsg.AlterUserSCRAMCredentialsRequest {
+	req := new(kmsg.AlterUserSCRAMCredentialsRequest)
+	for _, mechanism := range mechanisms {
+		req.Deletions = append(req.Deletions, kmsg.AlterUserSCRAMCredentialsRequestDeletion{Name: user, Mechanism: mechanism})
+	}
+	return req
+}
+
+// users lists each with its mechanisms' numbers.
+func (c *client) users() (all []string) {
+	for _, u := range call[*kmsg.DescribeUserSCRAMCredentialsResponse](c, &kmsg.DescribeUserSCRAMCredentialsRequest{}).Results {
+		for _, info := range u.CredentialInfos {
+			u.User += fmt.Sprint(":", info.Mechanism)
+		}
+		all = append(all, u.User)
+	}
+	return all
+}
+
+// acls lists all of a cluster's.
+func (c *client) acls() (all []string) {
+	for _, r := range call[*kmsg.DescribeACLsResponse](c, &kmsg.DescribeACLsRequest{
+		Version: 3, ResourceType: kmsg.ACLResourceTypeAny, ResourcePatternType: kmsg.ACLResourcePatternTypeAny, Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,
+	}).Resources {
+		for _, a := range r.ACLs {
+			all = append(all, fmt.Sprintf("%v %s %v %v %v %s", a.PermissionType, a.Principal, a.Operation, r.ResourcePatternType, r.ResourceType, r.ResourceName))
+		}
+	}
+	return all
+}
+
+// quotas lists those that pass a filter.
+func (c *client) quotas(strict bool, filter ...kmsg.DescribeClientQuotasRequestComponent) string {
+	var words []string
+	for _, e := range call[*kmsg.DescribeClientQuotasResponse](c, &kmsg.DescribeClientQuotasRequest{Version: 1, Strict: strict, Components: filter}).Entries {
+		for _, side := range e.Entity {
+			if side.Name != nil {
+				side.Type += "=" + *side.Name
+			}
+			words = append(words, side.Type)
+		}
+		for _, v := range e.Values {
+			words = append(words, fmt.Sprint(v.Value))
+		}
+	}
+	return strings.Join(words, " ")
 }

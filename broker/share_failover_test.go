@@ -20,11 +20,6 @@ func startQueueCluster(t *testing.T, settings ...string) *cluster {
 	return startCluster(t, 3, quickQueues(append(settings, "controlled.shutdown.enable=false", "auto.leader.rebalance.enable=false", "log.fsync=never")...)...)
 }
 
-func (c *cluster) leaderOf(topic string) int32 {
-	c.t.Helper()
-	return c.awaitPartition("a leader", topic, 0, func(p kmsg.MetadataResponseTopicPartition) bool { return c.running[p.Leader] != nil }).Leader
-}
-
 // bounce takes a broker away without a hand-over, and brings it back once a topic has another leader.
 func (c *cluster) bounce(id int32, topic string) {
 	c.t.Helper()

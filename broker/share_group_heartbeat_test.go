@@ -8,41 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// shareBeatOf is a heartbeat of a member of a share group. It subscribes to the topics, if there are any.
-func (g testGroup) shareBeatOf(member string, epoch int32, topics ...topic) *kmsg.ShareGroupHeartbeatRequest {
-	req := &kmsg.ShareGroupHeartbeatRequest{Version: 1, GroupID: g.id, MemberID: member, MemberEpoch: epoch}
-	for _, tp := range topics {
-		req.SubscribedTopicNames = append(req.SubscribedTopicNames, tp.name)
-	}
-	return req
-}
-
-// wantShareBeat compares the error, or else the epoch and the partitions, if the reply has any.
-func (g testGroup) wantShareBeat(req *kmsg.ShareGroupHeartbeatRequest, want string) {
-	g.t.Helper()
-	resp := call[*kmsg.ShareGroupHeartbeatResponse](g.client, req)
-	got := fmt.Sprint(resp.MemberEpoch)
-	if resp.ErrorCode != 0 {
-		got = outcomesOf(resp)
-	} else if resp.Assignment != nil {
-		var partitions []int32
-		for _, t := range resp.Assignment.TopicPartitions {
-			partitions = append(partitions, t.Partitions...)
-		}
-		got = fmt.Sprint(resp.MemberEpoch, partitions)
-	}
-	wantEqual(g.t, "heartbeat of "+req.MemberID, got, want)
-}
-
-func (g testGroup) describeShare() kmsg.ShareGroupDescribeResponseGroup {
-	return call[*kmsg.ShareGroupDescribeResponse](g.client, &kmsg.ShareGroupDescribeRequest{Version: 1, GroupIDs: []string{g.id}}).Groups[0]
-}
-
-func (g testGroup) wantDeletion(want *kerr.Error) {
-	g.t.Helper()
-	wantAnswer(g.t, "deletion", call[*kmsg.DeleteGroupsResponse](g.client, &kmsg.DeleteGroupsRequest{Groups: []string{g.id}}).Groups[0].ErrorCode, want)
-}
-
 func TestMembersOfAShareGroupWaitForNobody(t *testing.T) {
 	g := newGroup(t, startCoordinator(t))
 	tp := newTopic(g.client, 2)

@@ -1,38 +1,11 @@
 package broker_test
 
 import (
-	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/weir-mq/weir/coord/share"
 )
-
-// shareOffsets gives the start offset, the lag and the counts of each partition that the group has started on.
-func (g testGroup) shareOffsets() string {
-	resp := call[*kmsg.DescribeShareGroupOffsetsResponse](g.client, &kmsg.DescribeShareGroupOffsetsRequest{
-		Version: 1, Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: g.id}},
-	})
-	wantEqual(g.t, "description", outcomesOf(resp), "OK")
-	var all []string
-	for _, t := range resp.Groups[0].Topics {
-		for _, p := range t.Partitions {
-			counts, _ := share.CountsIn(&p.UnknownTags)
-			all = append(all, fmt.Sprint(p.StartOffset, p.Lag, counts))
-		}
-	}
-	return strings.Join(all, ", ")
-}
-
-func (g testGroup) wantShareSeek(want string, tp topic, partition int32, offset int64) {
-	g.t.Helper()
-	wantEqual(g.t, "seek", outcomesOf(call[kmsg.Response](g.client, &kmsg.AlterShareGroupOffsetsRequest{GroupID: g.id, Topics: []kmsg.AlterShareGroupOffsetsRequestTopic{{
-		Topic: tp.name, Partitions: []kmsg.AlterShareGroupOffsetsRequestTopicPartition{{Partition: partition, StartOffset: offset}},
-	}}})), want)
-}
 
 func (g testGroup) wantShareOffsetsDeleted(want string, topics ...topic) {
 	g.t.Helper()

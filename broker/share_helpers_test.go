@@ -64,14 +64,6 @@ func (w *worker) configure(settings ...string) {
 	w.wantDone(editOf(kmsg.ConfigResourceTypeGroupConfig, w.group, edits...))
 }
 
-// fill stores batches with the given numbers of records.
-func (tp topic) fill(sizes ...int) {
-	tp.t.Helper()
-	for _, size := range sizes {
-		tp.store(batchOf(slices.Repeat([]string{"job"}, size)...))
-	}
-}
-
 // acksOf reads "0-2 accept", or with a verdict for each offset "3-4 release reject".
 func acksOf(acks []string) (batches []kmsg.ShareFetchRequestTopicPartitionAcknowledgementBatch) {
 	for _, ack := range acks {
@@ -246,13 +238,10 @@ func (c *client) letterTopic(name string, settings ...string) topic {
 	return topic{c, name, createTopic(c, name, 1, settings...)}
 }
 
-// outsideAShareSession makes a made-up request into one that gets as far as its topic.
-func outsideAShareSession(req kmsg.Request) kmsg.Request {
-	switch req := req.(type) {
-	case *kmsg.ShareFetchRequest:
-		req.MaxRecords, req.ForgottenTopicsData, req.Topics[0].Partitions[0].AcknowledgementBatches = 1, nil, nil
-	case *kmsg.ShareAcknowledgeRequest:
-		req.MemberID = share.RedriveRequest("", share.Partition{}, share.Redrive{}, nil).MemberID
-	}
-	return req
+// wantRedrive sends the letters from one offset of the dead-letter topic up to another back.
+func (w *worker) wantRedrive(want string, from, end int64, offsets ...int64) {
+	w.t.Helper()
+	req := share.RedriveRequest(w.group, share.Partition{Topic: w.id}, share.Redrive{From: from, Bookmark: share.Bookmark{End: end}}, offsets)
+	req.Version = 2
+	wantEqual(w.t, "redrive", outcomesOf(call[kmsg.Response](w.client, req)), want)
 }

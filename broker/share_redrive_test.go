@@ -8,14 +8,6 @@ import (
 	"github.com/weir-mq/weir/coord/share"
 )
 
-// wantRedrive sends the letters from one offset of the dead-letter topic up to another back.
-func (w *worker) wantRedrive(want string, from, end int64, offsets ...int64) {
-	w.t.Helper()
-	req := share.RedriveRequest(w.group, share.Partition{Topic: w.id}, share.Redrive{From: from, Bookmark: share.Bookmark{End: end}}, offsets)
-	req.Version = 2
-	wantEqual(w.t, "redrive", outcomesOf(call[kmsg.Response](w.client, req)), want)
-}
-
 func TestARedriveTakesEffectOnceThoughItIsRepeatedAfterARestart(t *testing.T) {
 	c := startCluster(t, 1, quickQueues()...)
 	w := newWorker(newTopic(c.dial(1), 1))
@@ -47,4 +39,22 @@ func TestARedriveWaitsForARecordWhoseLetterIsUnderWay(t *testing.T) {
 	w.want("0#1")
 	w.wantAck("OK", "0 reject")
 	w.wantRedrive("COORDINATOR_LOAD_IN_PROGRESS", 0, 1, 0)
+}
+
+func TestRedriveReturnsRecordsToOneGroup(t *testing.T) {
+	b, w := newQueue(t)
+	other, operator := newWorker(w.on(b)), w.colleague(b)
+	w.fill(4)
+	other.want("0-3#1")
+	w.want("0-3#1")
+	w.wantAck("OK", "0-2 reject accept reject")
+	reply := w.wait()
+	operator.wantRedrive("OK", 0, 5, 2, 0, 0, 3, 9)
+	reply("0#1 2#1")
+	other.want("", "0-3 accept")
+	w.wantAck("OK", "0 accept", "2-3 accept")
+
+	inSession := w.ackOf("0 accept")
+	inSession.Topics = share.RedriveRequest(w.group, share.Partition{Topic: w.id}, share.Redrive{}, []int64{0}).Topics
+	wantEqual(t, "a redrive in a session", outcomesOf(call[kmsg.Response](w.client, inSession)), "INVALID_REQUEST")
 }

@@ -1,15 +1,19 @@
 package broker_test
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/broker"
+	"github.com/weir-mq/weir/internal/certs"
 )
 
 func TestCertificateGivesThePrincipal(t *testing.T) {
@@ -80,27 +84,29 @@ func TestCertificatesAreReplacedWithoutARestart(t *testing.T) {
 	open.wantDone(metadataFor(13))
 }
 
-func TestEachListenerAdvertisesItsOwnAddress(t *testing.T) {
-	b := startSecured(t, "advertised.listeners=SASL_SSL://localhost:0", "super.users=User:ANONYMOUS;User:alice")
-	b.admin.putUser("alice")
-	wantEqual(t, "the advertised host", strings.HasPrefix(b.Addrs()[onSASLSSL], "localhost:"), true)
-	for listener, c := range []*client{b.admin, b.as("alice"), b.dial(onSASLSSL).as("alice")} {
-		m := call[*kmsg.MetadataResponse](c, metadataFor(12)).Brokers[0]
-		d := call[*kmsg.DescribeClusterResponse](c, kmsg.NewPtrDescribeClusterRequest()).Brokers[0]
-		f := call[*kmsg.FindCoordinatorResponse](c, &kmsg.FindCoordinatorRequest{})
-		got := fmt.Sprintf("%s:%d %s:%d %s:%d ", m.Host, m.Port, d.Host, d.Port, f.Host, f.Port)
-		wantEqual(t, "addresses", got, strings.Repeat(b.Addrs()[listener]+" ", 3))
-	}
-}
-
-func TestConnectionsOfOneAddressAreLimited(t *testing.T) {
-	for _, settings := range [][]string{{"max.connections.per.ip=2"}, {"max.connections.per.ip=0", "max.connections.per.ip.overrides=127.0.0.1:2"}} {
-		b := startSecured(t, settings...)
-		b.admin.wantDone(&kmsg.ApiVersionsRequest{})
-		second := b.dial(onSASLSSL)
-		second.wantDone(&kmsg.ApiVersionsRequest{})
-		b.dial(onSASL).wantTurnedAway(&kmsg.ApiVersionsRequest{})
-		second.wantTurnedAway(metadataFor(12)) // which frees its place
-		b.dial(onSASL).wantDone(&kmsg.ApiVersionsRequest{})
+// The digest follows the handshake, so whoever gets past that has it.
+func TestZooKeepersCertificateIsChecked(t *testing.T) {
+	ca := newAuthority(t)
+	for trusted, issuer := range map[bool]authority{true: ca, false: newAuthority(t)} {
+		m, err := certs.Files{Certificate: issuer.issue("zookeeper")}.Load()
+		must(t, err)
+		server, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: m.Certificates})
+		must(t, err)
+		ctx, cancel := context.WithCancel(t.Context())
+		var dialing sync.WaitGroup
+		dialing.Go(func() {
+			_, _ = broker.Backup(ctx, broker.Config{Logger: slog.New(slog.DiscardHandler), Settings: map[string]string{ // no ZooKeeper answers
+				"zookeeper.connect": server.Addr().String(), "zookeeper.session.timeout.ms": fmt.Sprint(patience.Milliseconds()),
+				"zookeeper.ssl.client.enable": "true", "zookeeper.ssl.truststore.location": ca.Path,
+			}})
+			_ = server.Close() // which ends an Accept that nobody comes to
+		})
+		conn, err := server.Accept()
+		must(t, err)
+		err = conn.(*tls.Conn).Handshake()
+		wantEqual(t, fmt.Sprint("the handshake is accepted (", err, ")"), err == nil, trusted)
+		cancel()
+		_ = conn.Close() // the other end may have gone
+		dialing.Wait()
 	}
 }

@@ -224,3 +224,41 @@ func wantRecent(t testing.TB, what string, timestampMs int64) {
 		t.Errorf("%s is %v old", what, age)
 	}
 }
+
+// fencedAt returns the fencing error for a version, given the first that has PRODUCER_FENCED.
+func fencedAt(version, first int16) *kerr.Error {
+	if version < first {
+		return kerr.InvalidProducerEpoch
+	}
+	return kerr.ProducerFenced
+}
+
+func (x transactor) wantPartitions(topic string, want ...int32) {
+	x.t.Helper()
+	var got []int32
+	for _, t := range x.describe().Topics {
+		if t.Topic == topic {
+			got = slices.Sorted(slices.Values(t.Partitions))
+		}
+	}
+	wantEqual(x.t, "partitions of "+topic, fmt.Sprint(got), fmt.Sprint(want))
+}
+
+// commitOffset commits a group's offset for partition 0 as part of the transaction.
+func (x transactor) commitOffset(g testGroup, offset int64) {
+	x.t.Helper()
+	x.want("TxnOffsetCommit", call[*kmsg.TxnOffsetCommitResponse](x.client, &kmsg.TxnOffsetCommitRequest{
+		Version: 5, TransactionalID: x.txnID, Group: g.id, ProducerID: x.producerID, ProducerEpoch: x.epoch, Generation: -1,
+		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: x.name, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: offset}}}},
+	}).Topics[0].Partitions[0].ErrorCode, nil)
+}
+
+func (x transactor) writeTxnMarkers(version int16, transactionVersion int8, commit bool, coordinatorEpoch, partition int32) int16 {
+	x.t.Helper()
+	resp := call[*kmsg.WriteTxnMarkersResponse](x.client, &kmsg.WriteTxnMarkersRequest{Version: version, Markers: []kmsg.WriteTxnMarkersRequestMarker{{
+		ProducerID: x.producerID, ProducerEpoch: x.epoch, Committed: commit, CoordinatorEpoch: coordinatorEpoch, TransactionVersion: transactionVersion,
+		Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: x.name, Partitions: []int32{partition}}},
+	}}})
+	wantEqual(x.t, "producer id", resp.Markers[0].ProducerID, x.producerID)
+	return resp.Markers[0].Topics[0].Partitions[0].ErrorCode
+}

@@ -13,17 +13,6 @@ import (
 	"github.com/weir-mq/weir/wire/record"
 )
 
-func TestTxnFeaturesAreAdvertised(t *testing.T) {
-	req := &kmsg.ApiVersionsRequest{Version: 4, ClientSoftwareName: "test", ClientSoftwareVersion: "1"}
-	resp, levels := call[*kmsg.ApiVersionsResponse](transactionalTopic(t, 1).client, req), map[string]int16{}
-	for _, f := range resp.FinalizedFeatures {
-		levels[f.Name] = f.MaxVersionLevel
-	}
-	if resp.FinalizedFeaturesEpoch < 0 || levels["transaction.version"] != 2 || levels["group.version"] != 1 {
-		t.Errorf("got %v at epoch %d", levels, resp.FinalizedFeaturesEpoch)
-	}
-}
-
 func TestTxnTimesOut(t *testing.T) {
 	x := newTransactor(transactionalTopic(t, 1)).successor(1)
 	x.add(0)

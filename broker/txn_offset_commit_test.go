@@ -54,3 +54,22 @@ func TestTxnOffsetCommitAtEveryVersion(t *testing.T) {
 		}
 	})
 }
+
+func TestOffsetsAndRecordsOfATransactionEndTogether(t *testing.T) {
+	g := newGroup(t, startCoordinator(t))
+	x := newTransactor(newTopic(g.client, 1))
+	x.write(newProduce, 0, "a")
+	x.commitOffset(g, 1)
+	x = x.end(newEnd, true)
+	x.write(newProduce, 0, "b")
+	x.commitOffset(g, 2)
+	x = x.end(newEnd, false)
+	wantEqual(t, "offsets after an abort", g.offsets(true), "1")
+
+	x.write(newProduce, 0, "c")
+	x.commitOffset(g, 3)
+	wantEqual(t, "offsets meanwhile", g.offsets(true), "UNSTABLE_OFFSET_COMMIT")
+	x.successor(60000)
+	wantEqual(t, "offsets after fencing", g.offsets(true), "1")
+	x.wantLog("a COMMIT b ABORT c ABORT aborted@2 aborted@4 6/6")
+}

@@ -4,18 +4,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-func (x transactor) writeTxnMarkers(version int16, transactionVersion int8, commit bool, coordinatorEpoch, partition int32) int16 {
-	x.t.Helper()
-	resp := call[*kmsg.WriteTxnMarkersResponse](x.client, &kmsg.WriteTxnMarkersRequest{Version: version, Markers: []kmsg.WriteTxnMarkersRequestMarker{{
-		ProducerID: x.producerID, ProducerEpoch: x.epoch, Committed: commit, CoordinatorEpoch: coordinatorEpoch, TransactionVersion: transactionVersion,
-		Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: x.name, Partitions: []int32{partition}}},
-	}}})
-	wantEqual(x.t, "producer id", resp.Markers[0].ProducerID, x.producerID)
-	return resp.Markers[0].Topics[0].Partitions[0].ErrorCode
-}
 
 func TestTxnOperatorAborts(t *testing.T) {
 	c := transactionalTopic(t, 1).client

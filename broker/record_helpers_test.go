@@ -2,24 +2,19 @@ package broker_test
 
 import (
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/broker"
 	"github.com/weir-mq/weir/wire/record"
 )
-
-// longPoll is a wait that outlasts patience, so only a wake-up ends it in time.
-const longPoll = int32(10 * patience / time.Millisecond)
 
 // A topic makes requests about itself, at the newest versions, and sends them on its client.
 type topic struct {
@@ -178,23 +173,61 @@ func (c *client) park(req *kmsg.FetchRequest) {
 	receive[*kmsg.ApiVersionsResponse](c, before)
 }
 
-func (c *client) wantClosed() {
+var codecs = []record.Codec{record.None, record.Gzip, record.Snappy, record.LZ4, record.Zstd}
+
+// wantProduced checks a result. One with an error must carry offset -1.
+func wantProduced(t *testing.T, what any, got kmsg.ProduceResponseTopicPartition, want *kerr.Error, offset int64) {
+	t.Helper()
+	wantAnswer(t, what, got.ErrorCode, want)
+	wantEqual(t, fmt.Sprint(what, ": offset"), got.BaseOffset, offset)
+}
+
+// fill stores batches with the given numbers of records.
+func (tp topic) fill(sizes ...int) {
+	tp.t.Helper()
+	for _, size := range sizes {
+		tp.store(batchOf(slices.Repeat([]string{"job"}, size)...))
+	}
+}
+
+// offsetsOf asks partitions 0, 1 and so on about the given timestamps.
+func (tp topic) offsetsOf(timestamps ...int64) *kmsg.ListOffsetsRequest {
+	t := kmsg.ListOffsetsRequestTopic{Topic: tp.name}
+	for i, timestamp := range timestamps {
+		t.Partitions = append(t.Partitions, kmsg.ListOffsetsRequestTopicPartition{
+			Partition: int32(i), Timestamp: timestamp, CurrentLeaderEpoch: -1, MaxNumOffsets: 1,
+		})
+	}
+	return &kmsg.ListOffsetsRequest{Version: 11, ReplicaID: -1, TimeoutMillis: 30000, Topics: []kmsg.ListOffsetsRequestTopic{t}}
+}
+
+func (c *client) listOffsets(req *kmsg.ListOffsetsRequest) []kmsg.ListOffsetsResponseTopicPartition {
 	c.t.Helper()
-	if frame, err := c.frame(); !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) {
-		c.t.Errorf("got % x and %v, want the connection closed", frame, err)
-	}
+	return call[*kmsg.ListOffsetsResponse](c, req).Topics[0].Partitions
 }
 
-func wantEqual[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %.300v, want %.300v", what, fmt.Sprint(got), fmt.Sprint(want))
-	}
+func (tp topic) offsetAt(timestamp int64) kmsg.ListOffsetsResponseTopicPartition {
+	tp.t.Helper()
+	return tp.listOffsets(tp.offsetsOf(timestamp))[0]
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
+func (tp topic) deleteBefore(version int16, offset int64) kmsg.DeleteRecordsResponseTopicPartition {
+	tp.t.Helper()
+	t := kmsg.DeleteRecordsRequestTopic{Topic: tp.name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: offset}}}
+	req := &kmsg.DeleteRecordsRequest{Version: version, TimeoutMillis: 30000, Topics: []kmsg.DeleteRecordsRequestTopic{t}}
+	return call[*kmsg.DeleteRecordsResponse](tp.client, req).Topics[0].Partitions[0]
+}
+
+// acrossRestarts returns a topic led under epoch 2, with a and b from epoch 0 and c from epoch 1.
+func acrossRestarts(t *testing.T) topic {
+	dir := "log.dirs=" + t.TempDir()
+	b := start(t, dir)
+	tp := newTopic(dial(t, b), 1)
+	for _, batch := range []record.Batch{batchOf("a", "b"), batchOf("c")} {
+		tp.store(batch)
+		must(t, b.Close())
+		b = start(t, dir)
+		tp = tp.on(b)
 	}
+	return tp
 }
