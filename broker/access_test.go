@@ -33,7 +33,7 @@ func TestMetadataShowsOnlyWhatMayBeDescribed(t *testing.T) {
 
 func TestTopicDeletedAfterItsGuardIsNotMadeAgainWithoutTheRight(t *testing.T) {
 	b, _, mine, _ := withAlice(t, "Read Topic mine")
-	resp := b.ServeWithAGap("alice", metadataFor(1, mine.name), func() { b.admin.wantDone(&kmsg.DeleteTopicsRequest{TopicNames: []string{mine.name}}) })
+	resp := b.ServeWithAGap("alice", metadataFor(1, mine.name), mine.delete)
 	wantListed(t, resp.(*kmsg.MetadataResponse), "mine:TOPIC_AUTHORIZATION_FAILED")
 	wantListed(t, call[*kmsg.MetadataResponse](b.admin, metadataFor(12)), "hidden:1")
 }
@@ -89,7 +89,7 @@ func TestRegexSubscribesOnlyToWhatItsMemberMayDescribe(t *testing.T) {
 		}})
 	}
 	await := func(want string) {
-		awaitGroups(t, want, func() bool {
+		eventually(t, want, func() bool {
 			var all [][]string
 			for _, m := range members {
 				resp := call[*kmsg.ConsumerGroupHeartbeatResponse](m.client, m.req)
@@ -120,13 +120,13 @@ func TestRegexSubscribesOnlyToWhatItsMemberMayDescribe(t *testing.T) {
 
 func TestRequestIsServedAsFarAsItIsAllowed(t *testing.T) {
 	b, alice, mine, hidden := withAlice(t, "All Topic mine", "Create Topic new", "Write TransactionalID txn-*")
-	const some = "TOPIC_AUTHORIZATION_FAILED"
+	const denied = "TOPIC_AUTHORIZATION_FAILED"
 	for _, version := range []int16{12, 13} { // by name, and by id
 		produce, fetch := mine.produceOf(batchOf("a")), mine.fetchOf(0)
 		produce.Version, produce.Topics = version, append(produce.Topics, hidden.produceOf(batchOf("b")).Topics...)
 		fetch.Version, fetch.Topics = version, append(fetch.Topics, hidden.fetchOf(0).Topics...)
-		wantEqual(t, "Produce", outcomesOf(call[kmsg.Response](alice, produce)), some)
-		alice.wantFetched(fetch, fmt.Sprintf("0:%v 0:error 29", slices.Repeat([]string{"a"}, int(version-11))))
+		wantEqual(t, "Produce", outcomesOf(call[kmsg.Response](alice, produce)), denied)
+		alice.wantFetched(fetch, fmt.Sprintf("0:%v 0:TOPIC_AUTHORIZATION_FAILED", slices.Repeat([]string{"a"}, int(version-11))))
 	}
 	hidden.wantFetched(hidden.fetchOf(0), "0:[]")
 
@@ -134,19 +134,17 @@ func TestRequestIsServedAsFarAsItIsAllowed(t *testing.T) {
 	wantEqual(t, "AddPartitionsToTxn", outcomesOf(call[kmsg.Response](alice, &kmsg.AddPartitionsToTxnRequest{
 		Version: 3, TransactionalID: x.txnID, ProducerID: x.producerID, ProducerEpoch: x.epoch,
 		Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: "mine", Partitions: []int32{0}}, {Topic: "hidden", Partitions: []int32{0}}},
-	})), "OPERATION_NOT_ATTEMPTED "+some)
+	})), "OPERATION_NOT_ATTEMPTED "+denied)
 	wantEqual(t, "topics in the transaction", len(x.describe().Topics), 0)
 
-	created := call[*kmsg.CreateTopicsResponse](alice, &kmsg.CreateTopicsRequest{Version: 7, Topics: []kmsg.CreateTopicsRequestTopic{
-		{Topic: "other", NumPartitions: 1, ReplicationFactor: 1}, {Topic: "new", NumPartitions: 1, ReplicationFactor: 1},
-	}})
-	wantEqual(t, "CreateTopics", outcomesOf(created), some)
+	created := call[*kmsg.CreateTopicsResponse](alice, &kmsg.CreateTopicsRequest{Version: 7, Topics: []topicToCreate{shapedTopic("other", 1, 1), shapedTopic("new", 1, 1)}})
+	wantEqual(t, "CreateTopics", outcomesOf(created), denied)
 	wantEqual(t, "settings shown without the right to them", fmt.Sprint(len(created.Topics[0].Configs), created.Topics[0].ConfigErrorCode), "0 29")
 
 	deleted := call[*kmsg.DeleteTopicsResponse](alice, &kmsg.DeleteTopicsRequest{Version: 6, Topics: []kmsg.DeleteTopicsRequestTopic{
 		{TopicID: hidden.id}, {TopicID: mine.id}, {Topic: new("new")}, {Topic: new("mine"), TopicID: hidden.id},
 	}})
-	wantEqual(t, "DeleteTopics", outcomesOf(deleted), "INVALID_REQUEST "+some)
+	wantEqual(t, "DeleteTopics", outcomesOf(deleted), "INVALID_REQUEST "+denied)
 	wantEqual(t, "the hidden name is told", strings.Contains(string(deleted.AppendTo(nil)), "hidden"), false)
 	wantListed(t, call[*kmsg.MetadataResponse](b.admin, metadataFor(12)), "__transaction_state:1 hidden:1 new:1")
 }
@@ -163,7 +161,7 @@ func TestRevocationReachesOpenConnections(t *testing.T) {
 
 	b.admin.regrant("alice", "Describe Topic mine")
 	mine.store(batchOf("too late"))
-	wantEqual(t, "fetched", summary(t, partitionsOf(receive[*kmsg.FetchResponse](alice, poll))), "0:error 29")
+	alice.wantWoken(poll, "0:TOPIC_AUTHORIZATION_FAILED")
 	produce.TransactionID = new("allowed")
 	wantAnswer(t, "in a transaction", producer.produce(produce)[0].ErrorCode, kerr.TransactionalIDAuthorizationFailed)
 	produce.TransactionID = nil
@@ -192,9 +190,9 @@ func TestRightsThatStandInForOthers(t *testing.T) {
 		{"IdempotentWrite Cluster", "CLUSTER", kmsg.NewPtrInitProducerIDRequest()},
 		{"Write Topic any*", "CLUSTER", kmsg.NewPtrInitProducerIDRequest()},
 		{"Describe TransactionalID x", "TRANSACTIONAL_ID", &kmsg.FindCoordinatorRequest{Version: 4, CoordinatorType: 1, CoordinatorKeys: []string{"x"}}},
-		{"DescribeConfigs Cluster", "CLUSTER", descriptionOf(4, kmsg.ConfigResourceTypeBroker, "1")},
-		{"AlterConfigs Cluster", "CLUSTER", &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeBroker}}}},
-		{"Create Cluster", "TOPIC", &kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{{Topic: "new", NumPartitions: 1, ReplicationFactor: 1}}}},
+		{"DescribeConfigs Cluster", "CLUSTER", descriptionOf(4, ofBroker, "1")},
+		{"AlterConfigs Cluster", "CLUSTER", alterationOf(0, ofBroker, "")},
+		{"Create Cluster", "TOPIC", &kmsg.CreateTopicsRequest{Topics: []topicToCreate{shapedTopic("new", 1, 1)}}},
 		{"Delete Cluster", "TOPIC", deletionFor(5, "new")},
 	} {
 		b.admin.regrant("alice")

@@ -21,15 +21,19 @@ func shapedTopic(name string, partitions int32, factor int16) topicToCreate {
 // createTopic makes a topic with the given key=value settings, and returns its id.
 func createTopic(c *client, name string, partitions int32, settings ...string) [16]byte {
 	c.t.Helper()
-	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: partitions, ReplicationFactor: -1}
+	return c.create(shapedTopic(name, partitions, -1), settings...)
+}
+
+func (c *client) create(topic topicToCreate, settings ...string) [16]byte {
+	c.t.Helper()
 	for _, setting := range settings {
 		key, value, _ := strings.Cut(setting, "=")
 		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: &value})
 	}
-	req := &kmsg.CreateTopicsRequest{Version: 7, TimeoutMillis: 30000, Topics: []kmsg.CreateTopicsRequestTopic{topic}}
+	req := &kmsg.CreateTopicsRequest{Version: 7, TimeoutMillis: 30000, Topics: []topicToCreate{topic}}
 	created := call[*kmsg.CreateTopicsResponse](c, req).Topics[0]
 	if created.ErrorCode != 0 {
-		c.t.Fatalf("cannot create %s: error %d: %s", name, created.ErrorCode, *created.ErrorMessage)
+		c.t.Fatalf("cannot create %s: error %d: %s", topic.Topic, created.ErrorCode, *created.ErrorMessage)
 	}
 	return created.TopicID
 }

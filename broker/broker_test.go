@@ -27,7 +27,7 @@ func TestRestartKeepsRecordsAndTheirStart(t *testing.T) {
 
 	tp = tp.on(start(t, dir))
 	tp.wantFetched(tp.fetchOf(1, 0), "0:[c] 1:[b]")
-	tp.wantFetched(tp.fetchOf(0), "0:error 1")
+	tp.wantFetched(tp.fetchOf(0), "0:OFFSET_OUT_OF_RANGE")
 }
 
 func TestDeletedTopicLeavesNothingToItsName(t *testing.T) {
@@ -79,7 +79,7 @@ func TestFailureOfTheMetadataStoreFailsTheBroker(t *testing.T) {
 	defer func() { _ = b.Close() }() // it reports the failure again
 	tp := newTopic(dial(t, b), 1)
 	must(t, os.Remove(filepath.Join(dir, "metadata.db")))
-	tp.send(&kmsg.CreateTopicsRequest{Topics: []kmsg.CreateTopicsRequestTopic{{Topic: "u", NumPartitions: 1, ReplicationFactor: 1}}})
+	tp.send(&kmsg.CreateTopicsRequest{Topics: []topicToCreate{shapedTopic("u", 1, 1)}})
 	awaitFailure(t, b, "the metadata store has failed")
 	tp = tp.on(b)
 	wantProduced(t, "a write", tp.produce(tp.produceOf(batchOf("lost")))[0], kerr.NotLeaderForPartition, -1)

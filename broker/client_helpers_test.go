@@ -34,9 +34,7 @@ func dial(t testing.TB, b *broker.Broker) *client {
 func dialAddr(t testing.TB, addr string) *client {
 	t.Helper()
 	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", addr)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	return &client{t: t, Conn: conn}
 }
@@ -99,6 +97,15 @@ func call[Resp kmsg.Response](c *client, req kmsg.Request) Resp {
 	c.t.Helper()
 	c.send(req)
 	return receive[Resp](c, req)
+}
+
+// deliver sends a fetch of either kind, and returns when the broker has it. A fetch is taken in the turn that
+// answers the request before it.
+func (c *client) deliver(req kmsg.Request) {
+	c.t.Helper()
+	before := &kmsg.ApiVersionsRequest{}
+	c.send(before, req)
+	receive[*kmsg.ApiVersionsResponse](c, before)
 }
 
 // try is call for a connection that the broker may close.
@@ -176,4 +183,9 @@ func (c *client) wantTurnedAway(req kmsg.Request) {
 	if _, err := try[kmsg.Response](c, req); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
 		c.t.Errorf("%s v%d got %v, want the connection closed", kmsg.NameForKey(req.Key()), req.GetVersion(), err)
 	}
+}
+
+// peerFrame is a request of one broker to another.
+func peerFrame(key int16, body []byte) []byte {
+	return framed(slices.Concat(binary.BigEndian.AppendUint16(nil, uint16(key)), make([]byte, 8), body))
 }

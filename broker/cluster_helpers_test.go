@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -75,11 +74,7 @@ func (c *cluster) restart(id int32) {
 	if c.running[id] != nil {
 		c.stop(id)
 	}
-	values := map[string]string{"listeners": "127.0.0.1:0", "broker.id": strconv.Itoa(int(id)), "log.journal.bytes": "1048576"}
-	for _, setting := range slices.Concat(c.settings, c.own[id]) {
-		key, value, _ := strings.Cut(setting, "=")
-		values[key] = value
-	}
+	values := settingsOf(slices.Concat([]string{fmt.Sprint("broker.id=", id)}, c.settings, c.own[id])...)
 	b, err := broker.Start(broker.Config{
 		DataDir: c.dir(id), Settings: values, Metadata: c.store,
 		Logger: slog.New(slog.NewTextHandler(c.t.Output(), nil)).With("on", id),
@@ -139,7 +134,7 @@ func (c *cluster) bystander() *client {
 // await waits until every running broker's Metadata passes the test, and returns the last.
 func (c *cluster) await(what string, test func(*kmsg.MetadataResponse) bool) (m *kmsg.MetadataResponse) {
 	c.t.Helper()
-	c.until(what, func() bool {
+	eventually(c.t, what, func() bool {
 		return !slices.ContainsFunc(c.ids(), func(id int32) bool {
 			m = c.metadata(id)
 			return !test(m)
@@ -175,36 +170,21 @@ func (c *cluster) awaitInSync() *kmsg.MetadataResponse {
 	})
 }
 
-// until polls for a condition.
-func (c *cluster) until(what string, holds func() bool) {
-	c.t.Helper()
-	for poll, giveUp := time.Tick(5*time.Millisecond), time.After(patience); !holds(); {
-		select {
-		case <-poll:
-		case <-giveUp:
-			c.t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
 // createAssigned makes a topic with a list of brokers for each partition and the given key=value
 // settings, and returns its id.
 func (c *cluster) createAssigned(name string, assignment [][]int32, settings ...string) [16]byte {
 	c.t.Helper()
-	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: -1, ReplicationFactor: -1}
+	topic := shapedTopic(name, -1, -1)
 	for i, replicas := range assignment {
 		topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(i), Replicas: replicas})
 	}
-	for _, setting := range settings {
-		key, value, _ := strings.Cut(setting, "=")
-		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: &value})
-	}
-	req := &kmsg.CreateTopicsRequest{Version: 7, TimeoutMillis: 30000, Topics: []kmsg.CreateTopicsRequestTopic{topic}}
-	created := call[*kmsg.CreateTopicsResponse](c.dial(c.ids()[0]), req).Topics[0]
-	if created.ErrorCode != 0 {
-		c.t.Fatalf("cannot create %s: error %d: %s", name, created.ErrorCode, *created.ErrorMessage)
-	}
-	return created.TopicID
+	return c.dial(c.ids()[0]).create(topic, settings...)
+}
+
+// assignedTopic is createAssigned, and returns the topic on a connection to the first broker of partition 0.
+func (c *cluster) assignedTopic(name string, assignment [][]int32, settings ...string) topic {
+	c.t.Helper()
+	return topic{c.dial(assignment[0][0]), name, c.createAssigned(name, assignment, settings...)}
 }
 
 func (c *cluster) leaderOf(topic string) int32 {
@@ -223,7 +203,7 @@ func (c *cluster) awaitPlaced(topic string, replicas ...int32) int32 {
 // filledTopic makes a topic of one partition with count records of a size, each in its own batch.
 func (c *cluster) filledTopic(name string, replicas []int32, count, size int) topic {
 	c.t.Helper()
-	tp := topic{c.dial(replicas[0]), name, c.createAssigned(name, [][]int32{replicas})}
+	tp := c.assignedTopic(name, [][]int32{replicas})
 	for range count {
 		tp.store(batchOf(strings.Repeat("x", size)))
 	}

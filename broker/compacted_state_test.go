@@ -8,22 +8,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/coord/controller"
-	"github.com/weir-mq/weir/wire/record"
 )
 
 // awaitCompacted waits until partition 0 of a topic is down to so many records and markers.
 func awaitCompacted(c *client, name string, records, markers int) {
 	c.t.Helper()
 	tp := topic{c, name, call[*kmsg.MetadataResponse](c, metadataFor(12, name)).Topics[0].TopicID}
-	awaitGroups(c.t, fmt.Sprintf("%s to have %d records and %d markers", name, records, markers), func() bool {
+	eventually(c.t, fmt.Sprintf("%s to have %d records and %d markers", name, records, markers), func() bool {
 		counts := map[bool]int{}
 		for offset := int64(0); ; {
 			p := tp.fetch(tp.fetchOf(offset))[0]
-			for data := p.RecordBatches; len(data) > 0; {
-				batch, rest, err := record.Split(data)
-				must(c.t, err)
+			for _, batch := range batchesIn(c.t, p.RecordBatches) {
 				counts[batch.IsControl()] += int(batch.Count())
-				data, offset = rest, batch.LastOffset()+1
+				offset = batch.LastOffset() + 1
 			}
 			if offset >= p.HighWatermark {
 				return counts[false] == records && counts[true] == markers
@@ -45,7 +42,7 @@ func TestCoordinatorsLoadFromCompactedTopics(t *testing.T) {
 	x.commitOffset(overtaken, 2)
 	x.commitOffset(deleted, 2)
 	overtaken.wantCommit(overtaken.commitOf(tp, 3), nil)
-	wantAnswer(t, "delete", call[*kmsg.DeleteGroupsResponse](tp.client, &kmsg.DeleteGroupsRequest{Groups: []string{deleted.id}}).Groups[0].ErrorCode, nil)
+	deleted.wantDeletion(nil)
 	x = x.end(newEnd, true)
 	x.commitOffset(aborted, 4)
 	fenced := x

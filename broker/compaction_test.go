@@ -55,15 +55,14 @@ func (tp topic) compactedLog(end int64) string {
 func TestAbsentReplicaCopiesCompactedPartitionAfresh(t *testing.T) {
 	c := startCluster(t, 2, "log.cleaner.backoff.ms=10")
 	absent := c.add("log.cleaner.enable=false") // so that what it holds is what it has copied
-	id := c.createAssigned("table", [][]int32{{1, 2, absent}}, eagerCompaction...)
+	tp := c.assignedTopic("table", [][]int32{{1, 2, absent}}, eagerCompaction...)
 	c.awaitInSync()
-	tp := topic{c.dial(1), "table", id}
 	tp.storeKeyed("kept=a", "deleted=b", "changed=c")
 
 	c.stop(absent)
 	c.awaitPartition("the ISR to shrink", tp.name, 0, func(p kmsg.MetadataResponseTopicPartition) bool { return !slices.Contains(p.ISR, absent) })
 	tp.storeKeyed("changed=d", "changed=e", "deleted")
-	c.until("the tombstone to go", func() bool { return tp.compactedLog(6) == "0:a 4:e" })
+	eventually(t, "the tombstone to go", func() bool { return tp.compactedLog(6) == "0:a 4:e" })
 
 	// The leader's log now ends in a gap, which the replica has to cross to be in sync.
 	c.restart(absent)
@@ -75,6 +74,6 @@ func TestAbsentReplicaCopiesCompactedPartitionAfresh(t *testing.T) {
 	c.restart(2)
 	c.awaitPartition("the ISR to grow", tp.name, 0, func(p kmsg.MetadataResponseTopicPartition) bool { return len(p.ISR) == 2 })
 	tp = tp.on(c.running[absent])
-	c.until("the log to be served", func() bool { return tp.compactedLog(7) != "" })
+	eventually(t, "the log to be served", func() bool { return tp.compactedLog(7) != "" })
 	wantEqual(t, "the replica's log", tp.compactedLog(7), "0:a 4:e 6:f")
 }

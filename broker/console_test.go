@@ -12,12 +12,11 @@ import (
 )
 
 func TestConsoleShowsWhatAUserMayDescribe(t *testing.T) {
-	b := startSecured(t, quickGroups(withHTTP)...)
-	call[*kmsg.FindCoordinatorResponse](b.admin, &kmsg.FindCoordinatorRequest{})
+	b := startSecured(t, withHTTP)
+	b.admin.awaitGroupCoordinator()
 	g := newGroup(t, b.Broker)
-	awaitGroups(t, "the shard to load", func() bool { return g.describe().ErrorCode == 0 })
 	for _, name := range []string{"open", "hidden"} {
-		tp := topic{b.admin, name, createTopic(b.admin, name, 1, "retention.ms=-1")}
+		tp := namedTopic(b.admin, name, 1, "retention.ms=-1")
 		tp.store(batchOf("a", "b", "c"))
 		for _, g.id = range []string{"mine", "hidden"} {
 			g.wantCommit(g.commitOf(tp, 1), nil)
@@ -30,7 +29,7 @@ func TestConsoleShowsWhatAUserMayDescribe(t *testing.T) {
 		wantStatus(t, b.Broker, http.StatusUnauthorized, path)
 		status, body := httpGet(t, b.Broker, path, "alice")
 		wantEqual(t, path+" is served", status == http.StatusOK, path != "/metrics")
-		wantEqual(t, path+" names what is hidden", strings.HasPrefix(path, "/api") && has(body, "hidden", "__consumer_offsets"), false)
+		wantEqual(t, path+" names what is hidden", strings.HasPrefix(path, "/api") && containsAny(body, "hidden", "__consumer_offsets"), false)
 	}
 	for _, path := range []string{"/api/topic?name=hidden", "/api/topic?name=none", "/api/group?name=hidden", "/api/group?name=none"} {
 		wantStatus(t, b.Broker, http.StatusNotFound, path, "alice")
@@ -55,8 +54,8 @@ func TestConsoleFiltersSortsAndPages(t *testing.T) {
 		many.Topics = append(many.Topics, shapedTopic(fmt.Sprintf("T%04d", i), 1, 1))
 	}
 	c.wantDone(many)
-	topic{c, "wide", createTopic(c, "wide", 60)}.store(batchOf("a", "b"))
-	topic{c, "large", createTopic(c, "large", 1)}.store(batchOf(strings.Repeat("x", 1000)))
+	namedTopic(c, "wide", 60).store(batchOf("a", "b"))
+	namedTopic(c, "large", 1).store(batchOf(strings.Repeat("x", 1000)))
 	for query, want := range map[string]string{
 		"": "0+50/1012 T0000", "page=1": "50+50/1012 T0050", "page=999999999999999999": "1000+12/1012 T1000", "page=-1": "0+50/1012 T0000",
 		"q=t100": "0+10/10 T1000", "sort=partitions": "0+50/1012 wide", "sort=records": "0+50/1012 wide", "sort=bytes": "0+50/1012 large",

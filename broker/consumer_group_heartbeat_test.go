@@ -87,11 +87,11 @@ func TestAChangeOfTopicsRebalances(t *testing.T) {
 	m.want(join, "2 []")
 	createTopic(g.client, "abc", 1) // only a part of it matches
 	m.want(m.beatOf(), "2 []")
-	m.topic.id = createTopic(g.client, "ab", 1)
+	m.topic = namedTopic(g.client, "ab", 1)
 	m.want(m.beatOf(), "3 [0]")
-	call[*kmsg.CreatePartitionsResponse](g.client, &kmsg.CreatePartitionsRequest{TimeoutMillis: longPoll, Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: "ab", Count: 2}}})
+	g.wantDone(&kmsg.CreatePartitionsRequest{TimeoutMillis: longPoll, Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: "ab", Count: 2}}})
 	m.want(m.beatOf(), "4 [0 1]")
-	call[*kmsg.DeleteTopicsResponse](g.client, &kmsg.DeleteTopicsRequest{TopicNames: []string{"ab"}, TimeoutMillis: longPoll})
+	m.topic.delete()
 	m.want(m.beatOf(), "4 []")
 	m.want(m.ackOf(), "5 []")
 	subscribe := m.beatOf()
@@ -139,7 +139,7 @@ func TestAConsumerThatIsLateIsRemoved(t *testing.T) {
 		g := newGroup(t, startCoordinator(t, fmt.Sprint("group.consumer.session.timeout.ms=", soonMs)))
 		m := g.beater("m", newTopic(g.client, 1))
 		m.want(m.beatOf(), "2 [0]")
-		awaitGroups(t, "the session to end", func() bool { return g.describeConsumer().State == "Empty" })
+		eventually(t, "the session to end", func() bool { return g.describeConsumer().State == "Empty" })
 		m.want(m.beatOf(), "UNKNOWN_MEMBER_ID")
 	})
 	t.Run("to revoke", func(t *testing.T) {
@@ -151,7 +151,7 @@ func TestAConsumerThatIsLateIsRemoved(t *testing.T) {
 		a.want(join, "2 [0 1]")
 		waiting := call[*kmsg.ConsumerGroupHeartbeatResponse](g.client, b.beatOf())
 		wantEqual(t, "the interval of one that waits", waiting.HeartbeatIntervalMillis, 250)
-		awaitGroups(t, "the removal", func() bool { return a.beat(a.beatOf()) == "UNKNOWN_MEMBER_ID" })
+		eventually(t, "the removal", func() bool { return a.beat(a.beatOf()) == "UNKNOWN_MEMBER_ID" })
 		b.want(b.beatOf(), "4 [0 1]")
 	})
 }

@@ -86,12 +86,13 @@ func (d damageTest) fill() []byte {
 
 func (d damageTest) awaitStored(want []byte) {
 	d.t.Helper()
-	d.until("every replica to have the right bytes", func() bool {
+	eventually(d.t, "every replica to have the right bytes", func() bool {
 		return !slices.ContainsFunc(d.ids(), func(id int32) bool { return !bytes.Equal(d.stored(id), want) })
 	})
 }
 
 // awaitHealed also checks that only the victim has given anything up, and that the partition serves.
+// Victim 0 is none.
 func (d damageTest) awaitHealed(victim int32, want []byte) {
 	d.t.Helper()
 	d.awaitStored(want)
@@ -166,7 +167,7 @@ func TestDamagedLeaderStaysUntilAnotherHasEverything(t *testing.T) {
 	d.on(1).storeEach(d.values[5:])
 	flipIn(t, firstSegment(d.dir(1), "t"), 2*numberedBytes+70)
 	tp := d.on(1)
-	d.until("the damage to be found", func() bool { return tp.fetch(tp.fetchOf(2))[0].ErrorCode == kerr.KafkaStorageError.Code })
+	eventually(t, "the damage to be found", func() bool { return tp.fetch(tp.fetchOf(2))[0].ErrorCode == kerr.KafkaStorageError.Code })
 	tp.wantFetched(tp.fetchOf(3), fmt.Sprint("0:", d.values[3:]))
 
 	// The other has the damaged records but not the last ones, so between them they have everything.
@@ -178,7 +179,7 @@ func TestDamagedLeaderStaysUntilAnotherHasEverything(t *testing.T) {
 func TestBrokerWithoutItsHistoryComesBackIncompleteAndHeals(t *testing.T) {
 	forBothQuorums(t, func(t *testing.T, quorum string) {
 		d := newDamageTest(t, quorum)
-		lone := topic{d.dial(1), "u", d.createAssigned("u", [][]int32{{1}})}
+		lone := d.assignedTopic("u", [][]int32{{1}})
 		lone.storeEach(d.values)
 		want := d.fill()
 		for _, id := range []int32{2, 3, 1} { // the last to stop has the best claim to lead
@@ -200,11 +201,11 @@ func TestLonePartitionIsReadAroundItsDamage(t *testing.T) {
 	tp := newTopic(dial(t, b), 1)
 	tp.storeEach(values)
 	flipIn(t, firstSegment(dir, tp.name), 4*numberedBytes+70)
-	(&cluster{t: t}).until("the damage to be found", func() bool { return tp.fetch(tp.fetchOf(4))[0].ErrorCode != 0 })
+	eventually(t, "the damage to be found", func() bool { return tp.fetch(tp.fetchOf(4))[0].ErrorCode != 0 })
 	tp.store(batchOf("more"))
 	for range 2 {
 		tp.wantFetched(tp.fetchOf(0), fmt.Sprint("0:", values[:4]))
-		tp.wantFetched(tp.fetchOf(4), fmt.Sprint("0:error ", kerr.CorruptMessage.Code))
+		tp.wantFetched(tp.fetchOf(4), "0:CORRUPT_MESSAGE")
 		tp.wantFetched(tp.fetchOf(5), fmt.Sprint("0:", values[5:]))
 		tp.wantFetched(tp.fetchOf(10), "0:[more]")
 		must(t, b.Close())
@@ -222,7 +223,7 @@ func TestLonePartitionThatRecoveryFindsDamagedTakesNoWrites(t *testing.T) {
 	must(t, os.Truncate(firstSegment(dir, tp.name), int64(8*numberedBytes)))
 	tp = tp.on(start(t, "log.dirs="+dir))
 	tp.wantFetched(tp.fetchOf(0), fmt.Sprint("0:", values[:8]))
-	tp.wantFetched(tp.fetchOf(8), fmt.Sprint("0:error ", kerr.CorruptMessage.Code))
+	tp.wantFetched(tp.fetchOf(8), "0:CORRUPT_MESSAGE")
 	wantProduced(t, "a write", tp.produce(tp.produceOf(batchOf("more")))[0], kerr.KafkaStorageError, -1)
 }
 

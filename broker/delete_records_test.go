@@ -25,7 +25,7 @@ func TestDeleteRecordsAtEveryVersion(t *testing.T) {
 		wantStart(1, nil, 3)
 		wantStart(5, kerr.OffsetOutOfRange, -1)
 		wantStart(-2, kerr.OffsetOutOfRange, -1)
-		tp.wantFetched(tp.fetchOf(2), "0:error 1")
+		tp.wantFetched(tp.fetchOf(2), "0:OFFSET_OUT_OF_RANGE")
 		tp.wantFetched(tp.fetchOf(3), "0:[c d]")
 		wantEqual(t, "earliest, and first by time", fmt.Sprint(tp.offsetAt(-2).Offset, tp.offsetAt(0).Offset), "3 3")
 		wantStart(-1, nil, 4)

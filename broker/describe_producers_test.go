@@ -30,6 +30,6 @@ func TestTxnDescribeProducers(t *testing.T) {
 	want(1, -1, 0, -1)
 
 	x.want("an unknown partition", describe(x.name, 1).ErrorCode, kerr.UnknownTopicOrPartition)
-	x.want("an unknown topic", describe("unknown-"+x.name, 0).ErrorCode, kerr.UnknownTopicOrPartition)
+	x.want("an unknown topic", describe("unknown", 0).ErrorCode, kerr.UnknownTopicOrPartition)
 	x.want("a bad name", describe("a b", 0).ErrorCode, kerr.InvalidTopicException)
 }

@@ -77,7 +77,7 @@ func TestUncleanElectionTakesAReplicaThatIsBehind(t *testing.T) {
 	wantEqual(t, "with no replica", admin.elect(req), "t-0 ELIGIBLE_LEADERS_NOT_AVAILABLE")
 
 	c.restart(4)
-	c.until("the replica to report its log, and be elected", func() bool { return admin.elect(req) == "t-0 elected" })
+	eventually(t, "the replica to report its log, and be elected", func() bool { return admin.elect(req) == "t-0 elected" })
 	tp = tp.on(c.running[4])
 	tp.store(batchOf("next"))
 	wantEqual(t, "the record after the first", tp.values(2)[1], "next")

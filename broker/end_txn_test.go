@@ -10,11 +10,9 @@ func TestTxnEndThatKeepsTheEpoch(t *testing.T) {
 	c := transactionalTopic(t, 1).client
 	for version := range int16(newEnd) {
 		x := newTransactor(newTopic(c, 2))
+		x.wantEnd("a commit of nothing", version, true, kerr.InvalidTxnState)
+		x.wantEnd("an abort of nothing", version, false, kerr.InvalidTxnState)
 		for sequence, commit := range []bool{true, false} {
-			if sequence == 0 {
-				x.wantEnd("a commit of nothing", version, true, kerr.InvalidTxnState)
-				x.wantEnd("an abort of nothing", version, false, kerr.InvalidTxnState)
-			}
 			x.add(0, 1)
 			x.write(oldProduce, int32(sequence), "a")
 			x.named("").wantEnd("no id", version, commit, kerr.InvalidRequest)

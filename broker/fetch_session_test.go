@@ -48,7 +48,7 @@ func TestFetchSessionSendsOnlyWhatIsNew(t *testing.T) {
 	forget.ForgottenTopics = []kmsg.FetchRequestForgottenTopic{{TopicID: tp.id, Partitions: []int32{0, 2, 7}}}
 	r.park(forget)
 	tp.store(batchOf("b"), batchOf("c"), batchOf("d"))
-	wantEqual(t, "fetched", summary(t, partitionsOf(receive[*kmsg.FetchResponse](r.client, forget))), "1:[c]")
+	r.wantWoken(forget, "1:[c]")
 	r.wantFetched(r.next(1, 1), "0:[b]")
 }
 
@@ -161,5 +161,5 @@ func TestTopicDeletedUnderAFetchSession(t *testing.T) {
 		t.Errorf("got error %d, want one that sends the client to Metadata", got)
 	}
 	createTopic(tp.client, tp.name, 1)
-	r.wantFetched(r.next(), "0:error 100") // the name is another topic's now
+	r.wantFetched(r.next(), "0:UNKNOWN_TOPIC_ID") // the name is another topic's now
 }

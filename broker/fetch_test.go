@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 func TestFetchAtEveryVersion(t *testing.T) {
@@ -23,10 +22,10 @@ func TestFetchAtEveryVersion(t *testing.T) {
 		req.Version, packed.Version = version, version
 		got := tp.fetch(req)
 		if version < 4 {
-			wantEqual(t, "old format", summary(t, got), "0:error 35 1:error 35 2:error 35 3:error 35 4:error 35")
+			wantEqual(t, "old format", summary(t, got), fmt.Sprintf("0:%s 1:%[1]s 2:%[1]s 3:%[1]s 4:%[1]s", "UNSUPPORTED_VERSION"))
 			continue
 		}
-		wantEqual(t, fmt.Sprint("v", version), summary(t, got), "0:[a b] 1:["+large+"] 2:[] 3:error 1 4:error 3")
+		wantEqual(t, fmt.Sprint("v", version), summary(t, got), "0:[a b] 1:["+large+"] 2:[] 3:OFFSET_OUT_OF_RANGE 4:UNKNOWN_TOPIC_OR_PARTITION")
 		wantEqual(t, "marks", fmt.Sprint(got[0].HighWatermark, got[0].LastStableOffset, got[3].HighWatermark, got[4].HighWatermark), "2 2 -1 -1")
 		tp.wantFetched(packed, "0:[z]") // as in Kafka, also at versions from before zstd
 	}
@@ -36,16 +35,16 @@ func TestFetchFromAnUnknownTopic(t *testing.T) {
 	tp := topic{dial(t, start(t)), "no-such-topic", [16]byte{1}}
 	req := tp.fetchOf(0)
 	req.MaxWaitMillis = longPoll // an error does not wait
-	tp.wantFetched(req, "0:error 100")
+	tp.wantFetched(req, "0:UNKNOWN_TOPIC_ID")
 	req.Version = 12
-	tp.wantFetched(req, "0:error 3")
+	tp.wantFetched(req, "0:UNKNOWN_TOPIC_OR_PARTITION")
 }
 
 func TestFetchReturnsTheWholeBatchThatHoldsTheOffset(t *testing.T) {
 	tp := newTopic(dial(t, start(t)), 1)
 	tp.store(batchOf("a", "b", "c"))
 	tp.store(batchOf("d", "e"))
-	for offset, want := range map[int64]string{-1: "error 1", 2: "[a b c d e]", 3: "[d e]", 4: "[d e]", 5: "[]", 6: "error 1"} {
+	for offset, want := range map[int64]string{-1: "OFFSET_OUT_OF_RANGE", 2: "[a b c d e]", 3: "[d e]", 4: "[d e]", 5: "[]", 6: "OFFSET_OUT_OF_RANGE"} {
 		req := tp.fetchOf(offset)
 		tp.wantFetched(req, "0:"+want)
 		req.IsolationLevel = 1
@@ -102,7 +101,7 @@ func TestLongPollWaitsForMinBytes(t *testing.T) {
 	tp.park(req)
 	writer.store(batchOf("a"), batchOf("b"))
 	writer.store(batchOf("c"))
-	wantEqual(t, "fetched", summary(t, partitionsOf(receive[*kmsg.FetchResponse](tp.client, req))), "0:[a c] 1:[b]")
+	tp.wantWoken(req, "0:[a c] 1:[b]")
 }
 
 func TestFetchThatNeedNotWait(t *testing.T) {

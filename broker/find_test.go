@@ -3,7 +3,6 @@ package broker_test
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"math"
 	"net/http"
 	"net/url"
@@ -30,18 +29,10 @@ func searchClient(t *testing.T, addrs ...string) *kgo.Client {
 }
 
 // getFind returns the status and the lines of /api/find's answer.
-func getFind(t testing.TB, b *broker.Broker, query string, login ...string) (int, []string) {
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+b.HTTPAddr()+"/api/find?"+query, nil)
-	must(t, err)
-	if login != nil {
-		req.SetBasicAuth(login[0], login[1])
-	}
-	resp, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
-	must(t, err)
-	body, err := io.ReadAll(resp.Body)
-	must(t, err)
-	must(t, resp.Body.Close())
-	return resp.StatusCode, strings.Split(strings.TrimSuffix(string(body), "\n"), "\n")
+func getFind(t testing.TB, b *broker.Broker, query string, user ...string) (int, []string) {
+	t.Helper()
+	status, body := httpGet(t, b, "/api/find?"+query, user...)
+	return status, strings.Split(strings.TrimSuffix(body, "\n"), "\n")
 }
 
 // wantFound requires the same answer on both ports: each partition's offsets as "0:1,2", and "more" if it was cut short.
@@ -153,7 +144,7 @@ func TestFindFailsIfItsTopicIsCreatedAgain(t *testing.T) {
 	}
 	_, err := find.Run(t.Context(), find.Via(searchClient(t, b.Addr())), find.NewQuery(tp.name), patience, func(int32, []record.Record) error {
 		if pages++; pages == 1 {
-			tp.wantDone(&kmsg.DeleteTopicsRequest{TopicNames: []string{tp.name}, TimeoutMillis: longPoll})
+			tp.delete()
 			tp.id = createTopic(tp.client, tp.name, 1)
 			tp.store(batchOf("a", "b", "c"))
 		}
@@ -197,17 +188,17 @@ func TestFindFollowsLoginsACLsAndQuotas(t *testing.T) {
 	for _, name := range []string{tp.name, "missing"} {
 		part := call[*find.Response](alice, browsing(name)).Parts[0]
 		wantEqual(t, "without Read", fmt.Sprint(refusal.Code(part.Err), part.Records), fmt.Sprint(kerr.TopicAuthorizationFailed.Code, " []"))
-		status, _ = getFind(t, b.Broker, "topic="+name, "alice", password)
+		status, _ = getFind(t, b.Broker, "topic="+name, "alice")
 		wantEqual(t, "without Read, over HTTP", status, http.StatusForbidden)
 	}
 
 	b.admin.regrant("alice", "Read Topic "+tp.name)
 	wantEqual(t, "with Read", len(call[*find.Response](alice, browsing(tp.name)).Parts[0].Records), 2)
-	_, lines := getFind(t, b.Broker, "topic="+tp.name, "alice", password)
+	_, lines := getFind(t, b.Broker, "topic="+tp.name, "alice")
 	wantEqual(t, "with Read, over HTTP", len(lines), 3)
 
 	b.admin.setQuota("user=alice", "consumer_byte_rate", 10)
-	getFind(t, b.Broker, "limit=1&topic="+tp.name, "alice", password) // earns an hour's pause
+	getFind(t, b.Broker, "limit=1&topic="+tp.name, "alice") // earns an hour's pause
 	impatient := http.Client{Timeout: 200 * time.Millisecond}
 	if resp, err := impatient.Get("http://alice:" + url.PathEscape(password) + "@" + b.HTTPAddr() + "/api/find?topic=" + tp.name); err == nil {
 		t.Error("a search over its quota got", resp.Status, resp.Body.Close())
@@ -219,13 +210,13 @@ func TestFindFollowsLoginsACLsAndQuotas(t *testing.T) {
 
 func TestFindOverHTTPReachesOtherBrokersOnlyUnderItsCallersACLs(t *testing.T) {
 	c := startCluster(t, 2, newAuthority(t).settings(withHTTP, "inter.broker.listener.name=SASL_SSL", "superuser=root:"+password)...)
-	tp := topic{c.dial(2), "t", c.createAssigned("t", [][]int32{{2}})}
+	tp := c.assignedTopic("t", [][]int32{{2}})
 	tp.store(batchOf("a"))
 	tp.putUser("alice")
-	status, _ := getFind(t, c.running[1], "topic=t", "alice", password)
+	status, _ := getFind(t, c.running[1], "topic=t", "alice")
 	wantEqual(t, "without Read", status, http.StatusForbidden)
 	tp.grant("alice", "Read Topic t")
-	_, lines := getFind(t, c.running[1], "topic=t", "alice", password)
+	_, lines := getFind(t, c.running[1], "topic=t", "alice")
 	wantEqual(t, "with Read", len(lines) == 2 && strings.Contains(lines[0], `"value":"a"`), true)
 }
 

@@ -42,7 +42,7 @@ func newTarget(f *testing.F) *target {
 
 // Write takes the broker's log. It survives a panic, and says so there.
 func (tg *target) Write(line []byte) (int, error) {
-	if has(string(line), "level=ERROR", "panic") {
+	if containsAny(string(line), "level=ERROR", "panic") {
 		tg.mu.Lock()
 		defer tg.mu.Unlock()
 		tg.alarms = append(tg.alarms, strings.ReplaceAll(string(line), `\n`, "\n"))
@@ -62,13 +62,9 @@ func (tg *target) wantNoAlarm(t testing.TB) {
 
 func (tg *target) start(t testing.TB) {
 	t.Helper()
-	settings := map[string]string{}
-	for _, setting := range quickGroups("log.journal.bytes=1048576", "log.fsync=never", "max.partitions=200", "num.network.threads=1") {
-		key, value, _ := strings.Cut(setting, "=")
-		settings[key] = value
-	}
+	settings := settingsOf(quickGroups("log.fsync=never", "max.partitions=200", "num.network.threads=1")...)
 	var err error
-	tg.Broker, err = broker.Start(broker.Config{DataDir: tg.dir, Listen: "127.0.0.1:0", Settings: settings, Logger: slog.New(slog.NewTextHandler(tg, nil))})
+	tg.Broker, err = broker.Start(broker.Config{DataDir: tg.dir, Settings: settings, Logger: slog.New(slog.NewTextHandler(tg, nil))})
 	must(t, err)
 }
 
@@ -80,8 +76,7 @@ func (tg *target) retire(t testing.TB) {
 	conn, err := net.Dial("tcp", tg.Addr())
 	must(t, err)
 	c := &client{t: t, Conn: conn}
-	for deadline := time.Now().Add(patience); call[*kmsg.ListGroupsResponse](c, &kmsg.ListGroupsRequest{}).ErrorCode != 0 ||
-		call[*kmsg.ListTransactionsResponse](c, &kmsg.ListTransactionsRequest{}).ErrorCode != 0; {
+	for deadline := time.Now().Add(patience); !c.groupsLoaded() || !c.transactionsLoaded(); {
 		if tg.wantNoAlarm(t); t.Failed() || time.Now().After(deadline) {
 			t.Error("the coordinators do not load")
 			break
@@ -100,9 +95,9 @@ func (tg *target) dial(t *testing.T) *client {
 }
 
 func (tg *target) shapeNow(c *client) []byte {
-	settings := &kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: "1"}}}
+	settings := descriptionOf(0, ofBroker, "1")
 	for _, name := range []string{tg.topic.name, "__consumer_offsets", "__transaction_state"} {
-		settings.Resources = append(settings.Resources, kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name})
+		settings.Resources = append(settings.Resources, descriptionOf(0, ofTopic, name).Resources...)
 	}
 	var shape []byte
 	for _, req := range []kmsg.Request{metadataFor(12), settings, &kmsg.ListPartitionReassignmentsRequest{}} {
@@ -147,7 +142,7 @@ func (tg *target) run(t *testing.T, input func(scene)) {
 
 // wantSurvived sends a frame of any bytes, which the broker may answer or not, and hangs up.
 func wantSurvived(c *client, frame []byte) {
-	_, _ = c.Write(framed(frame)) // The broker may close before it has all.
+	_, _ = c.Write(frame) // The broker may close before it has all.
 	_ = c.Conn.(*net.TCPConn).CloseWrite()
 	must(c.t, c.SetReadDeadline(time.Now().Add(patience)))
 	if _, err := io.Copy(io.Discard, c); errors.Is(err, os.ErrDeadlineExceeded) {

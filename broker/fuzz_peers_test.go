@@ -3,7 +3,6 @@ package broker_test
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/binary"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -38,8 +37,8 @@ func FuzzPeers(f *testing.F) {
 		tg := new(target)
 		defer tg.wantNoAlarm(t)
 		tg.Broker, err = broker.Start(broker.Config{
-			DataDir: t.TempDir(), Listen: "127.0.0.1:0", Metadata: store, Logger: slog.New(slog.NewTextHandler(tg, nil)),
-			Settings: map[string]string{"log.journal.bytes": "1048576", "controlled.shutdown.enable": "false"},
+			DataDir: t.TempDir(), Metadata: store, Logger: slog.New(slog.NewTextHandler(tg, nil)),
+			Settings: settingsOf("controlled.shutdown.enable=false"),
 		})
 		must(t, err)
 		defer func() { must(t, tg.Close()) }()
@@ -48,8 +47,7 @@ func FuzzPeers(f *testing.F) {
 		if key == peer.Control {
 			body = bytes.ReplaceAll(body, []byte(clusterID), []byte(*call[*kmsg.MetadataResponse](c, metadataFor(12, "t")).ClusterID))
 		}
-		header := append(binary.BigEndian.AppendUint16(nil, uint16(key)), make([]byte, 8)...)
-		wantSurvived(tg.dial(t), append(header, body...))
+		wantSurvived(tg.dial(t), peerFrame(key, body))
 		wantAnswer(t, "afterwards", call[*kmsg.ApiVersionsResponse](c, &kmsg.ApiVersionsRequest{}).ErrorCode, nil)
 	})
 }

@@ -75,7 +75,7 @@ func (s scene) fill(v reflect.Value, name string) {
 			s.fill(v.Field(i), api+"."+v.Type().Field(i).Name)
 		}
 	case v.Kind() == reflect.Pointer:
-		if isSet := s.roll()%4 < 3; isSet != has(name, "InstanceID", "Regex", "Assignor") {
+		if isSet := s.roll()%4 < 3; isSet != containsAny(name, "InstanceID", "Regex", "Assignor") {
 			v.Set(reflect.New(v.Type().Elem()))
 			s.fill(v.Elem(), name)
 		}
@@ -102,21 +102,21 @@ func (s scene) fill(v reflect.Value, name string) {
 
 func (s scene) number(name string) int64 {
 	switch {
-	case has(name, ".ProducerID"):
+	case containsAny(name, ".ProducerID"):
 		return s.x.producerID
-	case has(name, ".ProducerEpoch"):
+	case containsAny(name, ".ProducerEpoch"):
 		return int64(s.x.epoch)
-	case has(name, ".Generation"):
+	case containsAny(name, ".Generation"):
 		return int64(s.classic.generation)
-	case has(name, ".MemberEpoch"):
+	case containsAny(name, ".MemberEpoch"):
 		return int64(s.consumer.epoch)
-	case has(name, "Timeout", "MaxBytes"):
+	case containsAny(name, "Timeout", "MaxBytes"):
 		return 30_000
-	case has(name, ".ResourceType"):
+	case containsAny(name, ".ResourceType"):
 		return int64(kmsg.ConfigResourceTypeTopic)
-	case has(name, ".Replicas", ".Count"):
+	case containsAny(name, ".Replicas", ".Count"):
 		return 1
-	case has(name, "LeaderEpoch", "FetchedEpoch", ".Acks", ".NumPartitions", ".ReplicationFactor"):
+	case containsAny(name, "LeaderEpoch", "FetchedEpoch", ".Acks", ".NumPartitions", ".ReplicationFactor"):
 		return -1
 	}
 	return 0
@@ -124,28 +124,28 @@ func (s scene) number(name string) int64 {
 
 func (s scene) text(name string) string {
 	groups, members := []string{s.classic.id, s.consumer.id}, []string{s.classic.join.MemberID, s.consumer.member}
-	if has(name, "ConsumerGroup") {
+	if containsAny(name, "ConsumerGroup") {
 		groups[0], members[0] = groups[1], members[1]
-	} else if has(name, "ShareGroupOffsets") {
+	} else if containsAny(name, "ShareGroupOffsets") {
 		groups = []string{s.idle.id, s.workers.id, s.classic.id}
-	} else if has(name, "Share") {
+	} else if containsAny(name, "Share") {
 		groups[0], members[0] = s.workers.id, members[1]
 	}
 	var likely []string
 	switch {
-	case has(name, ".Topic", "TopicNames", ".ResourceName"):
+	case containsAny(name, ".Topic", "TopicNames", ".ResourceName"):
 		likely = []string{s.x.name, "new", "__consumer_offsets", "__transaction_state", "1"}
-	case has(name, ".Group", ".CoordinatorKey"):
+	case containsAny(name, ".Group", ".CoordinatorKey"):
 		likely = groups
-	case has(name, ".MemberID"):
+	case containsAny(name, ".MemberID"):
 		likely = members
-	case has(name, ".Transaction"):
+	case containsAny(name, ".Transaction"):
 		likely = []string{s.x.txnID}
-	case has(name, ".ProtocolType"):
+	case containsAny(name, ".ProtocolType"):
 		likely = []string{s.classic.join.ProtocolType, "consumer"}
-	case has(name, "JoinGroup.Name", ".Protocol"):
+	case containsAny(name, "JoinGroup.Name", ".Protocol"):
 		likely = []string{*s.classic.protocol}
-	case has(name, "Name"):
+	case containsAny(name, "Name"):
 		likely = []string{"retention.ms", "cleanup.policy", "segment.ms", "max.message.bytes", "compression.type", "min.insync.replicas", "log.retention.bytes"}
 	default:
 		likely = []string{"1", "compact", "zstd", "-1", ".*", "range", "Stable", "Ongoing"}
@@ -162,7 +162,7 @@ func (s scene) text(name string) string {
 }
 
 func (s scene) blob(name string) []byte {
-	if !has(name, ".Records") || s.roll()%8 == 7 {
+	if !containsAny(name, ".Records") || s.roll()%8 == 7 {
 		return s.bytes()
 	}
 	opts := record.BuildOptions{Codec: choose(s.dice, record.None, record.Gzip, record.Snappy, record.LZ4, record.Zstd)}

@@ -18,7 +18,7 @@ import (
 
 // advertised returns the broker's own table of APIs, so a new one is fuzzed with no more ado.
 func advertised(f *testing.F) []kmsg.ApiVersionsResponseApiKey {
-	b, err := broker.Start(broker.Config{DataDir: f.TempDir(), Listen: "127.0.0.1:0", Settings: map[string]string{"log.journal.bytes": "1048576"}})
+	b, err := broker.Start(broker.Config{DataDir: f.TempDir(), Settings: settingsOf()})
 	must(f, err)
 	defer func() { must(f, b.Close()) }()
 	return call[*kmsg.ApiVersionsResponse](dial(f, b), &kmsg.ApiVersionsRequest{}).ApiKeys
@@ -94,6 +94,6 @@ func FuzzFrames(f *testing.F) {
 	}
 	f.Add([]byte{byte(peer.Control >> 8), byte(peer.Control & 0xff), 0, 0, 0, 0, 0, 1, 0, 0})
 	f.Fuzz(func(t *testing.T, frame []byte) {
-		tg.run(t, func(scene) { wantSurvived(tg.dial(t), frame) })
+		tg.run(t, func(scene) { wantSurvived(tg.dial(t), framed(frame)) })
 	})
 }

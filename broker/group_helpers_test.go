@@ -23,10 +23,31 @@ func quickGroups(settings ...string) []string {
 func startCoordinator(t testing.TB, settings ...string) *broker.Broker {
 	t.Helper()
 	b := start(t, quickGroups(settings...)...)
-	c := dial(t, b)
-	call[*kmsg.FindCoordinatorResponse](c, &kmsg.FindCoordinatorRequest{})
-	awaitGroups(t, "the shard to load", func() bool { return call[*kmsg.ListGroupsResponse](c, &kmsg.ListGroupsRequest{}).ErrorCode == 0 })
+	dial(t, b).awaitGroupCoordinator()
 	return b
+}
+
+// awaitGroupCoordinator has a lone broker make the topic of offsets, and waits until it has loaded that.
+func (c *client) awaitGroupCoordinator() {
+	c.t.Helper()
+	call[*kmsg.FindCoordinatorResponse](c, &kmsg.FindCoordinatorRequest{})
+	eventually(c.t, "the groups to load", c.groupsLoaded)
+}
+
+// awaitCoordinators does so for transactions too.
+func (c *client) awaitCoordinators() {
+	c.t.Helper()
+	c.awaitGroupCoordinator()
+	call[*kmsg.FindCoordinatorResponse](c, &kmsg.FindCoordinatorRequest{Version: 1, CoordinatorType: 1})
+	eventually(c.t, "the transactions to load", c.transactionsLoaded)
+}
+
+func (c *client) groupsLoaded() bool {
+	return call[*kmsg.ListGroupsResponse](c, &kmsg.ListGroupsRequest{}).ErrorCode == 0
+}
+
+func (c *client) transactionsLoaded() bool {
+	return call[*kmsg.ListTransactionsResponse](c, &kmsg.ListTransactionsRequest{}).ErrorCode == 0
 }
 
 // A testGroup makes requests about itself.
@@ -50,7 +71,7 @@ func (g testGroup) describe() kmsg.DescribeGroupsResponseGroup {
 
 func (g testGroup) await(state string, members int) {
 	g.t.Helper()
-	awaitGroups(g.t, fmt.Sprintf("%s with %d members", state, members), func() bool {
+	eventually(g.t, fmt.Sprintf("%s with %d members", state, members), func() bool {
 		d := g.describe()
 		return d.State == state && len(d.Members) == members
 	})
@@ -177,16 +198,6 @@ func (g testGroup) form(members ...*joiner) {
 	for _, m := range members {
 		wantEqual(g.t, "assignment", m.wantSync(m.syncOf(members...), nil), m.join.MemberID)
 	}
-}
-
-func (c *client) awaitCoordinators() {
-	for kind := range int8(2) {
-		call[*kmsg.FindCoordinatorResponse](c, &kmsg.FindCoordinatorRequest{Version: 1, CoordinatorType: kind})
-	}
-	awaitGroups(c.t, "the shards to load", func() bool {
-		return call[*kmsg.ListGroupsResponse](c, &kmsg.ListGroupsRequest{}).ErrorCode == 0 &&
-			call[*kmsg.ListTransactionsResponse](c, &kmsg.ListTransactionsRequest{}).ErrorCode == 0
-	})
 }
 
 func (g testGroup) wantDeletion(want *kerr.Error) {

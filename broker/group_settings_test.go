@@ -59,5 +59,5 @@ func TestAConsumerGroupKeepsItsOwnPace(t *testing.T) {
 	wantEqual(t, "the default", interval(), 5000)
 	g.wantDone(editOf(ofGroup, g.id, setTo("consumer.heartbeat.interval.ms", "10"), setTo("consumer.session.timeout.ms", fmt.Sprint(soonMs))))
 	wantEqual(t, "its own", interval(), 10)
-	awaitGroups(t, "the session to end", func() bool { return g.describeConsumer().State == "Empty" })
+	eventually(t, "the session to end", func() bool { return g.describeConsumer().State == "Empty" })
 }

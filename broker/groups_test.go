@@ -15,7 +15,7 @@ import (
 func TestGroupsOutliveTheirCoordinator(t *testing.T) {
 	c := startCluster(t, 3, quickGroups()...)
 	find := func() (id int32) {
-		c.until("a coordinator that has loaded", func() bool {
+		eventually(t, "a coordinator that has loaded", func() bool {
 			conn := c.dial(c.ids()[0])
 			defer func() { _ = conn.Close() }()
 			id = call[*kmsg.FindCoordinatorResponse](conn, &kmsg.FindCoordinatorRequest{}).NodeID
@@ -87,13 +87,13 @@ func TestConsumersShareATopic(t *testing.T) {
 			round := func(value string, members map[int]*kgo.Client) {
 				share := 4 / len(members)
 				for member := range members {
-					awaitGroups(t, "an even share", func() bool {
+					eventually(t, "an even share", func() bool {
 						mu.Lock()
 						defer mu.Unlock()
 						return owned[member] == share
 					})
 				}
-				tp.produce(tp.produceOf(batchOf(value), batchOf(value), batchOf(value), batchOf(value)))
+				tp.store(batchOf(value), batchOf(value), batchOf(value), batchOf(value))
 				ctx, cancel := context.WithTimeout(t.Context(), patience)
 				defer cancel()
 				for _, cl := range members {

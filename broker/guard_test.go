@@ -48,10 +48,11 @@ var documentedRights = map[kmsg.Key][]string{
 	kmsg.ConsumerGroupHeartbeat: {"Read Group", "Describe Topic"},
 	kmsg.ConsumerGroupDescribe:  {"Describe Group", "Describe Topic"},
 
-	kmsg.ShareGroupHeartbeat: {"Read Group", "Describe Topic"},
-	kmsg.ShareGroupDescribe:  {"Describe Group", "Describe Topic"}, kmsg.DescribeShareGroupOffsets: {"Describe Group", "Describe Topic"},
-	kmsg.AlterShareGroupOffsets:  {"Read Group", "Read Topic"},
-	kmsg.DeleteShareGroupOffsets: {"Delete Group", "Read Topic"},
+	kmsg.ShareGroupHeartbeat:       {"Read Group", "Describe Topic"},
+	kmsg.ShareGroupDescribe:        {"Describe Group", "Describe Topic"},
+	kmsg.DescribeShareGroupOffsets: {"Describe Group", "Describe Topic"},
+	kmsg.AlterShareGroupOffsets:    {"Read Group", "Read Topic"},
+	kmsg.DeleteShareGroupOffsets:   {"Delete Group", "Read Topic"},
 
 	kmsg.ShareFetch:       {"Read Group", "Read Topic"},
 	kmsg.ShareAcknowledge: {"Read Group", "Read Topic"},
@@ -236,7 +237,7 @@ func TestEveryAPITakesJustTheRightsThatKafkaDocuments(t *testing.T) {
 // The user may do all to other names, so that guards have to take requests apart.
 func TestRandomRequestsGetRoundNoGuard(t *testing.T) {
 	rounds := 10
-	if os.Getenv("WEIR_TEST_FULL") != "" {
+	if os.Getenv("WEIR_TEST_FULL") == "1" {
 		rounds = 1000
 	}
 	w, noise := newWalk(t), rand.NewChaCha8([32]byte{})

@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 func TestFetchDoesNotOutliveItsClient(t *testing.T) {
@@ -15,7 +14,7 @@ func TestFetchDoesNotOutliveItsClient(t *testing.T) {
 	tp.send(second)
 	tp.hangUp()
 	for range 2 {
-		wantEqual(t, "fetched", summary(t, partitionsOf(receive[*kmsg.FetchResponse](tp.client, first))), "0:[]")
+		tp.wantWoken(first, "0:[]")
 	}
 	tp.wantClosed()
 }

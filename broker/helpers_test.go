@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -35,21 +36,25 @@ func start(t testing.TB, settings ...string) *broker.Broker {
 
 func startLogging(t testing.TB, log io.Writer, settings ...string) *broker.Broker {
 	t.Helper()
-	values := map[string]string{"listeners": "127.0.0.1:0", "log.dirs": t.TempDir(), "log.journal.bytes": "1048576"}
-	for _, setting := range settings {
-		key, value, _ := strings.Cut(setting, "=")
-		values[key] = value
-	}
+	values := settingsOf(append([]string{"log.dirs=" + t.TempDir()}, settings...)...)
 	b, err := broker.Start(broker.Config{Settings: values, Logger: slog.New(slog.NewTextHandler(log, nil))})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	t.Cleanup(func() {
 		if err := b.Close(); err != nil {
 			t.Error(err)
 		}
 	})
 	return b
+}
+
+// settingsOf gives a broker a free port and a small journal, and then key=value settings, of which a later one wins.
+func settingsOf(settings ...string) map[string]string {
+	values := map[string]string{"listeners": "127.0.0.1:0", "log.journal.bytes": "1048576"}
+	for _, setting := range settings {
+		key, value, _ := strings.Cut(setting, "=")
+		values[key] = value
+	}
+	return values
 }
 
 // awaitFailure waits for a broker to fail for the given cause.
@@ -65,30 +70,34 @@ func awaitFailure(t *testing.T, b *broker.Broker, cause string) {
 	}
 }
 
-// A journal is a broker's log.
-type journal struct {
-	sync.Mutex
+// A logBuffer keeps what a broker logs.
+type logBuffer struct {
+	mu   sync.Mutex
 	text strings.Builder
 }
 
-func (j *journal) Write(line []byte) (int, error) {
-	j.Lock()
-	defer j.Unlock()
-	return j.text.Write(line)
+func (l *logBuffer) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(line)
 }
 
-func (j *journal) await(t *testing.T, text string) {
-	t.Helper()
-	awaitGroups(t, text, func() bool {
-		j.Lock()
-		defer j.Unlock()
-		return strings.Contains(j.text.String(), text)
-	})
+func (l *logBuffer) logged(anyOf ...string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return containsAny(l.text.String(), anyOf...)
 }
 
-func awaitGroups(t testing.TB, what string, holds func() bool) {
+// eventually polls for a condition, for as long as patience lasts.
+func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	(&cluster{t: t}).until(what, holds)
+	for poll, giveUp := time.Tick(5*time.Millisecond), time.After(patience); !holds(); {
+		select {
+		case <-poll:
+		case <-giveUp:
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
 }
 
 // atEveryVersion runs test once for each version of an API that kmsg knows.
@@ -113,18 +122,14 @@ func wantEqual[T comparable](t testing.TB, what string, got, want T) {
 }
 
 // wantAnswer compares an error code with want, which is nil for success.
-func wantAnswer(t *testing.T, what any, code int16, want *kerr.Error) {
+func wantAnswer(t testing.TB, what any, code int16, want *kerr.Error) {
 	t.Helper()
 	if got := kerr.TypedErrorForCode(code); got != want {
 		t.Errorf("%+v: got %v, want %v", what, got, want)
 	}
 }
 
-func has(name string, parts ...string) bool {
-	for _, part := range parts {
-		if strings.Contains(name, part) {
-			return true
-		}
-	}
-	return false
+// containsAny says whether any of the parts is in the text.
+func containsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }

@@ -1,7 +1,9 @@
 package broker_test
 
 import (
+	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,20 +16,30 @@ import (
 
 const withHTTP = "http.listener=127.0.0.1:0"
 
+// httpGetAs gets a path of the HTTP port, over TLS if config is set, and with a name and a password if they are given.
+func httpGetAs(t testing.TB, b *broker.Broker, path string, config *tls.Config, login ...string) (status int, body string) {
+	t.Helper()
+	scheme := map[bool]string{false: "http://", true: "https://"}[config != nil]
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, scheme+b.HTTPAddr()+path, nil)
+	must(t, err)
+	if login != nil {
+		req.SetBasicAuth(login[0], login[1])
+	}
+	resp, err := (&http.Transport{TLSClientConfig: config, DisableKeepAlives: true}).RoundTrip(req)
+	must(t, err)
+	data, err := io.ReadAll(resp.Body)
+	must(t, errors.Join(err, resp.Body.Close()))
+	wantEqual(t, "it asks for a login", resp.Header.Get("WWW-Authenticate") != "", resp.StatusCode == http.StatusUnauthorized)
+	return resp.StatusCode, string(data)
+}
+
 // httpGet logs in as the user, if one is given.
 func httpGet(t testing.TB, b *broker.Broker, path string, user ...string) (status int, body string) {
 	t.Helper()
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+b.HTTPAddr()+path, nil)
-	must(t, err)
-	if user != nil {
-		req.SetBasicAuth(user[0], password)
+	if user == nil {
+		return httpGetAs(t, b, path, nil)
 	}
-	resp, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
-	must(t, err)
-	data, err := io.ReadAll(resp.Body)
-	must(t, err)
-	must(t, resp.Body.Close())
-	return resp.StatusCode, string(data)
+	return httpGetAs(t, b, path, nil, user[0], password)
 }
 
 func wantStatus(t testing.TB, b *broker.Broker, want int, path string, user ...string) {

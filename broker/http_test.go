@@ -2,25 +2,15 @@ package broker_test
 
 import (
 	"crypto/tls"
-	"errors"
-	"io"
+	"fmt"
 	"net/http"
 	"testing"
 )
 
-// status gets a path of the HTTP port, over TLS if config is set, and with a name and a password if they are given.
 func (b *secured) status(path string, config *tls.Config, login ...string) int {
-	scheme := map[bool]string{false: "http://", true: "https://"}[config != nil]
-	req, err := http.NewRequestWithContext(b.t.Context(), http.MethodGet, scheme+b.HTTPAddr()+path, nil)
-	must(b.t, err)
-	if login != nil {
-		req.SetBasicAuth(login[0], login[1])
-	}
-	resp, err := (&http.Transport{TLSClientConfig: config, DisableKeepAlives: true}).RoundTrip(req)
-	must(b.t, err)
-	must(b.t, resp.Body.Close())
-	wantEqual(b.t, "it asks for a login", resp.Header.Get("WWW-Authenticate") != "", resp.StatusCode == http.StatusUnauthorized)
-	return resp.StatusCode
+	b.t.Helper()
+	status, _ := httpGetAs(b.t, b.Broker, path, config, login...)
+	return status
 }
 
 const restrictedPath = "/debug/pprof/threadcreate"
@@ -53,14 +43,9 @@ func TestHTTPTakesAClientsCertificate(t *testing.T) {
 
 func TestHealthProbes(t *testing.T) {
 	wantEqual(t, "address when off", start(t).HTTPAddr(), "")
-	b := start(t, "http.listener=127.0.0.1:0")
-	for path, want := range map[string]string{"/healthz": "200 OK: ok\n", "/readyz": "200 OK: ok\n", "/nothing": "404 Not Found: 404 page not found\n"} {
-		req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+b.HTTPAddr()+path, nil)
-		must(t, err)
-		resp, err := http.DefaultClient.Do(req)
-		must(t, err)
-		body, err := io.ReadAll(resp.Body)
-		must(t, errors.Join(err, resp.Body.Close()))
-		wantEqual(t, path, resp.Status+": "+string(body), want)
+	b := start(t, withHTTP)
+	for path, want := range map[string]string{"/healthz": "200 ok\n", "/readyz": "200 ok\n", "/nothing": "404 404 page not found\n"} {
+		status, body := httpGet(t, b, path)
+		wantEqual(t, path, fmt.Sprint(status, " ", body), want)
 	}
 }

@@ -85,11 +85,6 @@ func TestIncrementalAlterConfigsRefusals(t *testing.T) {
 
 func TestAppendingAnEmptyItemIsRefused(t *testing.T) {
 	tp := newTopic(dial(t, start(t)), 1)
-	resp := call[*kmsg.IncrementalAlterConfigsResponse](tp.client, &kmsg.IncrementalAlterConfigsRequest{
-		Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
-			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: tp.name,
-			Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "cleanup.policy", Op: kmsg.IncrementalAlterConfigOpAppend, Value: new("")}},
-		}},
-	})
-	wantEqual(t, "error", resp.Resources[0].ErrorCode, kerr.InvalidConfig.Code)
+	req := editOf(ofTopic, tp.name, appendTo("cleanup.policy", ""))
+	wantAnswer(t, req, call[*kmsg.IncrementalAlterConfigsResponse](tp.client, req).Resources[0].ErrorCode, kerr.InvalidConfig)
 }

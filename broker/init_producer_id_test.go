@@ -5,17 +5,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/weir-mq/weir/broker"
 )
 
 func TestInitProducerIDNeverRepeatsAnID(t *testing.T) {
 	folder, seen := t.TempDir(), map[int64]bool{}
 	for range 2 {
-		b, err := broker.Start(broker.Config{DataDir: folder, Listen: "127.0.0.1:0"})
-		if err != nil {
-			t.Fatal(err)
-		}
+		b := start(t, "log.dirs="+folder)
 		c := dial(t, b)
 		req := kmsg.NewPtrInitProducerIDRequest()
 		for i := range int16(1100) { // more than one block
@@ -28,9 +23,7 @@ func TestInitProducerIDNeverRepeatsAnID(t *testing.T) {
 			seen[resp.ProducerID] = true
 			req.ProducerID, req.ProducerEpoch = resp.ProducerID, resp.ProducerEpoch
 		}
-		if err := b.Close(); err != nil {
-			t.Fatal(err)
-		}
+		must(t, b.Close())
 	}
 }
 

@@ -10,9 +10,7 @@ import (
 func TestTheTransactionLogHasItsOwnMinISR(t *testing.T) {
 	c := dial(t, start(t, "transaction.state.log.num.partitions=1", "transaction.state.log.min.isr=3"))
 	call[*kmsg.FindCoordinatorResponse](c, &kmsg.FindCoordinatorRequest{Version: 1, CoordinatorType: 1})
-	resp := call[*kmsg.DescribeConfigsResponse](c, &kmsg.DescribeConfigsRequest{Version: 4, Resources: []kmsg.DescribeConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: "__transaction_state", ConfigNames: []string{"min.insync.replicas"},
-	}}})
+	resp := call[*kmsg.DescribeConfigsResponse](c, descriptionOf(4, ofTopic, "__transaction_state", "min.insync.replicas"))
 	wantEqual(t, "min.insync.replicas", *resp.Resources[0].Configs[0].Value, "3")
 }
 
@@ -27,7 +25,8 @@ func TestInternalTopicsCannotGrow(t *testing.T) {
 }
 
 func TestInternalTopicsAreDeletedOnlyOnRequest(t *testing.T) {
-	for setting, want := range map[string]*kerr.Error{"num.partitions=1": kerr.InvalidTopicException, "delete.internal.topic.enable=true": nil} {
+	const byDefault = "num.partitions=1" // which changes nothing
+	for setting, want := range map[string]*kerr.Error{byDefault: kerr.InvalidTopicException, "delete.internal.topic.enable=true": nil} {
 		b := startCoordinator(t, setting)
 		g := newGroup(t, b)
 		tp := newTopic(g.client, 1)
@@ -46,19 +45,17 @@ func TestInternalTopicsStayCompacted(t *testing.T) {
 	c := dial(t, start(t))
 	wantCompacted := func(after string) {
 		t.Helper()
-		req := &kmsg.DescribeConfigsRequest{Version: 4, Resources: []kmsg.DescribeConfigsRequestResource{
-			{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name, ConfigNames: []string{policy}},
-		}}
+		req := descriptionOf(4, ofTopic, name, policy)
 		wantEqual(t, after, *call[*kmsg.DescribeConfigsResponse](c, req).Resources[0].Configs[0].Value, "compact")
 	}
-	replace := func(want *kerr.Error, settings ...kmsg.AlterConfigsRequestResourceConfig) {
+	replace := func(want *kerr.Error, settings ...settingToAlter) {
 		t.Helper()
-		req := &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name, Configs: settings}}}
+		req := alterationOf(0, ofTopic, name, settings...)
 		wantAnswer(t, settings, call[*kmsg.AlterConfigsResponse](c, req).Resources[0].ErrorCode, want)
 		wantCompacted("a change")
 	}
 	createTopic(c, name, 1)
 	wantCompacted("its creation")
 	replace(nil)
-	replace(kerr.InvalidConfig, kmsg.AlterConfigsRequestResourceConfig{Name: policy, Value: new("compact,delete")})
+	replace(kerr.InvalidConfig, settingToAlter{Name: policy, Value: new("compact,delete")})
 }

@@ -84,7 +84,7 @@ func TestJoiningAgainRebalancesOnlyForTheLeaderOrNewMetadata(t *testing.T) {
 	}
 }
 
-func TestTheInitialDelayGathersMembersIntoOneGeneration(t *testing.T) {
+func TestTheInitialDelayHoldsMembersBackUntilItEnds(t *testing.T) {
 	g := newGroup(t, startCoordinator(t, "group.initial.rebalance.delay.ms=600000"))
 	first, second := g.joiner(), g.joiner()
 	first.send(first.join)

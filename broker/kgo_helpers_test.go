@@ -8,7 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-func transactionalClient(t testing.TB, addrs []string, opts ...kgo.Opt) *kgo.Client {
+// kgoClient returns a franz-go client that retries quickly, and sends each record to the partition that it names.
+func kgoClient(t testing.TB, addrs []string, opts ...kgo.Opt) *kgo.Client {
 	t.Helper()
 	cl, err := kgo.NewClient(append(opts,
 		kgo.SeedBrokers(addrs...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.MetadataMinAge(10*time.Millisecond),
@@ -37,7 +38,7 @@ func transact(ctx context.Context, cl *kgo.Client, topic string, partitions int3
 // committedValues reads each partition with read_committed, up to the value "end".
 func committedValues(ctx context.Context, t testing.TB, addrs []string, topic string, partitions int) [][]string {
 	t.Helper()
-	cl := transactionalClient(t, addrs, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	cl := kgoClient(t, addrs, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	values := make([][]string, partitions)
 	for ended := 0; ended < partitions; {
 		fetches := cl.PollFetches(ctx)

@@ -26,9 +26,9 @@ func TestLagAcrossBrokers(t *testing.T) {
 	leader, watcher := coordinator%3+1, c.running[(coordinator+1)%3+1]
 	g := newGroup(t, c.running[coordinator])
 	g.id = "a b\xff"
-	c.until("the shard loads", func() bool { return g.describe().ErrorCode == 0 })
+	eventually(t, "the shard to load", func() bool { return g.describe().ErrorCode == 0 })
 	for name, id := range map[string]int32{"far": leader, "near": coordinator} {
-		tp := topic{c.dial(id), name, c.createAssigned(name, [][]int32{{id}})}
+		tp := c.assignedTopic(name, [][]int32{{id}})
 		tp.store(batchOf(strings.Split(name, "")...))
 		g.wantCommit(g.commitOf(tp, 1), nil)
 	}
@@ -55,9 +55,9 @@ func TestLagOfAShareGroup(t *testing.T) {
 	c := startCluster(t, 2, quickGroups(quickQueues(withHTTP, "offsets.topic.replication.factor=1", "share.coordinator.state.topic.replication.factor=1")...)...)
 	coordinator := call[*kmsg.FindCoordinatorResponse](c.dial(1), &kmsg.FindCoordinatorRequest{}).NodeID
 	b, other := c.running[coordinator], 3-coordinator
-	w := newWorker(topic{c.dial(other), "jobs", c.createAssigned("jobs", [][]int32{{other}})})
+	w := newWorker(c.assignedTopic("jobs", [][]int32{{other}}))
 	join, member := &kmsg.ShareGroupHeartbeatRequest{Version: 1, GroupID: w.group, MemberID: w.member, SubscribedTopicNames: []string{w.name}}, dial(t, b)
-	c.until("the worker joins", func() bool { return call[*kmsg.ShareGroupHeartbeatResponse](member, join).ErrorCode == 0 })
+	eventually(t, "the worker to join", func() bool { return call[*kmsg.ShareGroupHeartbeatResponse](member, join).ErrorCode == 0 })
 	w.fill(5)
 	w.want("0-4#1")
 	w.wantAck("OK", "0 accept", "2-3 accept")

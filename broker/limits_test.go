@@ -29,7 +29,7 @@ func TestTopicsOfOneRequestAreBounded(t *testing.T) {
 	for count, want := range map[int]*kerr.Error{10_000: nil, 10_001: kerr.PolicyViolation} {
 		req := &kmsg.CreateTopicsRequest{Version: 4, ValidateOnly: true}
 		for i := range count {
-			req.Topics = append(req.Topics, kmsg.CreateTopicsRequestTopic{Topic: fmt.Sprint("t", i), NumPartitions: 1, ReplicationFactor: 1})
+			req.Topics = append(req.Topics, shapedTopic(fmt.Sprint("t", i), 1, 1))
 		}
 		wantAnswer(t, count, call[*kmsg.CreateTopicsResponse](c, req).Topics[0].ErrorCode, want)
 	}

@@ -60,7 +60,9 @@ func TestListOffsetsRefusals(t *testing.T) {
 	req := tp.offsetsOf(-1, -1, -1, -2)
 	req.Topics[0].Partitions[1].CurrentLeaderEpoch, req.Topics[0].Partitions[3].Partition = 5, 0
 	want := []*kerr.Error{kerr.InvalidRequest, kerr.UnknownLeaderEpoch, kerr.UnknownTopicOrPartition}
-	for _, got := range tp.listOffsets(req) {
+	answers := tp.listOffsets(req)
+	wantEqual(t, "answers", len(answers), 4)
+	for _, got := range answers {
 		wantAnswer(t, got.Partition, got.ErrorCode, want[got.Partition])
 		wantEqual(t, "offset", got.Offset, -1)
 	}

@@ -23,7 +23,7 @@ func TestClientProducesAndConsumesUnderEachKindOfLogin(t *testing.T) {
 	defer cancel()
 	roundTrip := func(listener int, opts ...kgo.Opt) {
 		tp, value := newTopic(b.admin, 1), strings.Repeat("0123456789", 50_000) // which leaves as a range of its file
-		cl := transactionalClient(t, b.Addrs()[listener:][:1], append(opts,
+		cl := kgoClient(t, b.Addrs()[listener:][:1], append(opts,
 			kgo.ConsumeTopics(tp.name), kgo.ConsumerGroup(tp.name), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.FetchMaxWait(10*time.Millisecond))...)
 		must(t, cl.ProduceSync(ctx, &kgo.Record{Topic: tp.name, Value: []byte(value)}).FirstErr())
 		fetches := cl.PollRecords(ctx, 1)
@@ -153,7 +153,7 @@ func TestLoginRunsOut(t *testing.T) {
 	expired().wantTurnedAway(metadataFor(13))
 	expired().wantTurnedAway(tp.produceOf(batchOf("late")))
 	tp.wantFetched(tp.fetchOf(0), "0:[]")
-	awaitGroups(t, "a request within a repeated login", func() bool {
+	eventually(t, "a request within a repeated login", func() bool {
 		_, err := try[kmsg.Response](expired().as("alice"), metadataFor(13))
 		return err == nil
 	})
@@ -176,7 +176,7 @@ func TestOnlySmallFramesAndLittleTimeBeforeALogin(t *testing.T) {
 
 	b = startSecured(t, "connection.login.timeout.ms=200")
 	b.admin.putUser("alice")
-	awaitGroups(t, "a login in time", func() bool {
+	eventually(t, "a login in time", func() bool {
 		alice = b.dial(onSASL)
 		_, err := alice.logIn(mechanismsOf("alice", password)[0], 1)
 		if err == nil {

@@ -81,9 +81,9 @@ func TestAnswersAboutAllTopicsShareOneDescription(t *testing.T) {
 	c := dial(t, start(t))
 	create := &kmsg.CreateTopicsRequest{}
 	for i := range topics {
-		create.Topics = append(create.Topics, kmsg.CreateTopicsRequestTopic{Topic: fmt.Sprint("t", i), NumPartitions: 1, ReplicationFactor: 1})
+		create.Topics = append(create.Topics, shapedTopic(fmt.Sprint("t", i), 1, 1))
 	}
-	call[*kmsg.CreateTopicsResponse](c, create)
+	c.wantDone(create)
 
 	all := &kmsg.MetadataRequest{Version: 8, IncludeTopicAuthorizedOperations: true}
 	call[*kmsg.MetadataResponse](c, all)

@@ -83,14 +83,8 @@ func TestACommitThatExceedsABatchIsRefusedWhole(t *testing.T) {
 func offsetRecords(c *client) (lines []string) {
 	req := topic{client: c, name: "__consumer_offsets"}.fetchOf(0)
 	req.Version, req.MaxWaitMillis = 12, 0
-	for data := c.fetch(req)[0].RecordBatches; len(data) > 0; {
-		batch, rest, err := record.Split(data)
-		must(c.t, err)
-		for r, err := range batch.Records() {
-			must(c.t, err)
-			lines = append(lines, offsetRecord(c.t, r))
-		}
-		data = rest
+	for _, r := range recordsIn(c.t, c.fetch(req)[0].RecordBatches) {
+		lines = append(lines, offsetRecord(c.t, r))
 	}
 	return lines
 }
@@ -116,10 +110,10 @@ func TestOffsetsAreInKafkasFormatAndGoWithTheirTopic(t *testing.T) {
 	tp, m := newTopic(g.client, 1), g.joiner()
 	g.form(m)
 	g.wantCommitAs(m.join.MemberID, 1, tp, nil)
-	call[*kmsg.DeleteTopicsResponse](g.client, &kmsg.DeleteTopicsRequest{TopicNames: []string{tp.name}, TimeoutMillis: longPoll})
+	tp.delete()
 	createTopic(g.client, tp.name, 1)
 	wantEqual(t, "offsets", g.offsets(false), "")
-	awaitGroups(t, "the tombstone", func() bool { return len(offsetRecords(g.client)) == 4 })
+	eventually(t, "the tombstone", func() bool { return len(offsetRecords(g.client)) == 4 })
 	wantEqual(t, "records", strings.Join(offsetRecords(g.client), ", "), "generation 0 of 0, generation 1 of 1, "+g.id+" "+tp.name+" 0 1, tombstone")
 }
 

@@ -2,9 +2,7 @@ package broker_test
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,10 +13,6 @@ import (
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/internal/peer"
 )
-
-func peerFrame(key int16, body []byte) []byte {
-	return framed(slices.Concat(binary.BigEndian.AppendUint16(nil, uint16(key)), make([]byte, 8), body))
-}
 
 func TestSecuredClusterReplicatesAndFailsOver(t *testing.T) {
 	for _, listener := range []string{"SASL_PLAINTEXT", "SASL_SSL", "SSL"} {
@@ -32,13 +26,13 @@ func TestSecuredClusterReplicatesAndFailsOver(t *testing.T) {
 			admin.grant("alice", "All Topic t", "Write TransactionalID x")
 			c.createAssigned("t", [][]int32{{1, 2, 3}, {2, 3, 1}, {3, 1, 2}})
 			c.awaitInSync()
-			c.until("the console hears from every leader", func() bool {
+			eventually(t, "the console hears from every leader", func() bool {
 				return view[monitor.TopicDetail](t, c.running[1], "topic?name=t", "alice").Topic.Unknown == 0
 			})
 
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()
-			cl := transactionalClient(t, []string{c.running[2].Addrs()[onSASLSSL]},
+			cl := kgoClient(t, []string{c.running[2].Addrs()[onSASLSSL]},
 				kgo.DialTLSConfig(ca.trusting("")), kgo.SASL(mechanismsOf("alice", password)[0]), kgo.TransactionalID("x"))
 			must(t, transact(ctx, cl, "t", 3, "before", true))
 			c.stop(c.controller())
@@ -52,7 +46,7 @@ func TestSecuredClusterReplicatesAndFailsOver(t *testing.T) {
 func TestClientCannotPoseAsABroker(t *testing.T) {
 	ca := newAuthority(t)
 	c := startCluster(t, 2, ca.settings("inter.broker.listener.name=SASL_SSL", "ssl.client.auth=required", "superuser=root:"+password)...)
-	tp := topic{c.dial(1), "t", c.createAssigned("t", [][]int32{{1, 2}})}
+	tp := c.assignedTopic("t", [][]int32{{1, 2}})
 	c.awaitInSync()
 	session := c.store.Connect()
 	im, err := meta.Load(t.Context(), session, nil)
@@ -111,7 +105,7 @@ func TestClientCannotPoseAsABroker(t *testing.T) {
 
 func TestTLSBetweenBrokersTakesAProofWithoutACLsToo(t *testing.T) {
 	c := startCluster(t, 2, "listeners=127.0.0.1:0,SSL://127.0.0.1:0", "inter.broker.listener.name=SSL", "ssl.keystore.location="+newAuthority(t).issue("broker"))
-	topic{c.dial(1), "t", c.createAssigned("t", [][]int32{{1, 2}}, "min.insync.replicas=2")}.store(batchOf("a"))
+	c.assignedTopic("t", [][]int32{{1, 2}}, "min.insync.replicas=2").store(batchOf("a"))
 	if reply, err := c.dial(1).exchange(peerFrame(peer.Control, []byte("{}"))); err == nil {
 		t.Errorf("a client got %q", reply)
 	}
@@ -119,7 +113,7 @@ func TestTLSBetweenBrokersTakesAProofWithoutACLsToo(t *testing.T) {
 
 func TestFetchUnderAFollowersIDMovesNothing(t *testing.T) {
 	c := startCluster(t, 2, newAuthority(t).settings("controlled.shutdown.enable=false", "min.insync.replicas=2")...)
-	tp := topic{c.dial(1), "t", c.createAssigned("t", [][]int32{{1, 2}})}
+	tp := c.assignedTopic("t", [][]int32{{1, 2}})
 	c.awaitInSync()
 	tp.store(batchOf("committed"))
 	c.stop(2)

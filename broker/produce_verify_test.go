@@ -84,7 +84,7 @@ func TestOpenTransactionNeedsNoCoordinator(t *testing.T) {
 	c := startCluster(t, 1, append(smallStateTopics, "transaction.state.log.replication.factor=1")...)
 	x := newTransactor(topic{client: c.dial(1)})
 	leader := c.add()
-	x.topic = topic{c.dial(leader), "t", c.createAssigned("t", [][]int32{{leader}, {leader}})}
+	x.topic = c.assignedTopic("t", [][]int32{{leader}, {leader}})
 	x.write(newProduce, 0, "a")
 	c.stop(1)
 	req := x.writeOf(newProduce, 1, "b", "")

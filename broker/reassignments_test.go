@@ -29,7 +29,7 @@ func (c *client) wantMove(req *kmsg.AlterPartitionAssignmentsRequest, want *kerr
 	resp := call[*kmsg.AlterPartitionAssignmentsResponse](c, req)
 	wantEqual(c.t, "the request's error", resp.ErrorCode, 0)
 	wantEqual(c.t, "may change the factor", resp.AllowReplicationFactorChange, req.AllowReplicationFactorChange)
-	wantEqual(c.t, fmt.Sprint("the move ", req.Topics), kerr.TypedErrorForCode(resp.Topics[0].Partitions[0].ErrorCode), want)
+	wantAnswer(c.t, req.Topics, resp.Topics[0].Partitions[0].ErrorCode, want)
 }
 
 // movesUnderWay lists all moves, or those asked about.
@@ -59,7 +59,7 @@ func TestAMoveTakesTheRecordsAndLeavesNoFolder(t *testing.T) {
 		wantEqual(t, "moves", c.bystander().movesUnderWay(), "")
 		wantEqual(t, "records", len(tp.on(c.running[leader]).values(3)), 3)
 		for _, id := range step.from {
-			c.until("an old replica's folder to go", func() bool { return !c.hasFolder(id, "t-0") })
+			eventually(t, "an old replica's folder to go", func() bool { return !c.hasFolder(id, "t-0") })
 		}
 	}
 }
@@ -93,8 +93,7 @@ func TestMovesThatAreRefused(t *testing.T) {
 
 func throttleTo(admin *client, setting string, rate int) {
 	admin.t.Helper()
-	resp := call[*kmsg.IncrementalAlterConfigsResponse](admin, editOf(kmsg.ConfigResourceTypeBroker, "", setTo(setting, strconv.Itoa(rate))))
-	wantEqual(admin.t, "the throttle's error", resp.Resources[0].ErrorCode, 0)
+	admin.wantDone(editOf(ofBroker, "", setTo(setting, strconv.Itoa(rate))))
 }
 
 // Each of these records is too large to share a reply to a follower with another.
@@ -130,12 +129,12 @@ func TestListingAndCancellingAMove(t *testing.T) {
 	type asked = kmsg.ListPartitionReassignmentsRequestTopic
 	wantEqual(t, "its move", admin.movesUnderWay(asked{Topic: "t", Partitions: []int32{0, 0, 7}}), "t-0 [2 1] +[2] -[1]")
 	wantEqual(t, "other moves", admin.movesUnderWay(asked{Topic: "t", Partitions: []int32{1}}, asked{Topic: "missing", Partitions: []int32{0}}), "")
-	c.until("the copy to begin", func() bool { return c.hasFolder(2, "t-0") })
+	eventually(t, "the copy to begin", func() bool { return c.hasFolder(2, "t-0") })
 
 	admin.wantMove(moveOf(1, "t", 0, nil), nil)
 	wantEqual(t, "moves", admin.movesUnderWay(), "")
 	c.awaitPlaced("t", 1)
-	c.until("the partial copy to go", func() bool { return !c.hasFolder(2, "t-0") })
+	eventually(t, "the partial copy to go", func() bool { return !c.hasFolder(2, "t-0") })
 	wantEqual(t, "records", len(tp.values(largeRecords)), largeRecords)
 }
 
@@ -145,7 +144,7 @@ func TestLiftingAThrottleSpeedsUpAMove(t *testing.T) {
 	admin := c.bystander()
 	throttleTo(admin, "follower.replication.throttled.rate", 1)
 	admin.wantMove(moveOf(1, "t", 0, []int32{2}), nil)
-	c.until("the copy to begin", func() bool {
+	eventually(t, "the copy to begin", func() bool {
 		dirs := call[*kmsg.DescribeLogDirsResponse](c.dial(2), &kmsg.DescribeLogDirsRequest{Version: 4}).Dirs
 		return len(dirs[0].Topics) > 0 && dirs[0].Topics[0].Partitions[0].Size > 0
 	})

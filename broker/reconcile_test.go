@@ -2,13 +2,12 @@ package broker_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/weir-mq/weir/broker"
 	"github.com/weir-mq/weir/coord/meta"
@@ -18,8 +17,7 @@ import (
 func (c *cluster) wantRefused(id int32, phrase string) {
 	c.t.Helper()
 	b, err := broker.Start(broker.Config{
-		DataDir: c.dir(id), Listen: "127.0.0.1:0", Metadata: c.store, Logger: slog.New(slog.DiscardHandler),
-		Settings: map[string]string{"broker.id": strconv.Itoa(int(id)), "log.journal.bytes": "1048576"},
+		DataDir: c.dir(id), Settings: settingsOf(fmt.Sprint("broker.id=", id)), Metadata: c.store, Logger: slog.New(slog.DiscardHandler),
 	})
 	if err == nil {
 		c.running[id] = b
@@ -72,21 +70,14 @@ func (c *cluster) setRevision(revision int64) {
 }
 
 func (c *cluster) writeOn(id int32, name string) {
-	topic{c.dial(id), name, c.createAssigned(name, [][]int32{{id}})}.store(batchOf(name))
+	c.assignedTopic(name, [][]int32{{id}}).store(batchOf(name))
 }
 
 func TestRunningBrokersStopWhenTheMetadataGoesBack(t *testing.T) {
 	c := startCluster(t, 2, "controlled.shutdown.enable=false")
 	c.setRevision(2)
-	for id, b := range c.running {
-		select {
-		case err := <-b.Failed():
-			if !strings.Contains(err.Error(), "it has gone back") {
-				t.Errorf("broker %d failed with %v", id, err)
-			}
-		case <-time.After(patience):
-			t.Fatalf("broker %d goes on", id)
-		}
+	for _, b := range c.running {
+		awaitFailure(t, b, "it has gone back")
 	}
 }
 
@@ -155,7 +146,7 @@ func TestLostMetadataLeavesDataWhole(t *testing.T) {
 	must(t, os.WriteFile(metadata, withoutTopic, 0o600))
 	forgetSeen(t, dir)
 	tp = tp.on(start(t, "log.dirs="+dir))
-	tp.wantFetched(tp.fetchOf(0), "0:error 100")
+	tp.wantFetched(tp.fetchOf(0), "0:UNKNOWN_TOPIC_ID")
 	tp.id = createTopic(tp.client, tp.name, 1)
 	tp.store(batchOf("other"))
 	tp.wantFetched(tp.fetchOf(0), "0:[other]")

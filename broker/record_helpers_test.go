@@ -23,9 +23,14 @@ type topic struct {
 	id   [16]byte
 }
 
+// newTopic makes a topic with a name of its own and the given key=value settings.
 func newTopic(c *client, partitions int32, settings ...string) topic {
 	c.t.Helper()
-	name := "topic-" + rand.Text()
+	return namedTopic(c, "topic-"+rand.Text(), partitions, settings...)
+}
+
+func namedTopic(c *client, name string, partitions int32, settings ...string) topic {
+	c.t.Helper()
 	return topic{c, name, createTopic(c, name, partitions, settings...)}
 }
 
@@ -54,6 +59,7 @@ func (tp topic) produceOf(batches ...record.Batch) *kmsg.ProduceRequest {
 func (c *client) produce(req *kmsg.ProduceRequest) []kmsg.ProduceResponseTopicPartition {
 	c.t.Helper()
 	results := call[*kmsg.ProduceResponse](c, req).Topics[0].Partitions
+	wantEqual(c.t, "results", len(results), len(req.Topics[0].Partitions))
 	slices.SortStableFunc(results, func(a, b kmsg.ProduceResponseTopicPartition) int { return int(a.Partition - b.Partition) })
 	return results
 }
@@ -96,30 +102,35 @@ func (c *client) fetch(req *kmsg.FetchRequest) []kmsg.FetchResponseTopicPartitio
 	return partitionsOf(call[*kmsg.FetchResponse](c, req))
 }
 
-// recordsIn checks the whole batches in data, and returns their records with only the
-// offset, timestamp and value.
-func recordsIn(t testing.TB, data []byte) (records []record.Record) {
+// batchesIn splits data into whole batches, and checks their CRCs.
+func batchesIn(t testing.TB, data []byte) (batches []record.Batch) {
 	t.Helper()
 	for len(data) > 0 {
 		batch, rest, err := record.Split(data)
-		if err == nil {
-			err = batch.CheckCRC()
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
+		must(t, batch.CheckCRC())
+		batches, data = append(batches, batch), rest
+	}
+	return batches
+}
+
+// recordsIn returns the records in data, copied out of the buffers that a batch reuses for each.
+func recordsIn(t testing.TB, data []byte) (records []record.Record) {
+	t.Helper()
+	for _, batch := range batchesIn(t, data) {
 		for r, err := range batch.Records() {
-			if err != nil {
-				t.Fatal(err)
+			must(t, err)
+			r.Key, r.Value, r.Headers = slices.Clone(r.Key), slices.Clone(r.Value), slices.Clone(r.Headers)
+			for i, h := range r.Headers {
+				r.Headers[i].Value = slices.Clone(h.Value)
 			}
-			records = append(records, record.Record{Offset: r.Offset, Timestamp: r.Timestamp, Value: slices.Clone(r.Value)})
+			records = append(records, r)
 		}
-		data = rest
 	}
 	return records
 }
 
-// summary gives each partition as "index:[values]", or as "index:error N".
+// summary gives each partition as "index:[values]", or as "index:ERROR".
 func summary(t testing.TB, partitions []kmsg.FetchResponseTopicPartition) string {
 	t.Helper()
 	var parts []string
@@ -127,12 +138,9 @@ func summary(t testing.TB, partitions []kmsg.FetchResponseTopicPartition) string
 		if p.RecordBatches == nil {
 			t.Errorf("partition %d has a null record set", p.Partition)
 		}
-		var values []string
-		for _, r := range recordsIn(t, p.RecordBatches) {
-			values = append(values, string(r.Value))
-		}
+		values := valuesOf(recordsIn(t, p.RecordBatches))
 		if p.ErrorCode != 0 {
-			parts = append(parts, fmt.Sprintf("%d:error %d", p.Partition, p.ErrorCode))
+			parts = append(parts, fmt.Sprintf("%d:%s", p.Partition, kerr.TypedErrorForCode(p.ErrorCode).Message))
 		} else {
 			parts = append(parts, fmt.Sprintf("%d:%v", p.Partition, values))
 		}
@@ -145,32 +153,47 @@ func (c *client) wantFetched(req *kmsg.FetchRequest, want string) {
 	wantEqual(c.t, "fetched", summary(c.t, c.fetch(req)), want)
 }
 
-// values waits for partition 0 to have count records, and returns all that it read.
-func (tp topic) values(count int) (values []string) {
+// records waits for partition 0 to have count records, with no gap, and returns all that it read.
+func (tp topic) records(count int) (records []record.Record) {
 	tp.t.Helper()
-	for len(values) < count {
-		req := tp.fetchOf(int64(len(values)))
+	for len(records) < count {
+		req := tp.fetchOf(int64(len(records)))
 		req.MaxWaitMillis = longPoll
 		p := tp.fetch(req)[0]
 		if p.ErrorCode != 0 {
-			tp.t.Fatalf("cannot fetch offset %d: error %d", len(values), p.ErrorCode)
+			tp.t.Fatalf("cannot fetch offset %d: %v", len(records), kerr.ErrorForCode(p.ErrorCode))
 		}
 		for _, r := range recordsIn(tp.t, p.RecordBatches) {
-			wantEqual(tp.t, "offset", r.Offset, int64(len(values)))
-			values = append(values, string(r.Value))
+			wantEqual(tp.t, "offset", r.Offset, int64(len(records)))
+			records = append(records, r)
 		}
+	}
+	return records
+}
+
+func (tp topic) values(count int) []string {
+	tp.t.Helper()
+	return valuesOf(tp.records(count))
+}
+
+func valuesOf(records []record.Record) (values []string) {
+	for _, r := range records {
+		values = append(values, string(r.Value))
 	}
 	return values
 }
 
-// park sends a fetch, and returns when the broker has it. A fetch is taken in the turn that
-// answers the request before it.
+// park sends a fetch that only a wake-up ends, and returns when the broker has it.
 func (c *client) park(req *kmsg.FetchRequest) {
 	c.t.Helper()
-	before := &kmsg.ApiVersionsRequest{}
 	req.MaxWaitMillis = longPoll
-	c.send(before, req)
-	receive[*kmsg.ApiVersionsResponse](c, before)
+	c.deliver(req)
+}
+
+// wantWoken compares the answer to a fetch that has been sent.
+func (c *client) wantWoken(req *kmsg.FetchRequest, want string) {
+	c.t.Helper()
+	wantEqual(c.t, "fetched", summary(c.t, partitionsOf(receive[*kmsg.FetchResponse](c, req))), want)
 }
 
 var codecs = []record.Codec{record.None, record.Gzip, record.Snappy, record.LZ4, record.Zstd}

@@ -47,11 +47,11 @@ func TestFirstAdministrator(t *testing.T) {
 	root := b.dial(onSASLSSL)
 	_, err := root.logIn(mechanismsOf("root", password+" at first")[1], 1)
 	must(t, err)
-	described := call[*kmsg.DescribeConfigsResponse](root, &kmsg.DescribeConfigsRequest{
-		Version: 4, IncludeSynonyms: true, Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: "1"}},
-	})
+	all := descriptionOf(4, ofBroker, "1")
+	all.IncludeSynonyms = true
+	described := call[*kmsg.DescribeConfigsResponse](root, all)
 	wantEqual(t, "DescribeConfigs has the password", strings.Contains(string(described.AppendTo(nil)), password), false)
-	secret := call[*kmsg.DescribeConfigsResponse](root, descriptionOf(4, kmsg.ConfigResourceTypeBroker, "1", "superuser")).Resources[0].Configs[0]
+	secret := call[*kmsg.DescribeConfigsResponse](root, descriptionOf(4, ofBroker, "1", "superuser")).Resources[0].Configs[0]
 	wantEqual(t, "the setting is sensitive and null", secret.IsSensitive && secret.Value == nil, true)
 
 	root.putUser("root")
@@ -74,7 +74,7 @@ func TestIdleConnectionDoesNotPassToANewUserOfItsName(t *testing.T) {
 	idle = connect()
 	c.settings = append(c.settings, "superuser=alice:"+password+" of an administrator")
 	c.add()
-	awaitGroups(t, "the first broker to know the administrator", func() bool {
+	eventually(t, "the first broker to know the administrator", func() bool {
 		_, err := dialAddr(t, c.running[1].Addrs()[onSASL]).logIn(mechanismsOf("alice", password+" of an administrator")[0], 1)
 		return err == nil
 	})

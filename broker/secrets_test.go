@@ -16,7 +16,7 @@ func TestNoSecretIsLoggedDescribedOrServedOverHTTP(t *testing.T) {
 	b := startSecured(t, withHTTP, "log.dirs="+dir, "superuser=root:"+password, "zookeeper.digest=weir:"+password)
 	wantStatus(t, b.Broker, http.StatusUnauthorized, "/metrics", password) // typed as a name
 	root := b.as("root")
-	shown := call[kmsg.Response](root, descriptionOf(4, kmsg.ConfigResourceTypeBroker, "1")).AppendTo(nil)
+	shown := call[kmsg.Response](root, descriptionOf(4, ofBroker, "1")).AppendTo(nil)
 	shown = call[kmsg.Response](root, &kmsg.DescribeUserSCRAMCredentialsRequest{}).AppendTo(shown)
 	for _, path := range []string{"/metrics", "/api/cluster"} {
 		status, body := httpGet(t, b.Broker, path, "root")
@@ -25,7 +25,7 @@ func TestNoSecretIsLoggedDescribedOrServedOverHTTP(t *testing.T) {
 	}
 	must(t, b.Close())
 
-	stored, err := broker.Backup(t.Context(), broker.Config{DataDir: dir, Settings: map[string]string{"log.journal.bytes": "1048576"}})
+	stored, err := broker.Backup(t.Context(), broker.Config{DataDir: dir, Settings: settingsOf()})
 	must(t, err)
 	secrets := []string{password, stored.Security().Secret}
 	for _, c := range stored.Security().Users["root"].Credentials {
@@ -33,6 +33,6 @@ func TestNoSecretIsLoggedDescribedOrServedOverHTTP(t *testing.T) {
 			secrets = append(secrets, string(key), base64.StdEncoding.EncodeToString(key), fmt.Sprintf("%d", key))
 		}
 	}
-	wantEqual(t, "a secret is shown", has(string(shown), secrets...), false)
+	wantEqual(t, "a secret is shown", containsAny(string(shown), secrets...), false)
 	wantEqual(t, "a secret is logged", b.logged(secrets...), false)
 }

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -77,9 +76,7 @@ type secured struct {
 	t     testing.TB
 	ca    authority
 	admin *client
-
-	mu  sync.Mutex
-	log strings.Builder
+	logBuffer
 }
 
 func startSecured(t testing.TB, settings ...string) *secured {
@@ -89,18 +86,6 @@ func startSecured(t testing.TB, settings ...string) *secured {
 	b.Broker = startLogging(t, io.MultiWriter(b, t.Output()), b.ca.settings(settings...)...)
 	b.admin = dial(t, b.Broker)
 	return b
-}
-
-func (b *secured) Write(line []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.log.Write(line)
-}
-
-func (b *secured) logged(anyOf ...string) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return has(b.log.String(), anyOf...)
 }
 
 // dial shows no certificate.
@@ -242,7 +227,7 @@ func withAlice(t *testing.T, rights ...string) (b *secured, alice *client, mine,
 	b = startSecured(t)
 	b.admin.putUser("alice")
 	b.admin.grant("alice", rights...)
-	return b, b.as("alice"), topic{b.admin, "mine", createTopic(b.admin, "mine", 1)}, topic{b.admin, "hidden", createTopic(b.admin, "hidden", 1)}
+	return b, b.as("alice"), namedTopic(b.admin, "mine", 1), namedTopic(b.admin, "hidden", 1)
 }
 
 func deletionOfUser(user string, mechanisms ...int8) *kmsg.AlterUserSCRAMCredentialsRequest {

@@ -17,7 +17,7 @@ import (
 )
 
 func TestUsersACLsAndQuotasOutlastARestartAndARestore(t *testing.T) {
-	cfg := broker.Config{DataDir: t.TempDir(), Settings: map[string]string{"log.journal.bytes": "1048576"}}
+	cfg := broker.Config{DataDir: t.TempDir(), Settings: settingsOf()}
 	b := startSecured(t, "log.dirs="+cfg.DataDir)
 	tp := newTopic(b.admin, 1)
 	b.admin.putUser("alice")
@@ -50,7 +50,7 @@ func TestUsersACLsAndQuotasOutlastARestartAndARestore(t *testing.T) {
 }
 
 func TestRestoreOfAnOlderBackupGivesBackNoRight(t *testing.T) {
-	cfg := broker.Config{DataDir: t.TempDir(), Settings: map[string]string{"log.journal.bytes": "1048576"}}
+	cfg := broker.Config{DataDir: t.TempDir(), Settings: settingsOf()}
 	b := startSecured(t, "log.dirs="+cfg.DataDir)
 	for _, user := range []string{"kept", "deleted", "changed"} {
 		b.admin.putUser(user)
@@ -74,7 +74,7 @@ func TestRestoreOfAnOlderBackupGivesBackNoRight(t *testing.T) {
 	must(t, b.Close())
 	catalog, err := os.ReadFile(filepath.Join(cfg.DataDir, "catalog"))
 	must(t, err)
-	wantEqual(t, "the catalog has a secret", has(string(catalog), "salt", "_key", backup.Security().Secret), false)
+	wantEqual(t, "the catalog has a secret", containsAny(string(catalog), "salt", "_key", backup.Security().Secret), false)
 
 	metadata := filepath.Join(cfg.DataDir, "metadata.db")
 	must(t, os.Remove(metadata))

@@ -65,7 +65,7 @@ func TestRequestsWaitBehindALongPoll(t *testing.T) {
 	tp.park(poll)
 	tp.send(produce)
 	tp.on(b).store(batchOf("first"))
-	wantEqual(t, "fetched", summary(t, partitionsOf(receive[*kmsg.FetchResponse](tp.client, poll))), "0:[first]")
+	tp.wantWoken(poll, "0:[first]")
 	wantProduced(t, "produce", receive[*kmsg.ProduceResponse](tp.client, produce).Topics[0].Partitions[0], nil, 1)
 }
 

@@ -12,19 +12,19 @@ import (
 
 func TestDeadLettersHaveKafkasHeaders(t *testing.T) {
 	b, w := newQueue(t, "group.share.delivery.count.limit=2")
-	dlq := dial(t, b).letterTopic("dlq.jobs", takesLetters)
+	dlq := namedTopic(dial(t, b), "dlq.jobs", 1, takesLetters)
 	w.configure("errors.deadletterqueue.topic.name=dlq.jobs")
 	w.store(record.Build(record.BuildOptions{Codec: record.Zstd},
 		record.Record{Timestamp: 1, Key: []byte("a"), Value: []byte("bad")}, record.Record{Timestamp: 1, Key: []byte("b"), Value: []byte("worse")}))
 	w.want("0-1#1")
 	w.want("1#2", "0-1 reject release")
-	dlq.letters(1)
+	dlq.records(1)
 	w.configure("errors.deadletterqueue.copy.record.enable=true")
 	w.want("", "1 release")
 	for i, want := range []string{
 		`"" "" 0 1 Offset rejected by client.`, `"b" "worse" 1 2 Offset delivery count exceeded the threshold.`,
 	} {
-		letter, headers := dlq.letters(2)[i], map[string]string{}
+		letter, headers := dlq.records(2)[i], map[string]string{}
 		for _, h := range letter.Headers {
 			headers[strings.TrimPrefix(h.Key, "__dlq.errors.")] = string(h.Value)
 		}
@@ -35,7 +35,7 @@ func TestDeadLettersHaveKafkasHeaders(t *testing.T) {
 
 func TestDeadLettersFitTheirTopicAndLeaveOutMarkers(t *testing.T) {
 	b, w := newQueue(t, smallStateTopics...)
-	dlq := dial(t, b).letterTopic("dlq.small", takesLetters, "max.message.bytes=2000")
+	dlq := namedTopic(dial(t, b), "dlq.small", 1, takesLetters, "max.message.bytes=2000")
 	w.configure("errors.deadletterqueue.topic.name=dlq.small", "errors.deadletterqueue.copy.record.enable=true")
 	w.store(batchOf(strings.Repeat("x", 1000), strings.Repeat("x", 3000), strings.Repeat("x", 1001)))
 	x := newTransactor(w.on(b))
@@ -50,23 +50,23 @@ func TestDeadLettersFitTheirTopicAndLeaveOutMarkers(t *testing.T) {
 
 func TestDeadLetterGetsNoLetterOfItsOwn(t *testing.T) {
 	b, w := newQueue(t)
-	w.topic = dial(t, b).letterTopic("dlq.loop", takesLetters)
+	w.topic = namedTopic(dial(t, b), "dlq.loop", 1, takesLetters)
 	w.configure("errors.deadletterqueue.topic.name=dlq.loop")
 	w.fill(1)
 	w.want("0#1")
 	w.wantAck("OK", "0 reject")
-	awaitGroups(t, "the record to be finished", func() bool { return outcomesOf(call[kmsg.Response](w.client, w.ackOf("0 accept"))) == "OK" })
+	eventually(t, "the record to be finished", func() bool { return outcomesOf(call[kmsg.Response](w.client, w.ackOf("0 accept"))) == "OK" })
 	w.want("")
 }
 
 func TestRecordWaitsForItsDeadLetterThroughARestart(t *testing.T) {
-	var log journal
+	var log logBuffer
 	settings := quickQueues("log.dirs=" + t.TempDir())
 	b := startLogging(t, &log, settings...)
 	tp := newTopic(dial(t, b), 1)
 	tp.fill(1)
-	closed := tp.letterTopic("dlq.closed")
-	foreign := tp.letterTopic("payments", takesLetters)
+	closed := namedTopic(tp.client, "dlq.closed", 1)
+	foreign := namedTopic(tp.client, "payments", 1, takesLetters)
 	var workers []*worker
 	for name, complaint := range map[string]string{
 		"dlq.closed": "does not have errors.deadletterqueue.group.enable", "payments": "does not start with", "dlq.absent": "does not exist",
@@ -75,7 +75,7 @@ func TestRecordWaitsForItsDeadLetterThroughARestart(t *testing.T) {
 		w.configure("errors.deadletterqueue.topic.name=" + name)
 		w.want("0#1")
 		w.want("", "0 reject")
-		log.await(t, complaint)
+		eventually(t, complaint, func() bool { return log.logged(complaint) })
 		workers = append(workers, w)
 	}
 	for _, refusing := range []topic{closed, foreign} {
@@ -84,15 +84,15 @@ func TestRecordWaitsForItsDeadLetterThroughARestart(t *testing.T) {
 	must(t, b.Close())
 
 	b = start(t, append(settings, "errors.deadletterqueue.auto.create.topics.enable=true", "errors.deadletterqueue.topic.name.prefix=")...)
-	dial(t, b).wantDone(editOf(kmsg.ConfigResourceTypeTopic, closed.name, setTo("errors.deadletterqueue.group.enable", "true")))
+	dial(t, b).wantDone(editOf(ofTopic, closed.name, setTo("errors.deadletterqueue.group.enable", "true")))
 	for _, w := range workers {
 		w.colleague(b).want("")
 	}
 	closed.on(b).wantLetters("0#1:0")
 	foreign.on(b).wantLetters("0#1:0")
 	made := topic{client: dial(t, b), name: "dlq.absent"}
-	awaitGroups(t, "the topic to be created", func() bool {
-		made.id = call[*kmsg.MetadataResponse](made.client, &kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{{Topic: &made.name}}}).Topics[0].TopicID
+	eventually(t, "the topic to be created", func() bool {
+		made.id = call[*kmsg.MetadataResponse](made.client, metadataFor(12, made.name)).Topics[0].TopicID
 		return made.id != [16]byte{}
 	})
 	made.wantLetters("0#1:0")
@@ -105,9 +105,7 @@ func TestNamingADeadLetterTopicTakesTheRightToWriteToIt(t *testing.T) {
 	alice := b.as("alice")
 	for name, want := range map[string]string{"dlq.mine": "OK", "": "OK", "dlq.theirs": "TOPIC_AUTHORIZATION_FAILED"} {
 		edit := setTo("errors.deadletterqueue.topic.name", " "+name) // which is trimmed
-		wantEqual(t, name, outcomesOf(call[kmsg.Response](alice, editOf(kmsg.ConfigResourceTypeGroupConfig, "jobs", edit))), want)
-		wantEqual(t, name, outcomesOf(call[kmsg.Response](alice, &kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{
-			ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: "jobs", Configs: []kmsg.AlterConfigsRequestResourceConfig{{Name: edit.Name, Value: edit.Value}},
-		}}})), want)
+		wantEqual(t, name, outcomesOf(call[kmsg.Response](alice, editOf(ofGroup, "jobs", edit))), want)
+		wantEqual(t, name, outcomesOf(call[kmsg.Response](alice, alterationOf(0, ofGroup, "jobs", settingToAlter{Name: edit.Name, Value: edit.Value}))), want)
 	}
 }

@@ -32,8 +32,8 @@ func (c *cluster) bounce(id int32, topic string) {
 
 func TestVerdictsAndCountsOutliveTheLeaderAndTheCoordinator(t *testing.T) {
 	c := startQueueCluster(t, "group.share.delivery.count.limit=4")
-	jobs := topic{c.dial(1), "jobs", c.createAssigned("jobs", [][]int32{{1, 2, 3}})}
-	dlq := topic{c.dial(2), "dlq.jobs", c.createAssigned("dlq.jobs", [][]int32{{2, 3, 1}}, takesLetters)}
+	jobs := c.assignedTopic("jobs", [][]int32{{1, 2, 3}})
+	dlq := c.assignedTopic("dlq.jobs", [][]int32{{2, 3, 1}}, takesLetters)
 	w := newWorker(jobs)
 	w.configure("errors.deadletterqueue.topic.name=dlq.jobs")
 	jobs.fill(4)
@@ -65,11 +65,11 @@ func TestVerdictsAndCountsOutliveTheLeaderAndTheCoordinator(t *testing.T) {
 
 func TestNothingIsToldThatCannotBeStored(t *testing.T) {
 	c := startCluster(t, 2, quickQueues("share.coordinator.state.topic.replication.factor=1", "controlled.shutdown.enable=false", "log.fsync=never")...)
-	first := newWorker(topic{c.dial(1), "first", c.createAssigned("first", [][]int32{{1}})})
+	first := newWorker(c.assignedTopic("first", [][]int32{{1}}))
 	first.want("")
 	coordinator := c.leaderOf(stateTopic)
 	leader := 3 - coordinator
-	w := newWorker(topic{c.dial(leader), "jobs", c.createAssigned("jobs", [][]int32{{leader}})})
+	w := newWorker(c.assignedTopic("jobs", [][]int32{{leader}}))
 	w.fill(1, 1)
 	w.wantFrom(w.pollOf(1), "0#1")
 	c.stop(coordinator)
@@ -83,8 +83,8 @@ func TestClientsWorkThroughAQueueWhileBrokersFail(t *testing.T) {
 	poisoned := func(offset int64) bool { return offset%500 == 7 }
 	c := startQueueCluster(t, quickGroups(fmt.Sprint("group.share.delivery.count.limit=", attempts), "group.share.heartbeat.interval.ms=100", "group.share.min.heartbeat.interval.ms=1",
 		"group.share.record.lock.duration.ms=2000")...)
-	jobs := topic{c.dial(1), "jobs", c.createAssigned("jobs", [][]int32{{1, 2, 3}})}
-	dlq := topic{c.dial(2), "dlq.jobs", c.createAssigned("dlq.jobs", [][]int32{{2, 3, 1}}, takesLetters)}
+	jobs := c.assignedTopic("jobs", [][]int32{{1, 2, 3}})
+	dlq := c.assignedTopic("dlq.jobs", [][]int32{{2, 3, 1}}, takesLetters)
 	group := newWorker(jobs)
 	group.configure("errors.deadletterqueue.topic.name=dlq.jobs", "share.retry.backoff.ms=1")
 
@@ -138,14 +138,14 @@ func TestClientsWorkThroughAQueueWhileBrokersFail(t *testing.T) {
 	}
 	for round, victim := range []string{"jobs", stateTopic, dlq.name} {
 		jobs.on(c.running[c.leaderOf("jobs")]).fill(slices.Repeat([]int{10}, records/30)...)
-		c.until("the workers to be busy", seen(round*records/3+records/10))
+		eventually(t, "the workers to be busy", seen(round*records/3+records/10))
 		c.bounce(c.leaderOf(victim), victim)
 	}
-	c.until("every record to be delivered", seen(records))
+	eventually(t, "every record to be delivered", seen(records))
 
 	dead := map[int]bool{}
 	for n := 1; len(dead) < records/500; n++ { // a failover may repeat a letter
-		letter := dlq.on(c.running[c.leaderOf(dlq.name)]).letters(n)[n-1]
+		letter := dlq.on(c.running[c.leaderOf(dlq.name)]).records(n)[n-1]
 		offset, deliveries := numberIn(letter, share.HeaderOffset), numberIn(letter, share.HeaderDeliveryCount)
 		if dead[offset] = true; !poisoned(int64(offset)) || deliveries != attempts {
 			t.Errorf("offset %d died after %d deliveries", offset, deliveries)

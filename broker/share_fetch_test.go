@@ -105,7 +105,9 @@ func TestOneCommitWakesAsManyMembersAsItCanFeed(t *testing.T) {
 	for i, next := range workers {
 		got[deliveriesIn(t, receive[*kmsg.ShareFetchResponse](next.client, requests[i]))] = true
 	}
-	wantEqual(t, "distinct deliveries", len(got), 20)
+	for offset := range workers {
+		wantEqual(t, fmt.Sprint("offset ", offset, " is delivered alone"), got[fmt.Sprint(offset, "#1")], true)
+	}
 }
 
 func TestShareSessions(t *testing.T) {
@@ -169,7 +171,7 @@ func TestShareFetchRefusals(t *testing.T) {
 
 	w.want("")
 	w.wait()
-	dial(t, b).wantDone(&kmsg.DeleteTopicsRequest{Version: 5, TopicNames: []string{w.name}})
+	w.on(b).delete()
 	resp := receive[*kmsg.ShareFetchResponse](w.client, w.pollOf(1))
 	if got := deliveriesIn(t, resp); got != "UNKNOWN_TOPIC_ID" && got != "NOT_LEADER_FOR_PARTITION" {
 		t.Errorf("a fetch whose topic was deleted got %q", got)
@@ -198,9 +200,7 @@ func TestShareGroupFollowsTheLogsStart(t *testing.T) {
 	w.fill(2, 2, 2, 2)
 	w.wantFrom(w.pollOf(2), "0-1#1")
 	w.wantAck("OK", "0 release")
-	w.wantDone(&kmsg.DeleteRecordsRequest{TimeoutMillis: 30000, Topics: []kmsg.DeleteRecordsRequestTopic{
-		{Topic: w.name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Offset: 5}}},
-	}})
+	wantAnswer(t, "deletion", w.deleteBefore(0, 5).ErrorCode, nil)
 	w.want("5-7#1")
 	w.want("", "1 release")
 	w.wantRedrive("OK", 0, 1, 4)

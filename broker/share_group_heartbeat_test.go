@@ -67,6 +67,6 @@ func TestAShareGroupKeepsItsTypeUntilItIsDeleted(t *testing.T) {
 func TestASilentMemberOfAShareGroupIsRemoved(t *testing.T) {
 	g := newGroup(t, startCoordinator(t, fmt.Sprint("group.share.session.timeout.ms=", soonMs)))
 	g.wantShareBeat(g.shareBeatOf("a", 0, newTopic(g.client, 1)), "2 [0]")
-	awaitGroups(t, "the session to end", func() bool { return g.describeShare().GroupState == "Empty" })
+	eventually(t, "the session to end", func() bool { return g.describeShare().GroupState == "Empty" })
 	g.wantShareBeat(g.shareBeatOf("a", 2), "UNKNOWN_MEMBER_ID")
 }

@@ -61,7 +61,7 @@ func (w *worker) configure(settings ...string) {
 		name, value, _ := strings.Cut(setting, "=")
 		edits = append(edits, setTo(name, value))
 	}
-	w.wantDone(editOf(kmsg.ConfigResourceTypeGroupConfig, w.group, edits...))
+	w.wantDone(editOf(ofGroup, w.group, edits...))
 }
 
 // acksOf reads "0-2 accept", or with a verdict for each offset "3-4 release reject".
@@ -116,15 +116,11 @@ func deliveriesIn(t testing.TB, resp *kmsg.ShareFetchResponse) string {
 		for _, p := range topic.Partitions {
 			name("", p.ErrorCode)
 			name("ack:", p.AcknowledgeErrorCode)
-			var batches []record.Batch
-			for data := p.Records; len(data) > 0; {
-				batch, rest, err := record.Split(data)
-				must(t, err)
-				must(t, batch.CheckCRC())
-				if len(batches) > 0 && batch.BaseOffset() <= batches[len(batches)-1].LastOffset() {
-					t.Fatalf("the batch at offset %d is out of order", batch.BaseOffset())
+			batches := batchesIn(t, p.Records)
+			for i := 1; i < len(batches); i++ {
+				if batches[i].BaseOffset() <= batches[i-1].LastOffset() {
+					t.Fatalf("the batch at offset %d is out of order", batches[i].BaseOffset())
 				}
-				batches, data = append(batches, batch), rest
 			}
 			for _, a := range p.AcquiredRecords {
 				if !slices.ContainsFunc(batches, func(b record.Batch) bool { return b.BaseOffset() <= a.FirstOffset && a.FirstOffset <= b.LastOffset() }) ||
@@ -152,10 +148,9 @@ func (w *worker) want(want string, acks ...string) {
 // wait sends a fetch that only a wake-up ends, and returns a function that checks the reply.
 func (w *worker) wait(acks ...string) (want func(string)) {
 	w.t.Helper()
-	req, before := w.pollOf(500, acks...), &kmsg.ApiVersionsRequest{}
+	req := w.pollOf(500, acks...)
 	req.MaxWaitMillis = longPoll
-	w.send(before, req)
-	receive[*kmsg.ApiVersionsResponse](w.client, before)
+	w.deliver(req)
 	return func(want string) {
 		w.t.Helper()
 		wantEqual(w.t, "delivered", deliveriesIn(w.t, receive[*kmsg.ShareFetchResponse](w.client, req)), want)
@@ -196,28 +191,6 @@ func (w *worker) leave(acks ...string) {
 	w.wantAck("OK", acks...)
 }
 
-// letters waits for partition 0 to have a number of records, and returns all that it has.
-func (tp topic) letters(count int) (letters []record.Record) {
-	tp.t.Helper()
-	for len(letters) < count {
-		req := tp.fetchOf(int64(len(letters)))
-		req.MaxWaitMillis, req.MinBytes = longPoll, 1
-		p := tp.fetch(req)[0]
-		must(tp.t, kerr.ErrorForCode(p.ErrorCode))
-		for data := p.RecordBatches; len(data) > 0; {
-			batch, rest, err := record.Split(data)
-			must(tp.t, err)
-			for r, err := range batch.Records() {
-				must(tp.t, err)
-				r.Headers = slices.Clone(r.Headers)
-				letters = append(letters, r)
-			}
-			data = rest
-		}
-	}
-	return letters
-}
-
 func numberIn(letter record.Record, header string) int {
 	n, _ := strconv.Atoi(string(letter.Headers[slices.IndexFunc(letter.Headers, func(h record.Header) bool { return h.Key == header })].Value))
 	return n
@@ -227,15 +200,10 @@ func numberIn(letter record.Record, header string) int {
 func (tp topic) wantLetters(want ...string) {
 	tp.t.Helper()
 	var got []string
-	for _, letter := range tp.letters(len(want)) {
+	for _, letter := range tp.records(len(want)) {
 		got = append(got, fmt.Sprintf("%d#%d:%d", numberIn(letter, share.HeaderOffset), numberIn(letter, share.HeaderDeliveryCount), len(letter.Value)))
 	}
 	wantEqual(tp.t, "dead letters", fmt.Sprint(got), fmt.Sprint(want))
-}
-
-func (c *client) letterTopic(name string, settings ...string) topic {
-	c.t.Helper()
-	return topic{c, name, createTopic(c, name, 1, settings...)}
 }
 
 // wantRedrive sends the letters from one offset of the dead-letter topic up to another back.

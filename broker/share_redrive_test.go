@@ -21,7 +21,7 @@ func TestARedriveTakesEffectOnceThoughItIsRepeatedAfterARestart(t *testing.T) {
 	c.stop(1)
 	c.restart(1)
 	w = w.colleague(c.running[1])
-	c.until("the state to load", func() bool {
+	eventually(t, "the state to load", func() bool {
 		return outcomesOf(call[kmsg.Response](w.client, &kmsg.DescribeShareGroupOffsetsRequest{Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: w.group}}})) == "OK"
 	})
 	w.wantRedrive("OK", 0, 1, 0)

@@ -74,7 +74,7 @@ func TestCertificatesAreReplacedWithoutARestart(t *testing.T) {
 	stale := next.trusting(oldClient)
 	must(t, os.Rename(next.issue("broker"), served))
 	must(t, os.Rename(next.Path, b.ca.Path))
-	awaitGroups(t, "the new certificate and authority", func() bool {
+	eventually(t, "the new certificate and authority", func() bool {
 		c := dialTLS(t, b.Addrs()[onSSL], renewed)
 		defer func() { _ = c.Close() }()
 		_, err := try[kmsg.Response](c, metadataFor(13))

@@ -27,7 +27,7 @@ func TestClientsTransactWhileBrokersStop(t *testing.T) {
 			c.createAssigned("t", [][]int32{{1, 2, 3}, {2, 3, 1}, {3, 1, 2}})
 			var clients []*kgo.Client
 			for i := range producers {
-				clients = append(clients, transactionalClient(t, c.addrs(), protocol, kgo.TransactionalID(strconv.Itoa(i))))
+				clients = append(clients, kgoClient(t, c.addrs(), protocol, kgo.TransactionalID(strconv.Itoa(i))))
 			}
 
 			var want []string
@@ -72,7 +72,7 @@ func TestClientIsFencedByItsSuccessor(t *testing.T) {
 			defer cancel()
 			b := start(t, smallStateTopics...)
 			tp, addrs := newTopic(dial(t, b), 1), []string{b.Addr()}
-			zombie := transactionalClient(t, addrs, protocol, kgo.TransactionalID("txn"))
+			zombie := kgoClient(t, addrs, protocol, kgo.TransactionalID("txn"))
 			must(t, transact(ctx, zombie, tp.name, 1, "first", true))
 			_, epoch, err := zombie.ProducerID(ctx)
 			must(t, err)
@@ -80,7 +80,7 @@ func TestClientIsFencedByItsSuccessor(t *testing.T) {
 			must(t, zombie.BeginTransaction())
 			must(t, zombie.ProduceSync(ctx, &kgo.Record{Topic: tp.name, Value: []byte("zombie")}).FirstErr())
 
-			must(t, transact(ctx, transactionalClient(t, addrs, protocol, kgo.TransactionalID("txn")), tp.name, 1, "end", true))
+			must(t, transact(ctx, kgoClient(t, addrs, protocol, kgo.TransactionalID("txn")), tp.name, 1, "end", true))
 			if err := zombie.EndTransaction(ctx, kgo.TryCommit); !errors.Is(err, kerr.ProducerFenced) {
 				t.Errorf("the zombie's commit got %v", err)
 			}
@@ -95,7 +95,7 @@ func BenchmarkTransaction(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			node := start(b, "log.journal.bytes=67108864")
 			tp := newTopic(dial(b, node), 1)
-			cl := transactionalClient(b, []string{node.Addr()}, protocol, kgo.TransactionalID("txn"))
+			cl := kgoClient(b, []string{node.Addr()}, protocol, kgo.TransactionalID("txn"))
 			must(b, transact(b.Context(), cl, tp.name, 1, "warm", true))
 			for b.Loop() {
 				must(b, transact(b.Context(), cl, tp.name, 1, "value", true))

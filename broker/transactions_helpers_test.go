@@ -56,9 +56,7 @@ func (x transactor) coordinator() int32 {
 
 func (x transactor) want(what string, code int16, want *kerr.Error) {
 	x.t.Helper()
-	if got := kerr.TypedErrorForCode(code); got != want {
-		x.t.Errorf("%s: got %v, want %v", what, got, want)
-	}
+	wantAnswer(x.t, what, code, want)
 }
 
 // as returns the transactor with another producer id and epoch.
@@ -179,7 +177,7 @@ func (x transactor) describe() kmsg.DescribeTransactionsResponseTransactionState
 
 func (x transactor) awaitState(state string) {
 	x.t.Helper()
-	(&cluster{t: x.t}).until("the state "+state, func() bool { return x.describe().State == state })
+	eventually(x.t, "the state "+state, func() bool { return x.describe().State == state })
 }
 
 // stableFetchOf is fetchOf with read_committed.
@@ -193,7 +191,9 @@ func (tp topic) stableFetchOf(offsets ...int64) *kmsg.FetchRequest {
 // first offsets of aborted transactions, the last stable offset and the high watermark.
 func (tp topic) wantLog(want ...string) {
 	tp.t.Helper()
-	for _, p := range tp.fetch(tp.stableFetchOf(make([]int64, len(want))...)) {
+	partitions := tp.fetch(tp.stableFetchOf(make([]int64, len(want))...))
+	wantEqual(tp.t, "partitions", len(partitions), len(want))
+	for _, p := range partitions {
 		wantEqual(tp.t, fmt.Sprint("partition ", p.Partition), logOf(tp.t, p), want[p.Partition])
 	}
 }
@@ -201,10 +201,8 @@ func (tp topic) wantLog(want ...string) {
 func logOf(t testing.TB, p kmsg.FetchResponseTopicPartition) string {
 	t.Helper()
 	var words []string
-	for data := p.RecordBatches; len(data) > 0; {
-		batch, rest, err := record.Split(data)
-		must(t, err)
-		if data = rest; !batch.IsControl() {
+	for _, batch := range batchesIn(t, p.RecordBatches) {
+		if !batch.IsControl() {
 			words = append(words, string(recordsIn(t, batch)[0].Value))
 			continue
 		}
@@ -244,13 +242,28 @@ func (x transactor) wantPartitions(topic string, want ...int32) {
 	wantEqual(x.t, "partitions of "+topic, fmt.Sprint(got), fmt.Sprint(want))
 }
 
-// commitOffset commits a group's offset for partition 0 as part of the transaction.
+// commitOf commits a group's offset for partition 0 as part of the transaction.
+func (x transactor) commitOf(version int16, g testGroup, offset int64) *kmsg.TxnOffsetCommitRequest {
+	return &kmsg.TxnOffsetCommitRequest{
+		Version: version, TransactionalID: x.txnID, Group: g.id, ProducerID: x.producerID, ProducerEpoch: x.epoch, Generation: -1,
+		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: x.name, TopicID: x.id, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: offset}}}},
+	}
+}
+
+func (x transactor) txnOffsetCommit(req *kmsg.TxnOffsetCommitRequest) int16 {
+	x.t.Helper()
+	return call[*kmsg.TxnOffsetCommitResponse](x.client, req).Topics[0].Partitions[0].ErrorCode
+}
+
 func (x transactor) commitOffset(g testGroup, offset int64) {
 	x.t.Helper()
-	x.want("TxnOffsetCommit", call[*kmsg.TxnOffsetCommitResponse](x.client, &kmsg.TxnOffsetCommitRequest{
-		Version: 5, TransactionalID: x.txnID, Group: g.id, ProducerID: x.producerID, ProducerEpoch: x.epoch, Generation: -1,
-		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: x.name, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: offset}}}},
-	}).Topics[0].Partitions[0].ErrorCode, nil)
+	x.want("TxnOffsetCommit", x.txnOffsetCommit(x.commitOf(5, g, offset)), nil)
+}
+
+func (x transactor) addOffsetsToTxn(version int16, group string) int16 {
+	x.t.Helper()
+	req := &kmsg.AddOffsetsToTxnRequest{Version: version, TransactionalID: x.txnID, ProducerID: x.producerID, ProducerEpoch: x.epoch, Group: group}
+	return call[*kmsg.AddOffsetsToTxnResponse](x.client, req).ErrorCode
 }
 
 func (x transactor) writeTxnMarkers(version int16, transactionVersion int8, commit bool, coordinatorEpoch, partition int32) int16 {

@@ -9,8 +9,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/weir-mq/weir/wire/record"
 )
 
 func TestTxnTimesOut(t *testing.T) {
@@ -40,8 +38,11 @@ func TestTxnEndsThoughItsTopicIsDeleted(t *testing.T) {
 
 func TestIdleTransactionalIDExpires(t *testing.T) {
 	tp := transactionalTopic(t, 1, "transactional.id.expiration.ms=500", "transaction.remove.expired.transaction.cleanup.interval.ms=10")
-	busy := newTransactor(tp)
-	busy.add(0)
+	var busy transactor
+	eventually(t, "a transaction to begin before its id expires", func() bool {
+		busy = newTransactor(tp)
+		return busy.addPartitionsToTxn(3, false, 0)[0] == 0
+	})
 	idle := newTransactor(tp)
 	idle.awaitState("")
 	idle.want("its add", idle.addPartitionsToTxn(3, false, 0)[0], kerr.InvalidProducerIDMapping)
@@ -60,12 +61,12 @@ func TestTransactionStateHasKafkasFormat(t *testing.T) {
 	for state := (topic{client: x.client, name: "__transaction_state"}); len(got) < 4; { // the last comes unasked
 		req := state.fetchOf(int64(len(got)))
 		req.Version, req.MaxWaitMillis = 12, longPoll
-		batch, _, err := record.Split(x.fetch(req)[0].RecordBatches)
-		must(t, err)
-		for r, err := range batch.Records() {
+		p := x.fetch(req)[0]
+		must(t, kerr.ErrorForCode(p.ErrorCode))
+		for _, r := range recordsIn(t, p.RecordBatches) {
 			var key kmsg.TxnMetadataKey
 			var v kmsg.TxnMetadataValue
-			must(t, errors.Join(err, key.ReadFrom(r.Key), v.ReadFrom(r.Value)))
+			must(t, errors.Join(key.ReadFrom(r.Key), v.ReadFrom(r.Value)))
 			wantEqual(t, "key", key, kmsg.TxnMetadataKey{TransactionalID: x.txnID})
 			wantEqual(t, "producer id", v.ProducerID, x.producerID)
 			got = append(got, fmt.Sprintf("%s epoch=%d topics=%d protocol=%d", v.State, v.ProducerEpoch, len(v.Topics), v.ClientTransactionVersion))
@@ -121,7 +122,7 @@ func TestSuccessorFinishesADecidedTransaction(t *testing.T) {
 	c.stop(first)
 	c.restart(leader)
 	reader, req := x.via(c.dial(leader)), x.stableFetchOf(0)
-	c.until("the marker", func() bool { return reader.fetch(req)[0].LastStableOffset == 2 })
+	eventually(t, "the marker", func() bool { return reader.fetch(req)[0].LastStableOffset == 2 })
 	reader.wantLog("a COMMIT 2/2")
 	x = x.via(c.dial(reader.coordinator()))
 	wantEqual(t, "epoch after a repeat", x.end(newEnd, true).epoch, next.epoch)

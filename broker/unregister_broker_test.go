@@ -13,7 +13,7 @@ import (
 func (c *client) wantUnregistered(id int32, want *kerr.Error) {
 	c.t.Helper()
 	code := call[*kmsg.UnregisterBrokerResponse](c, &kmsg.UnregisterBrokerRequest{BrokerID: id}).ErrorCode
-	wantEqual(c.t, fmt.Sprint("unregistering broker ", id), kerr.TypedErrorForCode(code), want)
+	wantAnswer(c.t, fmt.Sprint("unregistering broker ", id), code, want)
 }
 
 func (c *client) decommissioned() string {
@@ -39,7 +39,7 @@ func TestUnregisterBrokerDecommissions(t *testing.T) {
 	admin.wantUnregistered(1, kerr.InvalidReplicationFactor)
 
 	c.stop(3)
-	c.until("both brokers to be forgotten", func() bool { return admin.decommissioned() == "[]" })
+	eventually(t, "both brokers to be forgotten", func() bool { return admin.decommissioned() == "[]" })
 	admin.wantUnregistered(3, kerr.BrokerIDNotRegistered)
 }
 
