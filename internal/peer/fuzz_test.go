@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"net"
+	"slices"
 	"testing"
 )
 
@@ -24,8 +25,32 @@ func FuzzReceive(f *testing.F) {
 			return
 		}
 		want := append(AppendReplyHeader(nil, 0, 0, len(body)), body...)
-		if copy(want[4:8], stream[4:]); !bytes.HasPrefix(stream, want) {
+		copy(want[4:8], stream[4:]) // any correlation id will do
+		if !bytes.HasPrefix(stream, want) {
 			t.Errorf("took %x for a reply of %x", stream, body)
+		}
+	})
+}
+
+// FuzzVerifier checks that nothing passes for a proof: not the listener's nonce, nor the proof of another connection.
+func FuzzVerifier(f *testing.F) {
+	ours := bytes.Repeat([]byte{1}, nonceBytes)
+	theirs, _, err := new(Verifier).Step(ours, "secret", nil)
+	must(f, err)
+	recorded, _, err := proofs("secret", slices.Concat(ours, theirs), nil)
+	must(f, err)
+	f.Add(ours, recorded)
+	f.Add([]byte{}, ours)
+	f.Add(ours, []byte{})
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		var v Verifier
+		nonce, proved, _ := v.Step(first, "secret", nil)
+		for _, body := range [][]byte{second, nonce, first} {
+			_, now, _ := v.Step(body, "secret", nil)
+			proved = proved || now
+		}
+		if proved {
+			t.Error("it has passed for a broker")
 		}
 	})
 }

@@ -1,13 +1,11 @@
 package peer
 
 import (
-	"bytes"
 	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"io"
 	"net"
-	"slices"
 	"sync"
 	"testing"
 
@@ -38,11 +36,12 @@ func listen(t *testing.T, serve func(net.Conn)) string {
 
 // answerProofs replies to each Prove request with what answer makes of its body, until that fails.
 func answerProofs(conn net.Conn, answer func(body []byte) ([]byte, error)) {
-	for frame := make([]byte, 4+10+nonceBytes); ; {
+	const bodyAt = 4 + 10 // the length and the request's header
+	for frame := make([]byte, bodyAt+nonceBytes); ; {
 		if _, err := io.ReadFull(conn, frame); err != nil || int16(binary.BigEndian.Uint16(frame[4:])) != Prove {
 			return
 		}
-		reply, err := answer(frame[4+10:])
+		reply, err := answer(frame[bodyAt:])
 		if err != nil {
 			return
 		}
@@ -134,27 +133,4 @@ func TestProofDoesNotPassFromOneTLSConnectionToAnother(t *testing.T) {
 	if err, answered := connect(t, between, "a", true), <-relayed; err == nil || answered != 1 {
 		t.Errorf("the dialer got %v and the broker gave %d answers, want only its nonce", err, answered)
 	}
-}
-
-// FuzzVerifier checks that nothing passes for a proof: not the listener's nonce, nor the proof of another connection.
-func FuzzVerifier(f *testing.F) {
-	ours := bytes.Repeat([]byte{1}, nonceBytes)
-	theirs, _, err := new(Verifier).Step(ours, "secret", nil)
-	must(f, err)
-	recorded, _, err := proofs("secret", slices.Concat(ours, theirs), nil)
-	must(f, err)
-	f.Add(ours, recorded)
-	f.Add([]byte{}, ours)
-	f.Add(ours, []byte{})
-	f.Fuzz(func(t *testing.T, first, second []byte) {
-		var v Verifier
-		nonce, proved, _ := v.Step(first, "secret", nil)
-		for _, body := range [][]byte{second, nonce, first} {
-			_, now, _ := v.Step(body, "secret", nil)
-			proved = proved || now
-		}
-		if proved {
-			t.Error("it has passed for a broker")
-		}
-	})
 }
