@@ -33,10 +33,11 @@ test test-all: $(KAFKA) $(OLD_KAFKA) zookeeper clients $(CONSOLE_TOOLS) $(PROMTO
 FUZZ     := .
 FUZZTIME := 20s
 fuzz:
-	grep -rEo --include='*_test.go' --exclude-dir=.cache '^func Fuzz[A-Za-z0-9_]+' . | sed 's/:func / /' | sort | grep -E '$(FUZZ)' | \
-		while read -r file name; do \
-			go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(ARGS) "$$(dirname "$$file")" || exit; \
-		done
+	fuzzers=$$(grep -rEo --include='*_test.go' --exclude-dir=.cache '^func Fuzz[A-Za-z0-9_]+' . | sed 's/:func / /' | sort | grep -E '$(FUZZ)') || \
+		{ echo 'No fuzz test matches $(FUZZ)' >&2; exit 1; }; \
+	echo "$$fuzzers" | while read -r file name; do \
+		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(ARGS) "$$(dirname "$$file")" || exit; \
+	done
 
 lint: linter $(CONSOLE_TOOLS)
 	$(GOLANGCI) run ./...
@@ -68,18 +69,14 @@ $(KAFKA): tools/kafka/pom.xml
 $(OLD_KAFKA): tools/kafka/pom-3.9.xml
 $(STREAMS): tools/streams/pom.xml
 $(MIRROR): tools/kafka/pom-mirror.xml
-$(KAFKA) $(OLD_KAFKA) $(MIRROR) $(STREAMS):
+$(ZOOKEEPER): tools/zookeeper/pom.xml
+$(KAFKA) $(OLD_KAFKA) $(STREAMS) $(MIRROR) $(ZOOKEEPER):
 	tools/need.sh jdk mvn
-	tools/kafka/fetch.sh $(@D) $<
+	tools/jars.sh $(@D) $<
 	touch $@
 
 # Debian's package is used where it is installed.
 zookeeper: $(if $(wildcard /usr/share/java/zookeeper.jar),,$(ZOOKEEPER))
-
-$(ZOOKEEPER): tools/zookeeper/pom.xml
-	tools/need.sh jdk mvn
-	tools/kafka/fetch.sh $(@D) $<
-	touch $@
 
 # The outside clients that the end-to-end tests run.
 clients: $(MIRROR) $(STREAMS) .cache/python/.fetched .cache/node/.fetched .cache/bin/kgo.test .cache/bin/sarama
