@@ -7,9 +7,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// longMs is for sessions, rebalances and transactions. None runs out.
-const longMs = 600_000
-
 // A classicGroup has at most two members. With more, Kafka's choice of a new leader follows the
 // hashes of their random ids.
 type classicGroup struct {

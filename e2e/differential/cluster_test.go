@@ -8,7 +8,7 @@ import "github.com/twmb/franz-go/pkg/kmsg"
 func playCluster(s *sequence) {
 	s.createTopic(2)
 	s.run(130, s.findCoordinator, s.findCoordinator, s.describeCluster, s.describeLogDirs, s.alterLogDirs, s.electLeaders, s.listReassignments)
-	if !s.bench.old {
+	if !s.rig.old {
 		s.probe(&kmsg.FindCoordinatorRequest{Version: 6, CoordinatorType: 2, CoordinatorKeys: []string{"not a share partition"}})
 		s.probe(&kmsg.ElectLeadersRequest{Version: 2, ElectionType: 2, TimeoutMillis: 60_000})
 		s.run(75, s.apiVersions, s.apiVersions, s.reassign, s.unregisterBroker, s.updateFeatures)
@@ -29,7 +29,7 @@ func (s *sequence) findCoordinator() {
 	key := func() string { return mostly(s, s.name(pick(s, "a", "b")), "") }
 	req := deal[kmsg.FindCoordinatorRequest](s)
 	req.CoordinatorType, req.CoordinatorKey, req.CoordinatorKeys = pick[int8](s, 0, 1), key(), mostly(s, some(s, 3, key), nil)
-	if req.Version > 0 && !s.bench.old && s.oneIn(8) {
+	if req.Version > 0 && !s.rig.old && s.oneIn(8) {
 		req.CoordinatorType = pick[int8](s, 2, 9)
 	}
 	s.probe(req)

@@ -106,6 +106,7 @@ func (c *conn) exchangeBare(message []byte) []byte {
 	return reply
 }
 
+// decode also refuses bytes after an answer's last field, which kmsg passes over.
 func (c *conn) decode(resp kmsg.Response, frame []byte) error {
 	if id := int32(binary.BigEndian.Uint32(frame)); id != c.sent {
 		return fmt.Errorf("the correlation id is %d, not %d", id, c.sent)
@@ -113,6 +114,10 @@ func (c *conn) decode(resp kmsg.Response, frame []byte) error {
 	body := frame[4:]
 	if resp.IsFlexible() && resp.Key() != kmsg.ApiVersions.Int16() {
 		body = body[1:] // the header's count of tags
+	}
+	shorter := kmsg.ResponseForKey(resp.Key())
+	if shorter.SetVersion(resp.GetVersion()); shorter.ReadFrom(body[:len(body)-1]) == nil {
+		return errors.New("bytes follow the last field")
 	}
 	return resp.ReadFrom(body)
 }

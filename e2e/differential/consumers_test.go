@@ -55,6 +55,13 @@ func playBothProtocols(s *sequence) {
 	}
 }
 
+func joinAsConsumer(version int16, group string, topics []string) kmsg.Request {
+	return &kmsg.ConsumerGroupHeartbeatRequest{
+		Version: version, Group: group, MemberID: "member", RebalanceTimeoutMillis: longMs,
+		SubscribedTopicNames: topics, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
+	}
+}
+
 func (g consumerGroup) subscription() []string {
 	return pick(g.sequence, []string{g.topics[0].name}, []string{g.topics[0].name, g.topics[1].name}, []string{g.topics[1].name, g.name("unknown")})
 }

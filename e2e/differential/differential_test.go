@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -70,7 +68,7 @@ func TestAnswersMatchKafka(t *testing.T) {
 	binary, tally := buildWeir(t), &tally{compared: map[apiVersion]exchange{}, allowed: map[string]int{}}
 	kafka, weir := serveShares(t, newKafka(t, "../../.cache/kafka")), serveShares(t, newWeir(t, binary))
 	weirs, kafkas := advertised(t, weir), advertised(t, kafka)
-	current := &bench{kafkaAddr: kafka, weirAddr: weir, tally: tally, versions: filter(weirs, func(key, v int16) bool {
+	current := &rig{kafkaAddr: kafka, weirAddr: weir, tally: tally, versions: filter(weirs, func(key, v int16) bool {
 		return slices.Contains(kafkas[key], v) && (key != kmsg.Produce.Int16() || v >= 3)
 	})}
 	t.Run("the page lists the APIs", func(t *testing.T) { checkAPITable(t, weirs) })
@@ -85,7 +83,7 @@ func TestAnswersMatchKafka(t *testing.T) {
 	})
 
 	t.Run("3.9", func(t *testing.T) {
-		old := &bench{kafkaAddr: serve(t, newKafka(t, "../../.cache/kafka-3.9")), weirAddr: serve(t, newWeir(t, binary)), old: true, tally: tally}
+		old := &rig{kafkaAddr: serve(t, newKafka(t, "../../.cache/kafka-3.9")), weirAddr: serve(t, newWeir(t, binary)), old: true, tally: tally}
 		olds := advertised(t, old.kafkaAddr)
 		old.versions = filter(weirs, func(key, v int16) bool { return slices.Contains(olds[key], v) && !slices.Contains(kafkas[key], v) })
 		for key, dropped := range old.versions {
@@ -132,9 +130,9 @@ func TestAnswersMatchKafka(t *testing.T) {
 }
 
 // play runs the sequences. Those that must be alone have ended before the parallel ones begin.
-func (b *bench) play(t *testing.T) {
+func (r *rig) play(t *testing.T) {
 	for _, sc := range scenarios {
-		if b.old && !sc.old || sc.secured != (b.kafkaSASL != "") {
+		if r.old && !sc.old || sc.secured != (r.kafkaSASL != "") {
 			continue
 		}
 		if os.Getenv("WEIR_TEST_FULL") == "1" {
@@ -145,88 +143,10 @@ func (b *bench) play(t *testing.T) {
 				if !sc.alone {
 					t.Parallel()
 				}
-				s := newSequence(t, b, sc.name, seed)
+				s := newSequence(t, r, sc.name, seed)
 				sc.play(s)
 				s.cleanUp()
 			})
 		}
-	}
-}
-
-// An exchange is a request and both answers, of which nil is a closed connection.
-type exchange struct {
-	s           *sequence
-	req         kmsg.Request
-	kafka, weir kmsg.Response
-}
-
-type apiVersion struct{ key, version int16 }
-
-// A tally records what all sequences have compared.
-type tally struct {
-	mu        sync.Mutex
-	exchanges int
-	compared  map[apiVersion]exchange // one that succeeded on both brokers
-	allowed   map[string]int          // differences, by rule
-}
-
-// judge returns the differences that no rule allows.
-func (y *tally) judge(x exchange, found []difference) []difference {
-	y.mu.Lock()
-	defer y.mu.Unlock()
-	y.exchanges++
-	if succeeded(x.kafka) && succeeded(x.weir) && !unanswered(x.req) {
-		y.compared[apiVersion{x.req.Key(), x.req.GetVersion()}] = x
-	}
-	return slices.DeleteFunc(found, func(d difference) bool {
-		i := slices.IndexFunc(rules, func(r rule) bool { return r.allows(x, d) })
-		if i >= 0 {
-			y.allowed[rules[i].name]++
-		}
-		return i >= 0
-	})
-}
-
-// changeEachField compares real answers with copies of them, in which it changes one field at a time.
-func changeEachField(t *testing.T, samples map[apiVersion]exchange) {
-	for _, x := range samples {
-		changed := x.req.ResponseKind()
-		check(t, changed.ReadFrom(x.weir.AppendTo(nil)))
-		c := comparer{prefix: sequenceMark, ids: newIDMap()}
-		if found := c.compare(x.req.Key(), x.weir, changed); len(found) > 0 {
-			t.Fatalf("an answer differs from its copy:\n%s", lines(found))
-		}
-		tried := map[string]bool{}
-		walk("", reflect.ValueOf(changed), func(field string, v reflect.Value) {
-			if tried[field] || slices.Contains(prose, field) || slices.Contains(places, field) {
-				return
-			}
-			tried[field] = true
-			was := reflect.ValueOf(v.Interface())
-			change(v)
-			if len(c.compare(x.req.Key(), x.weir, changed)) == 0 {
-				t.Errorf("%s v%d: a change to %s went unnoticed", kmsg.NameForKey(x.req.Key()), x.req.GetVersion(), field)
-			}
-			v.Set(was)
-		})
-	}
-}
-
-func change(v reflect.Value) {
-	switch v.Kind() {
-	case reflect.Bool:
-		v.SetBool(!v.Bool())
-	case reflect.String:
-		v.SetString(v.String() + "x")
-	case reflect.Slice:
-		v.SetBytes(append(slices.Clone(v.Bytes()), 1))
-	case reflect.Array:
-		change(v.Index(0))
-	case reflect.Uint8:
-		v.SetUint(v.Uint() ^ 1)
-	case reflect.Float64:
-		v.SetFloat(v.Float() + 1)
-	default:
-		v.SetInt(^v.Int())
 	}
 }

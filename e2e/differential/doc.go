@@ -12,8 +12,10 @@
 // that effect with requests that are not compared, and then goes on.
 //
 // What must differ is mapped: ids (ids_test.go), and addresses, clock readings, message texts and the
-// order of sets (diff_test.go). Any other difference fails the test unless a rule of rules_test.go
+// order of sets (comparer_test.go). Any other difference fails the test unless a rule of rules_test.go
 // allows it, and docs/compatibility.md must give the reason for each rule.
+//
+// To add a scenario, add a row to the table in differential_test.go. self_test.go checks the comparison itself.
 //
 // To run one sequence again, and see its requests:
 //

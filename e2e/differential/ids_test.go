@@ -80,29 +80,3 @@ func (m idMap) translateBatch(b record.Batch) {
 		binary.BigEndian.PutUint32(b[crcAt:], crc32.Checksum(b[attributesAt:], crc32.MakeTable(crc32.Castagnoli)))
 	}
 }
-
-// walk visits each number, string, id and run of bytes in a message, with the name of its field.
-func walk(field string, v reflect.Value, visit func(field string, v reflect.Value)) {
-	switch {
-	case v.Kind() == reflect.Pointer:
-		if !v.IsNil() {
-			walk(field, v.Elem(), visit)
-		}
-	case v.Kind() == reflect.Struct:
-		for f, value := range v.Fields() {
-			if f.IsExported() {
-				walk(f.Name, value, visit)
-			}
-		}
-	case isList(v):
-		for i := range v.Len() {
-			walk(field, v.Index(i), visit)
-		}
-	default:
-		visit(field, v)
-	}
-}
-
-func isList(v reflect.Value) bool {
-	return v.Kind() == reflect.Slice && v.Type().Elem().Kind() != reflect.Uint8
-}

@@ -16,9 +16,6 @@ import (
 // yesterday is where the times of records begin.
 var yesterday = started.Add(-24 * time.Hour).UnixMilli()
 
-// noLimit is more bytes than any sequence writes.
-const noLimit = 1 << 20
-
 // playLog writes, reads, searches and trims topics with various settings.
 func playLog(s *sequence) {
 	s.createTopic(2)
@@ -28,7 +25,7 @@ func playLog(s *sequence) {
 	s.run(30, s.produce, s.produce, s.describeLogDirs)
 	s.createTopic(1, pick(s,
 		[]string{"message.timestamp.type", "LogAppendTime"}, []string{"compression.type", pick(s, "gzip", "snappy", "lz4", "zstd", "uncompressed")})...)
-	if s.bench.old {
+	if s.rig.old {
 		s.run(100, s.produce, s.listOffsets, s.offsetForLeaderEpoch)
 		return
 	}
@@ -63,7 +60,7 @@ func (s *sequence) anyRecords() []byte {
 	case 5:
 		b.SetLeaderEpoch(9)
 	case 6:
-		if !s.bench.old { // it takes any time by default
+		if !s.rig.old { // it takes any time by default
 			return record.Build(record.BuildOptions{}, record.Record{Key: []byte("k"), Timestamp: started.Add(48 * time.Hour).UnixMilli()})
 		}
 	}

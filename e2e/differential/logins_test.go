@@ -20,18 +20,8 @@ const (
 	plainUser = "plain"
 )
 
-// A caller has a connection to each broker's SASL listener.
-type caller struct {
-	*sequence
-	toKafka, toWeir *conn
-}
-
-func (s *sequence) newCaller() caller {
-	return caller{s, newConn(s.t, s.bench.kafkaSASL), newConn(s.t, s.bench.weirSASL)}
-}
-
-// call is send for a caller.
-func (c caller) call(req kmsg.Request) kmsg.Response { return c.begin(req, c.toKafka, c.toWeir)() }
+// saslCaller has yet to log in.
+func (s *sequence) saslCaller() caller { return s.newCaller(s.rig.kafkaSASL, s.rig.weirSASL) }
 
 // connected asks whether both brokers still serve the caller, and compares that too.
 func (c caller) connected() bool {
@@ -103,13 +93,13 @@ func playLogins(s *sequence) {
 		s.addUser(name, 1)
 		s.addUser(name, 2)
 	}
-	for _, handshake := range s.bench.versions[kmsg.SASLHandshake.Int16()] {
+	for _, handshake := range s.rig.versions[kmsg.SASLHandshake.Int16()] {
 		for _, way := range []struct {
 			mechanism func(user, password string) sasl.Mechanism
 			user      string
 		}{{scram256, user}, {scram512, user}, {plainLogin, plainUser}} {
 			for _, attempt := range [][2]string{{way.user, password}, {way.user, "wrong"}, {"nobody", password}} {
-				c, right := s.newCaller(), attempt == [2]string{way.user, password}
+				c, right := s.saslCaller(), attempt == [2]string{way.user, password}
 				mechanism := way.mechanism(attempt[0], attempt[1])
 				if in := c.logIn(mechanism, handshake); in != right || c.connected() != right {
 					s.t.Errorf("%s with %q after SaslHandshake v%d: logged in is %t", mechanism.Name(), attempt, handshake, in)
@@ -118,7 +108,7 @@ func playLogins(s *sequence) {
 		}
 	}
 	for _, again := range []string{user, other} {
-		c := s.newCaller()
+		c := s.saslCaller()
 		if !c.logIn(scram256(user, password), 1) || c.logIn(scram256(again, password), 1) != (again == user) || c.connected() != (again == user) {
 			s.t.Errorf("a connection of %s logged in again as %s, or failed to", user, again)
 		}
@@ -141,12 +131,12 @@ func (s *sequence) stepOutOfTurn(user string) {
 		{handshake("SCRAM-SHA-256"), &kmsg.HeartbeatRequest{}},
 		{&kmsg.ApiVersionsRequest{}, handshake("PLAIN"), say("\x00" + plainUser + "\x00" + password), say("")},
 	} {
-		c := s.newCaller()
+		c := s.saslCaller()
 		for _, req := range requests {
 			c.call(req)
 		}
 	}
-	c := s.newCaller()
+	c := s.saslCaller()
 	c.logIn(scram512(user, password), 1)
 	c.call(say(""))
 	c.connected()
@@ -154,7 +144,7 @@ func (s *sequence) stepOutOfTurn(user string) {
 
 // playStranger sends every version of every API that Weir advertises, without logging in.
 func playStranger(s *sequence) {
-	w, versions := walker{caller: s.newCaller(), topics: []*topic{{name: s.name("unknown"), id: unknownTopicID}}}, advertised(s.t, s.bench.weirAddr)
+	w, versions := walker{caller: s.saslCaller(), topics: []*topic{{name: s.name("unknown"), id: unknownTopicID}}}, advertised(s.t, s.rig.weirAddr)
 	for _, key := range slices.Sorted(maps.Keys(versions)) {
 		for _, version := range versions[key] {
 			w.call(w.request(key, version))
@@ -163,5 +153,16 @@ func playStranger(s *sequence) {
 			}
 			w.hangUp()
 		}
+	}
+}
+
+// playUnsecured asks brokers without security for what needs it.
+func playUnsecured(s *sequence) {
+	s.run(15, s.createACLs, s.describeACLs, s.deleteACLs)
+	for range 3 {
+		handshake := deal[kmsg.SASLHandshakeRequest](s)
+		handshake.Mechanism = "PLAIN"
+		s.probe(handshake)
+		s.probe(deal[kmsg.SASLAuthenticateRequest](s))
 	}
 }

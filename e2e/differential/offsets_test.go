@@ -8,42 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A member is what a client knows of its place in a group. In a consumer group, the generation is its epoch.
-type member struct {
-	id         string
-	instance   *string
-	generation int32
-}
-
-// A group has the steps that both protocols share.
-type group struct {
-	*sequence
-	id      string
-	members []*member // former ones too
-}
-
-func newGroup(s *sequence) *group {
-	s.createTopic(3)
-	s.createTopic(2)
-	return &group{sequence: s, id: s.name("group")}
-}
-
-func (g *group) anyID() string {
-	return mostly(g.sequence, g.id, g.name("unknown"), g.name("unknown"), g.name("other"))
-}
-
-// anyMember is mostly a recent one. It may be stale, a stranger, or a client that is in no group.
-func (g *group) anyMember() member {
-	outsider := member{generation: -1}
-	if len(g.members) == 0 || g.oneIn(6) {
-		return mostly(g.sequence, outsider, member{id: "stranger", generation: 1}, member{id: "stranger", generation: -1}, member{generation: 0})
-	}
-	m := *pick(g.sequence, g.members[max(0, len(g.members)-3):]...)
-	m.generation = mostly(g.sequence, m.generation, m.generation-1, m.generation+1, -1)
-	m.instance = mostly(g.sequence, m.instance, nil, new("stranger"), new("a"))
-	return m
-}
-
 // offsetMetadata is for the one of a topic's partitions at index i. It is too long only if an earlier
 // offset is sound, since Kafka makes a group even for a commit that stores nothing.
 func (s *sequence) offsetMetadata(t *topic, partitions []int32, i int) *string {
@@ -106,35 +70,10 @@ func (g *group) deleteOffsets() {
 	g.probe(req)
 }
 
-func (g *group) describe() {
-	req := deal[kmsg.DescribeGroupsRequest](g.sequence)
-	req.Groups, req.IncludeAuthorizedOperations = []string{mostly(g.sequence, g.anyID(), "")}, g.oneIn(2)
-	g.probe(req)
-}
-
-func (g *group) describeConsumers() {
-	req := deal[kmsg.ConsumerGroupDescribeRequest](g.sequence)
-	req.Groups, req.IncludeAuthorizedOperations = []string{mostly(g.sequence, g.anyID(), "")}, g.oneIn(2)
-	g.probe(req)
-}
-
-func (g *group) list() {
-	req := deal[kmsg.ListGroupsRequest](g.sequence)
-	req.StatesFilter = pick(g.sequence, nil, nil, []string{"Stable", "Empty"}, []string{"stable", " reconciling"}, []string{"PreparingRebalance"}, []string{"unheard of"})
-	req.TypesFilter = pick(g.sequence, nil, nil, []string{"classic"}, []string{"Consumer", "share"}, []string{"unheard of"})
-	g.probe(req)
-}
-
-func (g *group) delete() {
-	req := deal[kmsg.DeleteGroupsRequest](g.sequence)
-	req.Groups = []string{pick(g.sequence, g.id, g.id, g.name("other"), g.name("unknown"))}
-	g.probe(req)
-}
-
 // playOffsets keeps offsets for a group without members, while their topics come and go.
 func playOffsets(s *sequence) {
 	g := newGroup(s)
-	if s.bench.old {
+	if s.rig.old {
 		s.run(60, g.commitOffsets, g.fetchOffsets)
 		return
 	}

@@ -49,7 +49,7 @@ func checkAPITable(t *testing.T, versions map[int16][]int16) {
 }
 
 // checkDefaults looks at each setting that both brokers have, and leave at its default.
-func (b *bench) checkDefaults(t *testing.T) {
+func (r *rig) checkDefaults(t *testing.T) {
 	defaults := func(addr string) map[string]string {
 		values := map[string]string{}
 		for _, c := range ask[*kmsg.DescribeConfigsResponse](newConn(t, addr), &kmsg.DescribeConfigsRequest{
@@ -59,10 +59,13 @@ func (b *bench) checkDefaults(t *testing.T) {
 				values[c.Name] = *c.Value
 			}
 		}
+		if len(values) == 0 {
+			t.Fatalf("%s describes no default", addr)
+		}
 		return values
 	}
-	kafkas := defaults(b.kafkaAddr)
-	for name, weir := range defaults(b.weirAddr) {
+	kafkas := defaults(r.kafkaAddr)
+	for name, weir := range defaults(r.weirAddr) {
 		if kafka, both := kafkas[name]; both && kafka != weir && pageMatches(t, "`"+regexp.QuoteMeta(name)+"`.* "+regexp.QuoteMeta("| "+kafka+" | "+weir)) == nil {
 			t.Errorf("the page does not say that %s is %s in Kafka and %s in Weir", name, kafka, weir)
 		}

@@ -37,15 +37,15 @@ var grants = []grant{
 // playRights has a user with a few rights, or none, send every version of every API.
 func playRights(s *sequence) {
 	user := s.name("user")
-	w := walker{caller: s.newCaller(), topics: s.furnish()}
+	w := walker{caller: s.saslCaller(), topics: s.furnish()}
 	s.addUser(user, 1)
 	s.grantTo(user)
 
-	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(s.bench.versions)), func(key int16) bool {
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(s.rig.versions)), func(key int16) bool {
 		return slices.Contains([]kmsg.Key{kmsg.SASLHandshake, kmsg.SASLAuthenticate, kmsg.DeleteTopics}, kmsg.Key(key))
 	})
 	for _, key := range append(keys, kmsg.DeleteTopics.Int16()) { // last, since the others need the topics
-		for _, version := range slices.Backward(s.bench.versions[key]) {
+		for _, version := range slices.Backward(s.rig.versions[key]) {
 			refused := false
 			w.vary(w.request(key, version), func(req kmsg.Request) kmsg.Response {
 				if w.toKafka.socket == nil && !w.logIn(scram256(user, password), 1) {
@@ -99,7 +99,7 @@ func (s *sequence) grantTo(user string) {
 		}
 	}
 	if len(req.Creations) > 0 {
-		s.probe(req)
+		s.require(req)
 	}
 }
 
@@ -108,41 +108,25 @@ func (s *sequence) grantTo(user string) {
 func (s *sequence) furnish() []*topic {
 	both := []string{s.name("own"), s.name("foreign")}
 	for _, name := range both {
-		s.probe(&kmsg.CreateTopicsRequest{
-			Version: 7, TimeoutMillis: timeoutMs, Topics: []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: 1, ReplicationFactor: 1}},
-		})
+		s.require(creationOf(name))
 		s.learn(name)
 	}
 	w := walker{caller: caller{sequence: s}, topics: slices.Clone(s.topics)}
-	must := func(req kmsg.Request) kmsg.Response {
-		resp := send[kmsg.Response](s, req)
-		if !succeeded(resp) {
-			s.t.Fatalf("a super user's %s got %s", show(req), show(resp))
-		}
-		return resp
-	}
-	must(w.request(kmsg.Produce.Int16(), 9))
+	s.require(w.request(kmsg.Produce.Int16(), 9))
 	for _, name := range both {
 		commit := w.request(kmsg.OffsetCommit.Int16(), 9).(*kmsg.OffsetCommitRequest)
 		commit.Group = name
-		must(commit)
-		must(joinAsConsumer(1, name+"-consumers", both))
+		s.require(commit)
+		s.require(joinAsConsumer(1, name+"-consumers", both))
 		s.startShareGroup(name+"-workers", w.topics...)
 		s.startShareGroup(name+"-idle", w.topics...)
-		must(joinShareGroup(name+"-workers", both...))
+		s.require(joinShareGroup(name+"-workers", both...))
 
 		id := name + "-open"
-		producer := must(&kmsg.InitProducerIDRequest{TransactionalID: &id, TransactionTimeoutMillis: longMs}).(*kmsg.InitProducerIDResponse)
+		producer := s.require(&kmsg.InitProducerIDRequest{TransactionalID: &id, TransactionTimeoutMillis: longMs}).(*kmsg.InitProducerIDResponse)
 		add := w.request(kmsg.AddPartitionsToTxn.Int16(), 3).(*kmsg.AddPartitionsToTxnRequest)
 		add.TransactionalID, add.ProducerID, add.ProducerEpoch = id, producer.ProducerID, producer.ProducerEpoch
-		must(add)
+		s.require(add)
 	}
 	return append(w.topics, &topic{name: s.name("own-missing"), id: unknownTopicID}, &topic{name: s.name("foreign-missing"), id: [16]byte{0: 0x7e}})
-}
-
-func joinAsConsumer(version int16, group string, topics []string) kmsg.Request {
-	return &kmsg.ConsumerGroupHeartbeatRequest{
-		Version: version, Group: group, MemberID: "member", RebalanceTimeoutMillis: longMs,
-		SubscribedTopicNames: topics, Topics: []kmsg.ConsumerGroupHeartbeatRequestTopic{},
-	}
 }

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
-	"reflect"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -17,12 +15,19 @@ import (
 // sequenceMark starts the name of everything that a sequence makes.
 const sequenceMark = "seq-"
 
+// No sequence reaches these limits.
+const (
+	timeoutMs = 60_000  // of a request
+	longMs    = 600_000 // of a session, a rebalance or a transaction
+	noLimit   = 1 << 20 // bytes
+)
+
 // A sequence is one run of a scenario. It is used by one goroutine.
 type sequence struct {
 	*rand.Rand
 	seed        uint64
 	t           *testing.T
-	bench       *bench
+	rig         *rig
 	kafka, weir *conn
 	comparer    comparer
 	// differ is told of an exchange with differences that no rule allows.
@@ -34,28 +39,20 @@ type sequence struct {
 	markers bool // its logs may have transaction markers, which carry the brokers' times
 }
 
-func newSequence(t *testing.T, b *bench, name string, seed uint64) *sequence {
+func newSequence(t *testing.T, r *rig, name string, seed uint64) *sequence {
 	port := func(addr string) any { return int32(netip.MustParseAddrPort(addr).Port()) }
-	ports := map[any]any{port(b.kafkaAddr): port(b.weirAddr)}
-	if b.kafkaSASL != "" {
-		ports[port(b.kafkaSASL)] = port(b.weirSASL)
+	ports := map[any]any{port(r.kafkaAddr): port(r.weirAddr)}
+	if r.kafkaSASL != "" {
+		ports[port(r.kafkaSASL)] = port(r.weirSASL)
 	}
 	return &sequence{
-		Rand: rand.New(rand.NewPCG(seed, 0)), seed: seed, t: t, bench: b, kafka: newConn(t, b.kafkaAddr), weir: newConn(t, b.weirAddr),
+		Rand: rand.New(rand.NewPCG(seed, 0)), seed: seed, t: t, rig: r, kafka: newConn(t, r.kafkaAddr), weir: newConn(t, r.weirAddr),
 		comparer: comparer{prefix: fmt.Sprintf("%s%s-%d-", sequenceMark, name, seed), ids: newIDMap(), ports: ports},
 		differ: func(req kmsg.Request, found []difference) { // the brokers' states may have parted, so the rest would be noise
 			t.Fatalf("the answers to %s differ:\n%s", show(req), lines(found))
 		},
 		decks: map[int16][]int16{},
 	}
-}
-
-func lines(found []difference) string {
-	var text strings.Builder
-	for _, d := range found {
-		fmt.Fprintln(&text, d)
-	}
-	return text.String()
 }
 
 // name returns a name that no other sequence uses.
@@ -100,7 +97,7 @@ func deal[T any, Req interface {
 	req.Default()
 	deck := s.decks[req.Key()]
 	if len(deck) == 0 {
-		if deck = slices.Clone(s.bench.versions[req.Key()]); len(deck) == 0 {
+		if deck = slices.Clone(s.rig.versions[req.Key()]); len(deck) == 0 {
 			s.t.Fatalf("the brokers have no version of %s in common", kmsg.NameForKey(req.Key()))
 		}
 		s.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
@@ -118,11 +115,33 @@ func send[Resp kmsg.Response](s *sequence, req kmsg.Request) Resp {
 // probe is send for a request whose answer the scenario does not need.
 func (s *sequence) probe(req kmsg.Request) { send[kmsg.Response](s, req) }
 
+// require is send for a request that sets a scene. Two brokers that both refused it would agree, and prove nothing.
+func (s *sequence) require(req kmsg.Request) kmsg.Response {
+	resp := send[kmsg.Response](s, req)
+	if s.kafka.socket == nil || !succeeded(resp) {
+		s.t.Fatalf("%s got %s", show(req), show(resp))
+	}
+	return resp
+}
+
 // start sends a request whose answer waits for later ones. The function that it returns is the rest of send.
 func start[Resp kmsg.Response](s *sequence, req kmsg.Request) func() Resp {
 	finish := s.begin(req, newConn(s.t, s.kafka.addr), newConn(s.t, s.weir.addr))
 	return func() Resp { return finish().(Resp) }
 }
+
+// A caller is a client within a sequence that has connections of its own.
+type caller struct {
+	*sequence
+	toKafka, toWeir *conn
+}
+
+func (s *sequence) newCaller(kafkaAddr, weirAddr string) caller {
+	return caller{s, newConn(s.t, kafkaAddr), newConn(s.t, weirAddr)}
+}
+
+// call is send for a caller.
+func (c caller) call(req kmsg.Request) kmsg.Response { return c.begin(req, c.toKafka, c.toWeir)() }
 
 func (s *sequence) begin(req kmsg.Request, kafka, weir *conn) (finish func() kmsg.Response) {
 	req, forWeir := s.onWire(req), s.onWire(req)
@@ -132,12 +151,10 @@ func (s *sequence) begin(req kmsg.Request, kafka, weir *conn) (finish func() kms
 	return func() kmsg.Response {
 		x := exchange{s, req, afterAbort(kafka, req, kafka.read(req)), afterAbort(weir, forWeir, weir.read(req))}
 		s.judge(x)
-		if x.kafka != nil { // or it has done nothing that needs a wait
-			s.settle(req)
-		}
-		if x.kafka == nil {
+		if x.kafka == nil { // so it has done nothing that needs a wait
 			return req.ResponseKind()
 		}
+		s.settle(req)
 		return x.kafka
 	}
 }
@@ -145,7 +162,7 @@ func (s *sequence) begin(req kmsg.Request, kafka, weir *conn) (finish func() kms
 func (s *sequence) judge(x exchange) {
 	s.t.Logf("%.600s\n=> %.600s", show(x.req), show(x.kafka))
 	found := s.comparer.compare(x.req.Key(), x.kafka, x.weir)
-	if found = s.bench.tally.judge(x, found); len(found) > 0 {
+	if found = s.rig.tally.judge(x, found); len(found) > 0 {
 		s.differ(x.req, found)
 	}
 }
@@ -157,11 +174,4 @@ func (s *sequence) onWire(req kmsg.Request) kmsg.Request {
 	out.SetVersion(req.GetVersion())
 	check(s.t, out.ReadFrom(req.AppendTo(nil)))
 	return out
-}
-
-// succeeded says that an answer has no error code anywhere.
-func succeeded(resp any) bool {
-	ok := resp != nil
-	walk("", reflect.ValueOf(resp), func(field string, v reflect.Value) { ok = ok && (field != "ErrorCode" || v.IsZero()) })
-	return ok
 }

@@ -33,6 +33,22 @@ var (
 		{"compression.type", "lz4", "none"},
 		{"auto.create.topics.enable", "false"}, // fixed while the broker runs
 	}
+	groupSettings = [][]string{
+		{"share.record.lock.duration.ms", "20000", "15000", "14999", "60001", " 16000 ", "+17000", "x"},
+		{"share.delivery.count.limit", "3", "2", "1", "10", "11"},
+		{"share.partition.max.record.locks", "100", "99", "4000", "4001"},
+		{"share.auto.offset.reset", "earliest", "latest", "Earliest", "none", "by_duration:PT1H", "by_duration:p1dt1.5s", "by_duration:-PT1H", "by_duration:P1M", "by_duration"},
+		{"share.isolation.level", "read_committed", "read_uncommitted", "READ_COMMITTED", ""},
+		{"share.renew.acknowledge.enable", "false", "TRUE", "no"},
+		{"share.session.timeout.ms", "50000", "44999", "600001"},
+		{"share.heartbeat.interval.ms", "6000", "4999", "15001"},
+		{"share.assignment.interval.ms", "100", "0", "-1", "15001"},
+		{"consumer.session.timeout.ms", "50000", "44999", "600001"},
+		{"consumer.heartbeat.interval.ms", "6000", "4999", "15001"},
+		{"consumer.assignor.offload.enable", "true", "1"},
+		{"errors.deadletterqueue.topic.name", "dlq.jobs", "", "__jobs", "jobs"},
+		{"errors.deadletterqueue.copy.record.enable", "true", "yes"},
+	}
 )
 
 const unknownSetting = "no.such.setting"
@@ -62,11 +78,19 @@ func playTopicSettings(s *sequence) {
 	p := settingsPlay{s, topicSettings, func() resource {
 		return resource{kmsg.ConfigResourceTypeTopic, mostly(s, s.anyTopic().name, "")}
 	}}
-	if s.bench.old { // it has other rules for values
+	if s.rig.old { // it has other rules for values
 		s.run(20, p.describe)
 		return
 	}
 	s.run(100, p.describe, p.describe, p.alter, p.alterIncrementally, p.alterIncrementally)
+}
+
+func playGroupSettings(s *sequence) {
+	p := settingsPlay{s, groupSettings, func() resource {
+		return resource{kmsg.ConfigResourceTypeGroupConfig, mostly(s, s.name("group"), s.name("any text/é"), "")}
+	}}
+	s.run(100, p.describe, p.describe, p.alter, p.alterIncrementally, p.alterIncrementally, p.alterIncrementally)
+	s.run(30, p.list, p.list, p.alterIncrementally)
 }
 
 func playBrokerSettings(s *sequence) {
@@ -95,7 +119,7 @@ func (p settingsPlay) describe() {
 	for _, res := range some(p.sequence, 2, p.resource) {
 		described := kmsg.DescribeConfigsRequestResource{ResourceType: res.kind, ResourceName: res.name}
 		// The brokers have few of their own settings in common, and Kafka 3.9 has other topic settings.
-		if res.kind == kmsg.ConfigResourceTypeBroker || p.bench.old || p.oneIn(2) {
+		if res.kind == kmsg.ConfigResourceTypeBroker || p.rig.old || p.oneIn(2) {
 			described.ConfigNames = some(p.sequence, 4, func() string {
 				name, _ := p.setting(p.table)
 				return name

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -34,9 +35,7 @@ func (s *sequence) awaitMetadata() {
 	const setting = "retention.bytes"
 	fence := s.fenceTopic()
 	if s.fences == 0 {
-		ask[kmsg.Response](s.kafka, &kmsg.CreateTopicsRequest{
-			Version: 4, TimeoutMillis: timeoutMs, Topics: []kmsg.CreateTopicsRequestTopic{{Topic: fence, NumPartitions: 1, ReplicationFactor: 1}},
-		})
+		ask[kmsg.Response](s.kafka, creationOf(fence))
 	}
 	for range 2 {
 		s.fences++
@@ -65,6 +64,16 @@ func (s *sequence) awaitMarkers(transactionalID string) {
 func markersWritten(c *conn, transactionalID string) bool {
 	resp := ask[*kmsg.DescribeTransactionsResponse](c, &kmsg.DescribeTransactionsRequest{TransactionalIDs: []string{transactionalID}})
 	return !strings.HasPrefix(resp.TransactionStates[0].State, "Prepare")
+}
+
+// afterAbort returns a broker's final answer to a request. An InitProducerId that finds a transaction
+// open aborts it, and may tell the client to come back when that is done.
+func afterAbort(c *conn, req kmsg.Request, resp kmsg.Response) kmsg.Response {
+	if r, ok := resp.(*kmsg.InitProducerIDResponse); !ok || r.ErrorCode != kerr.ConcurrentTransactions.Code {
+		return resp
+	}
+	eventually(c.t, "the transaction is aborted", func() bool { return markersWritten(c, *req.(*kmsg.InitProducerIDRequest).TransactionalID) })
+	return ask[kmsg.Response](c, req)
 }
 
 func (s *sequence) awaitBoth(what string, condition func(*conn) bool) {

@@ -21,16 +21,15 @@ const (
 
 // A worker has a share session, on connections of its own since a session ends with its connection.
 type worker struct {
-	*group
-	topic           *topic
-	member          string
-	toKafka, toWeir *conn
-	epoch           int32
-	held            map[int64]bool
+	caller
+	topic         *topic
+	group, member string
+	epoch         int32
+	held          map[int64]bool
 }
 
 func (g *group) newWorker(t *topic, member string) *worker {
-	return &worker{g, t, member, newConn(g.t, g.kafka.addr), newConn(g.t, g.weir.addr), 0, map[int64]bool{}}
+	return &worker{caller: g.newCaller(g.kafka.addr, g.weir.addr), topic: t, group: g.id, member: member, held: map[int64]bool{}}
 }
 
 // playShareDelivery has two workers take records of one partition, and acknowledge them rightly and wrongly.
@@ -53,8 +52,6 @@ func playShareDelivery(s *sequence) {
 	}
 }
 
-func (w *worker) call(req kmsg.Request) kmsg.Response { return w.begin(req, w.toKafka, w.toWeir)() }
-
 // acks acknowledges some of what the worker holds, and lets go of it.
 func (w *worker) acks(types ...int8) (batches []kmsg.ShareFetchRequestTopicPartitionAcknowledgementBatch) {
 	for _, offset := range slices.Sorted(maps.Keys(w.held)) {
@@ -76,7 +73,7 @@ func (w *worker) acks(types ...int8) (batches []kmsg.ShareFetchRequestTopicParti
 
 func (w *worker) fetchOf() *kmsg.ShareFetchRequest {
 	req := deal[kmsg.ShareFetchRequest](w.sequence)
-	req.GroupID, req.MemberID, req.ShareSessionEpoch = &w.id, &w.member, w.epoch
+	req.GroupID, req.MemberID, req.ShareSessionEpoch = &w.group, &w.member, w.epoch
 	req.MaxWaitMillis, req.MinBytes, req.MaxBytes, req.MaxRecords, req.BatchSize = timeoutMs, 1, noLimit, 500, 500
 	req.Topics = []kmsg.ShareFetchRequestTopic{{TopicID: w.topic.id, Partitions: []kmsg.ShareFetchRequestTopicPartition{{}}}}
 	return req
@@ -108,7 +105,7 @@ func (w *worker) acknowledgementOf(batches ...kmsg.ShareFetchRequestTopicPartiti
 	for _, b := range batches {
 		p.AcknowledgementBatches = append(p.AcknowledgementBatches, kmsg.ShareAcknowledgeRequestTopicPartitionAcknowledgementBatch(b))
 	}
-	req.GroupID, req.MemberID, req.ShareSessionEpoch = &w.id, &w.member, w.epoch
+	req.GroupID, req.MemberID, req.ShareSessionEpoch = &w.group, &w.member, w.epoch
 	req.Topics = []kmsg.ShareAcknowledgeRequestTopic{{TopicID: w.topic.id, Partitions: []kmsg.ShareAcknowledgeRequestTopicPartition{p}}}
 	return req
 }
@@ -182,64 +179,4 @@ func (w *worker) close() {
 	req.ShareSessionEpoch = -1
 	w.call(req)
 	w.call(req)
-}
-
-// acquiredOnly makes a ShareFetch answer say what a client takes from it. A broker may cut the ranges
-// of acquired offsets anywhere, and send batches that have none of them.
-func acquiredOnly(resp *kmsg.ShareFetchResponse) *kmsg.ShareFetchResponse {
-	out := *resp
-	out.Topics = slices.Clone(resp.Topics)
-	for i := range out.Topics {
-		out.Topics[i].Partitions = slices.Clone(out.Topics[i].Partitions)
-		for j, p := range out.Topics[i].Partitions {
-			var ranges []kmsg.ShareFetchResponseTopicPartitionAcquiredRecord
-			for _, r := range p.AcquiredRecords {
-				if last := len(ranges) - 1; last >= 0 && ranges[last].LastOffset+1 == r.FirstOffset && ranges[last].DeliveryCount == r.DeliveryCount {
-					ranges[last].LastOffset = r.LastOffset
-				} else {
-					ranges = append(ranges, r)
-				}
-			}
-			kept := p.Records[:0:0]
-			for rest := p.Records; len(rest) > 0; {
-				b, after, err := record.Split(rest)
-				if err != nil {
-					b, after = rest, nil
-				}
-				if rest = after; err != nil || slices.ContainsFunc(ranges, func(r kmsg.ShareFetchResponseTopicPartitionAcquiredRecord) bool {
-					return r.FirstOffset <= b.LastOffset() && b.BaseOffset() <= r.LastOffset
-				}) {
-					kept = append(kept, b...)
-				}
-			}
-			out.Topics[i].Partitions[j].AcquiredRecords, out.Topics[i].Partitions[j].Records = ranges, kept
-		}
-	}
-	return &out
-}
-
-// varySharing opens a session with each mix of an own and a foreign group and topic, and closes it by accepting what it got.
-func (w walker) varySharing(version int16, call func(kmsg.Request) kmsg.Response) {
-	own, foreign := w.topics[:1], w.topics[1:2] // under ACLs, Kafka fails a whole request for a topic that does not exist
-	w.probe(w.produceTo(own[0], 0, w.records(record.BuildOptions{})))
-	for i, group := range []string{w.name("own-workers"), w.name("own-workers"), w.name("foreign-workers")} {
-		if w.topics = own; i == 1 {
-			w.topics = foreign
-		}
-		fetch := w.request(kmsg.ShareFetch.Int16(), version).(*kmsg.ShareFetchRequest)
-		fetch.GroupID, fetch.MemberID = &group, new("member")
-		fetch.MaxWaitMillis, fetch.MinBytes, fetch.MaxRecords, fetch.BatchSize = timeoutMs, 1, 500, 500
-		taken := kmsg.ShareAcknowledgeRequestTopicPartitionAcknowledgementBatch{AcknowledgeTypes: []int8{accept}}
-		for _, t := range call(fetch).(*kmsg.ShareFetchResponse).Topics {
-			if got := t.Partitions[0].AcquiredRecords; len(got) > 0 {
-				taken.FirstOffset, taken.LastOffset = got[0].FirstOffset, got[len(got)-1].LastOffset
-			}
-		}
-		ack := w.request(kmsg.ShareAcknowledge.Int16(), version).(*kmsg.ShareAcknowledgeRequest)
-		ack.GroupID, ack.MemberID, ack.ShareSessionEpoch = &group, new("member"), -1
-		for _, t := range ack.Topics {
-			t.Partitions[0].AcknowledgementBatches = append(t.Partitions[0].AcknowledgementBatches, taken)
-		}
-		call(ack)
-	}
 }

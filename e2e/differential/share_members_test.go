@@ -3,46 +3,9 @@
 package differential
 
 import (
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
-
-// Each row is a setting's name and values for it, of which the first is valid.
-var groupSettings = [][]string{
-	{"share.record.lock.duration.ms", "20000", "15000", "14999", "60001", " 16000 ", "+17000", "x"},
-	{"share.delivery.count.limit", "3", "2", "1", "10", "11"},
-	{"share.partition.max.record.locks", "100", "99", "4000", "4001"},
-	{"share.auto.offset.reset", "earliest", "latest", "Earliest", "none", "by_duration:PT1H", "by_duration:p1dt1.5s", "by_duration:-PT1H", "by_duration:P1M", "by_duration"},
-	{"share.isolation.level", "read_committed", "read_uncommitted", "READ_COMMITTED", ""},
-	{"share.renew.acknowledge.enable", "false", "TRUE", "no"},
-	{"share.session.timeout.ms", "50000", "44999", "600001"},
-	{"share.heartbeat.interval.ms", "6000", "4999", "15001"},
-	{"share.assignment.interval.ms", "100", "0", "-1", "15001"},
-	{"consumer.session.timeout.ms", "50000", "44999", "600001"},
-	{"consumer.heartbeat.interval.ms", "6000", "4999", "15001"},
-	{"consumer.assignor.offload.enable", "true", "1"},
-	{"errors.deadletterqueue.topic.name", "dlq.jobs", "", "__jobs", "jobs"},
-	{"errors.deadletterqueue.copy.record.enable", "true", "yes"},
-}
-
-func playGroupSettings(s *sequence) {
-	p := settingsPlay{s, groupSettings, func() resource {
-		return resource{kmsg.ConfigResourceTypeGroupConfig, mostly(s, s.name("group"), s.name("any text/é"), "")}
-	}}
-	s.run(100, p.describe, p.describe, p.alter, p.alterIncrementally, p.alterIncrementally, p.alterIncrementally)
-	s.run(30, p.list, p.list, p.alterIncrementally)
-}
-
-// configure sets a group's settings, given as keys and values in turn.
-func (g *group) configure(settings ...string) {
-	res := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: g.id}
-	for pair := range slices.Chunk(settings, 2) {
-		res.Configs = append(res.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: pair[0], Value: &pair[1]})
-	}
-	g.probe(&kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{res}})
-}
 
 // A shareGroup has several members only on a topic of one partition, since an assignor may choose any even spread.
 type shareGroup struct {
@@ -86,10 +49,7 @@ func joinShareGroup(group string, topics ...string) kmsg.Request {
 
 // startShareGroup makes a group that starts at offset 0. Kafka assigns a topic at once only to a group that has offsets in it.
 func (s *sequence) startShareGroup(group string, topics ...*topic) {
-	req := startOf(group, topics...)
-	if resp := send[kmsg.Response](s, req); !succeeded(resp) {
-		s.t.Fatalf("%s got %s", show(req), show(resp))
-	}
+	s.require(startOf(group, topics...))
 }
 
 func startOf(group string, topics ...*topic) kmsg.Request {
@@ -135,12 +95,6 @@ func (g shareGroup) badHeartbeat() {
 		func() { req.GroupID, req.MemberEpoch = g.name("unknown"), pick[int32](g.sequence, 1, -1) },
 		func() { req.SubscribedTopicNames = pick(g.sequence, nil, []string{}) },
 	)()
-	g.probe(req)
-}
-
-func (g *group) describeShare() {
-	req := deal[kmsg.ShareGroupDescribeRequest](g.sequence)
-	req.GroupIDs, req.IncludeAuthorizedOperations = []string{mostly(g.sequence, g.anyID(), "")}, g.oneIn(2)
 	g.probe(req)
 }
 

@@ -16,10 +16,10 @@ func playShareOffsets(s *sequence) {
 	g := newGroup(s)
 	for _, t := range s.topics {
 		for p := range t.partitions {
-			s.probe(s.produceTo(t, p, s.records(record.BuildOptions{})))
+			s.require(s.produceTo(t, p, s.records(record.BuildOptions{})))
 		}
 	}
-	s.probe(joinAsConsumer(1, s.name("other"), []string{s.topics[0].name}))
+	s.require(joinAsConsumer(1, s.name("other"), []string{s.topics[0].name}))
 	steps := []func(){g.describeShareOffsets, g.describeShareOffsets, g.alterShareOffsets, g.deleteShareOffsets}
 	for round := range 2 {
 		s.run(40, steps...)

@@ -11,9 +11,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// timeoutMs is for requests that carry a timeout. None runs out.
-const timeoutMs = 60_000
-
 // A topic is what a sequence has learnt of one.
 type topic struct {
 	name       string
@@ -34,10 +31,17 @@ func (s *sequence) createTopic(partitions int32, settings ...string) *topic {
 	}
 	req := deal[kmsg.CreateTopicsRequest](s)
 	req.Topics = append(req.Topics, want)
-	s.probe(req)
+	s.require(req)
 	t := s.learn(want.Topic)
 	t.settings = settings
 	return t
+}
+
+// creationOf asks for a topic of one partition.
+func creationOf(name string) kmsg.Request {
+	return &kmsg.CreateTopicsRequest{
+		Version: 7, TimeoutMillis: timeoutMs, Topics: []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: 1, ReplicationFactor: 1}},
+	}
 }
 
 // learn looks a topic up, which also pairs its ids.

@@ -5,7 +5,6 @@ package differential
 import (
 	"strconv"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/wire/record"
@@ -195,19 +194,19 @@ func (x *transactor) list() {
 // playCommits takes an offset through a faultless transaction, in each version of TxnOffsetCommit.
 func playCommits(s *sequence) {
 	g := newGroup(s)
-	for _, version := range s.bench.versions[kmsg.TxnOffsetCommit.Int16()] {
+	for _, version := range s.rig.versions[kmsg.TxnOffsetCommit.Int16()] {
 		x, t := newTransactor(g, strconv.Itoa(int(version)), version >= 5), g.topics[0]
 		if !x.implicit {
-			s.probe(&kmsg.AddOffsetsToTxnRequest{TransactionalID: x.transactionalID, ProducerID: x.producerID, ProducerEpoch: x.epoch, Group: g.id})
+			s.require(&kmsg.AddOffsetsToTxnRequest{TransactionalID: x.transactionalID, ProducerID: x.producerID, ProducerEpoch: x.epoch, Group: g.id})
 		}
-		s.probe(&kmsg.TxnOffsetCommitRequest{
+		s.require(&kmsg.TxnOffsetCommitRequest{
 			Version: version, TransactionalID: x.transactionalID, ProducerID: x.producerID, ProducerEpoch: x.epoch, Group: g.id, Generation: -1,
 			Topics: []kmsg.TxnOffsetCommitRequestTopic{{
 				Topic: t.name, TopicID: t.id, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: s.Int64N(100), LeaderEpoch: -1}},
 			}},
 		})
 		s.run(4, g.fetchOffsets)
-		s.probe(&kmsg.EndTxnRequest{
+		s.require(&kmsg.EndTxnRequest{
 			Version: x.version(0, 5), TransactionalID: x.transactionalID, ProducerID: x.producerID, ProducerEpoch: x.epoch, Commit: !s.oneIn(3),
 		})
 		s.run(4, g.fetchOffsets)
@@ -217,7 +216,7 @@ func playCommits(s *sequence) {
 // playMarkers ends a transaction on a partition behind its coordinator's back, as an operator does with one that hangs.
 func playMarkers(s *sequence) {
 	g := newGroup(s)
-	if s.bench.old { // it has other codes for refused writes
+	if s.rig.old { // it has other codes for refused writes
 		s.run(20, newTransactor(g, "idle", false).writeMarker)
 		return
 	}
@@ -237,14 +236,4 @@ func (x *transactor) writeMarker() {
 	_, marker.ProducerID, marker.ProducerEpoch = x.claim()
 	req.Markers = append(req.Markers, marker)
 	x.probe(req)
-}
-
-// afterAbort returns a broker's final answer to a request. An InitProducerId that finds a transaction
-// open aborts it, and may tell the client to come back when that is done.
-func afterAbort(c *conn, req kmsg.Request, resp kmsg.Response) kmsg.Response {
-	if r, ok := resp.(*kmsg.InitProducerIDResponse); !ok || r.ErrorCode != kerr.ConcurrentTransactions.Code {
-		return resp
-	}
-	eventually(c.t, "the transaction is aborted", func() bool { return markersWritten(c, *req.(*kmsg.InitProducerIDRequest).TransactionalID) })
-	return ask[kmsg.Response](c, req)
 }

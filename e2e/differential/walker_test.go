@@ -160,6 +160,32 @@ func (w walker) varyMetadata(req *kmsg.MetadataRequest, call func(kmsg.Request) 
 	req.AllowAutoTopicCreation, req.Topics = false, nil
 }
 
+// varySharing opens a session with each mix of an own and a foreign group and topic, and closes it by accepting what it got.
+func (w walker) varySharing(version int16, call func(kmsg.Request) kmsg.Response) {
+	own, foreign := w.topics[:1], w.topics[1:2] // under ACLs, Kafka fails a whole request for a topic that does not exist
+	w.probe(w.produceTo(own[0], 0, w.records(record.BuildOptions{})))
+	for i, group := range []string{w.name("own-workers"), w.name("own-workers"), w.name("foreign-workers")} {
+		if w.topics = own; i == 1 {
+			w.topics = foreign
+		}
+		fetch := w.request(kmsg.ShareFetch.Int16(), version).(*kmsg.ShareFetchRequest)
+		fetch.GroupID, fetch.MemberID = &group, new("member")
+		fetch.MaxWaitMillis, fetch.MinBytes, fetch.MaxRecords, fetch.BatchSize = timeoutMs, 1, 500, 500
+		taken := kmsg.ShareAcknowledgeRequestTopicPartitionAcknowledgementBatch{AcknowledgeTypes: []int8{accept}}
+		for _, t := range call(fetch).(*kmsg.ShareFetchResponse).Topics {
+			if got := t.Partitions[0].AcquiredRecords; len(got) > 0 {
+				taken.FirstOffset, taken.LastOffset = got[0].FirstOffset, got[len(got)-1].LastOffset
+			}
+		}
+		ack := w.request(kmsg.ShareAcknowledge.Int16(), version).(*kmsg.ShareAcknowledgeRequest)
+		ack.GroupID, ack.MemberID, ack.ShareSessionEpoch = &group, new("member"), -1
+		for _, t := range ack.Topics {
+			t.Partitions[0].AcknowledgementBatches = append(t.Partitions[0].AcknowledgementBatches, taken)
+		}
+		call(ack)
+	}
+}
+
 // completeAdmin fills the requests about settings and security, with what changes nothing for other sequences.
 func (w walker) completeAdmin(req kmsg.Request) {
 	name, resources := w.name("made"), []resource{{kmsg.ConfigResourceTypeBroker, "1"}}

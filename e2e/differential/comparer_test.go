@@ -3,7 +3,6 @@
 package differential
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"reflect"
@@ -12,8 +11,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/weir-mq/weir/wire/record"
 )
 
 // A difference is one place where two answers disagree.
@@ -27,6 +24,14 @@ type difference struct {
 
 func (d difference) String() string {
 	return fmt.Sprintf("%s %.60q: Kafka has %.400s, Weir has %.400s", d.field, d.keys, show(d.kafka), show(d.weir))
+}
+
+func lines(found []difference) string {
+	var text strings.Builder
+	for _, d := range found {
+		fmt.Fprintln(&text, d)
+	}
+	return text.String()
 }
 
 var (
@@ -61,30 +66,8 @@ type comparer struct {
 
 func (c *comparer) compare(key int16, kafka, weir kmsg.Response) []difference {
 	c.found = nil
-	c.values(difference{field: kmsg.NameForKey(key)}, reflect.ValueOf(regrouped(kafka)), reflect.ValueOf(regrouped(weir)))
+	c.values(difference{field: kmsg.NameForKey(key)}, reflect.ValueOf(canonical(kafka)), reflect.ValueOf(canonical(weir)))
 	return c.found
-}
-
-// regrouped gives each topic of a Fetch answer one entry. Brokers start a new one wherever the order
-// of partitions takes them back to a topic.
-func regrouped(resp kmsg.Response) kmsg.Response {
-	if shared, ok := resp.(*kmsg.ShareFetchResponse); ok {
-		return acquiredOnly(shared)
-	}
-	fetched, ok := resp.(*kmsg.FetchResponse)
-	if !ok {
-		return resp
-	}
-	out := *fetched
-	out.Topics = nil
-	for _, t := range fetched.Topics {
-		if i := slices.IndexFunc(out.Topics, func(o kmsg.FetchResponseTopic) bool { return o.Topic == t.Topic && o.TopicID == t.TopicID }); i >= 0 {
-			out.Topics[i].Partitions = slices.Concat(out.Topics[i].Partitions, t.Partitions)
-		} else {
-			out.Topics = append(out.Topics, t)
-		}
-	}
-	return &out
 }
 
 func (c *comparer) values(at difference, kafka, weir reflect.Value) {
@@ -195,79 +178,4 @@ func keyOf(entry reflect.Value, known func(id) id) string {
 		}
 	}
 	return ""
-}
-
-// A batch is a record batch without its length and CRC, which follow from ids, times and compressors.
-type batch struct {
-	BaseOffset, LastOffset, MaxTimestamp, ProducerID int64
-	LeaderEpoch, BaseSequence                        int32
-	ProducerEpoch                                    int16
-	Attributes                                       []byte
-	Records                                          []record.Record
-}
-
-// decodeBatches returns the batches up to the first that is not whole and sound.
-func decodeBatches(data []byte) (batches []batch, err error) {
-	for len(data) > 0 {
-		var b record.Batch
-		if b, data, err = record.Split(data); err == nil {
-			err = b.CheckCRC()
-		}
-		if err != nil {
-			return batches, err
-		}
-		out := batch{
-			b.BaseOffset(), b.LastOffset(), b.MaxTimestamp(), b.ProducerID(), b.LeaderEpoch(), b.BaseSequence(), b.ProducerEpoch(),
-			b[attributesAt : attributesAt+2], nil,
-		}
-		for r, err := range b.Records() {
-			if err != nil {
-				return batches, err
-			}
-			r.Key, r.Value, r.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), append([]record.Header(nil), r.Headers...)
-			for i, h := range r.Headers {
-				r.Headers[i].Value = bytes.Clone(h.Value)
-			}
-			out.Records = append(out.Records, r)
-		}
-		batches = append(batches, out)
-	}
-	return batches, nil
-}
-
-// show prints a message, or part of one, without the fields that are zero.
-func show(v any) string {
-	if req, ok := v.(kmsg.Request); ok {
-		return kmsg.NameForKey(req.Key()) + showValue(reflect.ValueOf(v))
-	}
-	return showValue(reflect.ValueOf(v))
-}
-
-func showValue(v reflect.Value) string {
-	var parts []string
-	switch v = reflect.Indirect(v); {
-	case !v.IsValid():
-		return "nothing"
-	case v.Kind() == reflect.Struct:
-		for f, value := range v.Fields() {
-			if f.IsExported() && !value.IsZero() {
-				parts = append(parts, f.Name+":"+showValue(value))
-			}
-		}
-		return "{" + strings.Join(parts, " ") + "}"
-	case isList(v):
-		for i := range v.Len() {
-			parts = append(parts, showValue(v.Index(i)))
-		}
-		return "[" + strings.Join(parts, " ") + "]"
-	case v.Kind() == reflect.String:
-		return fmt.Sprintf("%.100q", v.String())
-	case v.Kind() == reflect.Slice && record.Batch(v.Bytes()).CheckHeader() == nil:
-		b := record.Batch(v.Bytes())
-		return fmt.Sprintf("(%d bytes, %v, producer %d/%d/%d, transactional %t)",
-			len(b), b.Codec(), b.ProducerID(), b.ProducerEpoch(), b.BaseSequence(), b.IsTransactional())
-	case v.Kind() == reflect.Slice || v.Kind() == reflect.Array:
-		return fmt.Sprintf("0x%.8x", v.Interface())
-	}
-	return fmt.Sprint(v)
 }

@@ -27,7 +27,6 @@ var sharedSettings = []string{
 var kafkaSettings = []string{
 	"log.initial.task.delay.ms=86400000", // no retention
 	"broker.session.timeout.ms=600000",   // or on a busy machine its controller fences its broker
-	"share.coordinator.state.topic.replication.factor=1", "share.coordinator.state.topic.min.isr=1",
 	"share.coordinator.append.linger.ms=0",
 	"controller.quorum.append.linger.ms=0", "group.coordinator.append.linger.ms=0", "log.cleaner.dedupe.buffer.size=2097152",
 }
@@ -44,8 +43,8 @@ var kafkaLogins = []string{
 	"listener.name.sasl_plaintext.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_" + plainUser + "=" + password + ";",
 }
 
-// A bench is a Weir, and the Kafka that judges it.
-type bench struct {
+// A rig is a Weir, and the Kafka that judges it.
+type rig struct {
 	kafkaAddr, weirAddr string
 	kafkaSASL, weirSASL string            // empty unless they are secured
 	old                 bool              // the judge is Kafka 3.9
@@ -119,9 +118,7 @@ func awaitCoordinators(t *testing.T, addr string) {
 // awaitShareState has a broker create and load the topic that holds the state of share groups.
 func awaitShareState(t *testing.T, addr string) {
 	c, name := newConn(t, addr), sequenceMark+"warm-up"
-	ask[kmsg.Response](c, &kmsg.CreateTopicsRequest{
-		Version: 4, TimeoutMillis: timeoutMs, Topics: []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: 1, ReplicationFactor: 1}},
-	})
+	ask[kmsg.Response](c, creationOf(name))
 	for _, group := range []string{name + "-a", name + "-b"} { // one in each partition
 		req := startOf(group, &topic{name: name, partitions: 1})
 		eventually(t, addr+" serves "+show(req), func() bool { return succeeded(ask[kmsg.Response](c, req)) })
