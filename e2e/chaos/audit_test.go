@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -54,17 +53,6 @@ func (tr *trial) audit(ctx context.Context) error {
 			}
 			tr.edit(func(h *History) { h.Replicas = append(h.Replicas, replica) })
 		}
-	}
-	return err
-}
-
-// alarms match what no fault here gives a broker cause to log. A cluster heals most of it, and clients never know.
-var alarms = regexp.MustCompile(`(?m)^.*(level=ERROR.*damaged|damaged checkpoint|storage has failed|is an old copy|cannot load a coordinator|panic|DATA RACE).*$`)
-
-func checkAlarms(b *launch.Broker) error {
-	output, err := os.ReadFile(b.OutputPath)
-	if line := alarms.Find(output); line != nil {
-		return fmt.Errorf("broker %d logged: %s", b.ID, line)
 	}
 	return err
 }

@@ -107,17 +107,3 @@ func TestPowerCutsLoseNothingOnDefaultSettings(t *testing.T) {
 		})
 	}
 }
-
-func expectNone(t *testing.T, found Anomalies) {
-	t.Helper()
-	if len(found) > 0 {
-		t.Errorf("the checker found:\n%v", found)
-	}
-}
-
-func requireRoot(t *testing.T) {
-	t.Helper()
-	if !isolated {
-		t.Fatal("this test " + needsRoot)
-	}
-}

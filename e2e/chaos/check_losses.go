@@ -119,7 +119,3 @@ func (c *checker) checkGaps(p *Pass) (gone int) {
 	}
 	return gone
 }
-
-func (p Partition) compare(q Partition) int {
-	return cmp.Or(cmp.Compare(p.Topic, q.Topic), cmp.Compare(p.Index, q.Index))
-}

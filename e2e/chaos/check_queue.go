@@ -1,5 +1,10 @@
 package chaos
 
+import (
+	"maps"
+	"slices"
+)
+
 // checkQueue follows each job from its deliveries to its end.
 func (c *checker) checkQueue() {
 	q := &c.Queue
@@ -16,6 +21,10 @@ func (c *checker) checkQueue() {
 	for _, job := range c.owed[q.Partition] {
 		c.checkAttempts(job.offset, deliveries[job.offset])
 		c.checkEnd(job.offset, deliveries[job.offset], letters[job.offset])
+		delete(letters, job.offset)
+	}
+	for _, offset := range slices.Sorted(maps.Keys(letters)) {
+		c.report(Invented, "a dead letter is about offset %d, which has no job", offset)
 	}
 }
 
@@ -36,11 +45,12 @@ func (c *checker) checkAttempts(offset int64, deliveries []*Delivery) {
 }
 
 // checkEnd demands that a job was accepted or has a letter, and that each letter has its cause. A verdict
-// that was not confirmed may have taken effect.
+// that was not confirmed may have taken effect, unless another worker got the job afterwards.
 func (c *checker) checkEnd(offset int64, deliveries []*Delivery, letters []Letter) {
 	accepted, rejectedAt := false, map[int]bool{}
 	for _, d := range deliveries {
-		accepted = accepted || d.Verdict == Accepted
+		overtook := func(other *Delivery) bool { return other.Attempt > d.Attempt && other.Worker != d.Worker }
+		accepted = accepted || d.Verdict == Accepted && !slices.ContainsFunc(deliveries, overtook)
 		rejectedAt[d.Attempt] = d.Verdict == Rejected
 		if d.Verdict == Accepted && d.Confirmed && len(letters) > 0 {
 			c.report(CameBack, "job %d was accepted by %s, and has a dead letter", offset, d.Worker)

@@ -1,7 +1,5 @@
 package chaos
 
-import "fmt"
-
 // checkIsolation finds reads of what nobody wrote or committed. A transaction in doubt of which
 // anything is read has committed, and so owes all the rest.
 func (c *checker) checkIsolation() {
@@ -64,8 +62,6 @@ func (c *checker) checkOffsets() {
 		}
 	}
 }
-
-func (r *Replica) name() string { return fmt.Sprint("the disk of broker ", r.Broker) }
 
 // checkOrder demands rising offsets of each writer's records in a partition, and of each pass.
 func (c *checker) checkOrder() {

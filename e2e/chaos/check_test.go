@@ -98,20 +98,34 @@ func (s *story) read(p Partition, ids string, more ...Read) *Pass {
 	return pass
 }
 
-func TestCheckPassesASoundHistory(t *testing.T) {
-	if found, _ := Check(&soundStory().History); len(found) > 0 {
-		t.Errorf("found\n%v", found)
+func (s *story) check() Anomalies {
+	found, _ := Check(&s.History)
+	return found
+}
+
+func expectNone(t *testing.T, found Anomalies) {
+	t.Helper()
+	if len(found) > 0 {
+		t.Errorf("the checker found:\n%v", found)
 	}
 }
+
+func TestCheckPassesASoundHistory(t *testing.T) { expectNone(t, soundStory().check()) }
 
 func TestTombstoneMayBeMissingBetweenTwoValues(t *testing.T) {
 	s := soundStory()
 	s.send(compacted, Write{ID: "j3", Key: "j"})
 	s.write("j3").Offset = 4
 	s.Passes[2].Reads, s.Replicas[2].Reads, s.Replicas[3].Reads = s.reads("k2 j3"), s.reads("k2 j3"), s.reads("k2 j1 j3")
-	if found, _ := Check(&s.History); len(found) > 0 {
-		t.Errorf("found\n%v", found)
-	}
+	expectNone(t, s.check())
+}
+
+func TestTombstoneThatNobodySawMayHaveRemovedAKey(t *testing.T) {
+	s := soundStory()
+	s.send(compacted, Write{ID: "k3", Key: "k", Tombstone: true})
+	s.write("k3").Acked = false
+	s.Passes[2].Reads, s.Replicas[2].Reads = nil, nil
+	expectNone(t, s.check())
 }
 
 func TestCheckFindsEachAnomaly(t *testing.T) {
@@ -154,6 +168,7 @@ func TestCheckFindsEachAnomaly(t *testing.T) {
 		}, []Kind{Lost, TwoValues}},
 
 		{"a record is damaged", func(s *story) { s.read(copied, "a' b'", Read{Offset: 2, ID: "noise"}) }, []Kind{Invented}},
+		{"a record is in another partition", func(s *story) { s.read(Partition{"plain", 1}, "a") }, []Kind{Invented}},
 		{"an offset comes from nowhere", func(s *story) { s.Lookups[1].Offset = 0 }, []Kind{Invented}},
 		{"a deleted key stays", func(s *story) { s.Replicas[3].Reads = s.reads("k2 j1") }, []Kind{Resurrected}},
 
@@ -176,7 +191,7 @@ func TestCheckFindsEachAnomaly(t *testing.T) {
 			s := soundStory()
 			s.Queue = Queue{} // whose jobs these edits would disturb
 			test.edit(s)
-			if found, _ := Check(&s.History); !slices.Equal(slices.Sorted(maps.Keys(found)), test.want) {
+			if found := s.check(); !slices.Equal(slices.Sorted(maps.Keys(found)), test.want) {
 				t.Errorf("want %q, and found\n%v", test.want, found)
 			}
 		})
@@ -188,18 +203,22 @@ func TestCheckFindsEachAnomalyOfAQueue(t *testing.T) {
 		edit func(*Queue)
 		want Kind
 	}{
-		"a job is passed over":           {func(q *Queue) { q.Deliveries = q.Deliveries[:5] }, Lost},
-		"a letter is missing":            {func(q *Queue) { q.Letters = q.Letters[:2] }, Lost},
-		"an accepted job comes back":     {func(q *Queue) { q.Deliveries[0].Confirmed = true }, CameBack},
-		"an accepted job gets a letter":  {func(q *Queue) { q.Letters = append(q.Letters, Letter{0, 2}) }, CameBack},
-		"an attempt is repeated":         {func(q *Queue) { q.Deliveries[3].Attempt = 1 }, WrongAttempts},
-		"an attempt is past the limit":   {func(q *Queue) { q.Deliveries[3].Attempt = 3 }, WrongAttempts},
-		"a job is given up early":        {func(q *Queue) { q.Letters[0].Attempts = 1 }, WrongAttempts},
-		"a job has another one's record": {func(q *Queue) { q.Deliveries[0].ID = "b" }, Invented},
+		"a job is passed over":                        {func(q *Queue) { q.Deliveries = q.Deliveries[:5] }, Lost},
+		"a letter is missing":                         {func(q *Queue) { q.Letters = q.Letters[:2] }, Lost},
+		"a job that was accepted too late is dropped": {func(q *Queue) { q.Deliveries[1].Verdict = Released }, Lost},
+		"a rejected job comes back":                   {func(q *Queue) { q.Deliveries[2].Verdict = Rejected }, CameBack},
+		"an accepted job comes back":                  {func(q *Queue) { q.Deliveries[0].Confirmed = true }, CameBack},
+		"an accepted job gets a letter":               {func(q *Queue) { q.Letters = append(q.Letters, Letter{0, 2}) }, CameBack},
+		"an attempt is repeated":                      {func(q *Queue) { q.Deliveries[3].Attempt = 1 }, WrongAttempts},
+		"an attempt is past the limit":                {func(q *Queue) { q.Deliveries[3].Attempt = 3 }, WrongAttempts},
+		"an attempt is not counted":                   {func(q *Queue) { q.Deliveries[2].Attempt = 0 }, WrongAttempts},
+		"a job is given up early":                     {func(q *Queue) { q.Letters[0].Attempts = 1 }, WrongAttempts},
+		"a job has another one's record":              {func(q *Queue) { q.Deliveries[0].ID = "b" }, Invented},
+		"a letter is about no job":                    {func(q *Queue) { q.Letters = append(q.Letters, Letter{99, 2}) }, Invented},
 	} {
 		s := soundStory()
 		test.edit(&s.Queue)
-		if found, _ := Check(&s.History); len(found) != 1 || found[test.want] == nil {
+		if found := s.check(); len(found) != 1 || found[test.want] == nil {
 			t.Errorf("%s: want %q, and found\n%v", name, test.want, found)
 		}
 	}

@@ -23,31 +23,28 @@ const chroot = "/weir"
 // A cluster is three brokers and three ZooKeepers, or else a single node. One goroutine uses it.
 type cluster struct {
 	launch.Cluster
-	admin   *kadm.Client
-	keepers zktest.Ensemble
-	proxies map[int32][]*zktest.Proxy // each broker's ways to ZooKeeper
-	network *network
-	disks   map[int32]disk // none without root
+	settings []string // of every broker, as key=value
+	admin    *kadm.Client
+	keepers  zktest.Ensemble
+	proxies  map[int32][]*zktest.Proxy // each broker's ways to ZooKeeper
+	network  *network
+	disks    map[int32]disk // none without root
 
 	down     map[int32]bool
 	deaths   error // of brokers that ended by themselves
 	shuffled bool  // partitions may be short of replicas
 }
 
-func newCluster(binary, dir string, flags []string) *cluster {
+func newCluster(binary, dir string, settings []string) *cluster {
 	return &cluster{
-		Cluster: launch.Cluster{Binary: binary, Dir: dir, Flags: flags}, network: newNetwork(dir),
+		Cluster: launch.Cluster{Binary: binary, Dir: dir}, settings: settings, network: newNetwork(dir),
 		proxies: map[int32][]*zktest.Proxy{}, disks: map[int32]disk{}, down: map[int32]bool{},
 	}
 }
 
 func (c *cluster) prepareSingle() error {
-	b, err := launch.Weir(c.Binary, filepath.Join(c.Dir, "1"), c.Flags...)
-	if err != nil {
-		return err
-	}
-	b.ID, c.Brokers = 1, []*launch.Broker{b}
-	return c.equip(b)
+	_, err := c.addBroker()
+	return err
 }
 
 func (c *cluster) prepareThree() (err error) {
@@ -55,11 +52,8 @@ func (c *cluster) prepareThree() (err error) {
 		return err
 	}
 	for range 3 {
-		b, err := c.Add()
+		b, err := c.addBroker()
 		if err != nil {
-			return err
-		}
-		if err := c.equip(b); err != nil {
 			return err
 		}
 		host := c.network.loopback()
@@ -79,19 +73,25 @@ func (c *cluster) prepareThree() (err error) {
 	return nil
 }
 
-// equip gives a broker a disk and a network of its own, where that is possible.
-func (c *cluster) equip(b *launch.Broker) error {
+// addBroker prepares a broker for heal to start. It gets a disk and a network of its own, where that is possible.
+func (c *cluster) addBroker() (*launch.Broker, error) {
+	b, err := c.Add()
+	if err != nil {
+		return nil, err
+	}
+	b.Set(c.settings...)
 	if c.down[b.ID] = true; !isolated {
-		return nil
+		return b, nil
 	}
 	d, err := newDisk(b.DataDir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	c.disks[b.ID] = d
-	return c.network.attach(b)
+	return b, c.network.attach(b)
 }
 
+// seeds has the brokers that are down too, unlike Addrs.
 func (c *cluster) seeds() (addrs []string) {
 	for _, b := range c.Brokers {
 		addrs = append(addrs, b.Addr)

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -42,6 +43,10 @@ type Partition struct {
 }
 
 func (p Partition) String() string { return fmt.Sprintf("%s-%d", p.Topic, p.Index) }
+
+func (p Partition) compare(q Partition) int {
+	return cmp.Or(cmp.Compare(p.Topic, q.Topic), cmp.Compare(p.Index, q.Index))
+}
 
 // A Write is a record that a producer sent. Unless it was acknowledged, it may or may not be stored.
 type Write struct {
@@ -158,6 +163,8 @@ type Replica struct {
 	At     time.Duration
 	Reads  []Read `json:"-"`
 }
+
+func (r *Replica) name() string { return fmt.Sprint("the disk of broker ", r.Broker) }
 
 // A Note is something that happened.
 type Note struct {

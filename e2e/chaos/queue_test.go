@@ -32,7 +32,7 @@ var queued = func() workload {
 		least: Tally{AcceptedJobs: 50, Exhausted: 1}, prepare: prepareQueue, finish: drainQueue,
 	}
 	for i := range sized(8, 50) {
-		w.roles = append(w.roles, role{fmt.Sprint("worker", i), working})
+		w.roles = append(w.roles, role{fmt.Sprint("worker", i), doingJobs})
 	}
 	return w
 }()
@@ -69,8 +69,8 @@ func (a *actor) verdictOn(offset int64) (Verdict, kgo.AckStatus) {
 	return Accepted, kgo.AckAccept
 }
 
-// working is a worker that is killed, with jobs in hand, at the end of its life.
-func working(a *actor) error {
+// doingJobs is a worker that is killed, with jobs in hand, at the end of its life.
+func doingJobs(a *actor) error {
 	alive, kill := context.WithCancel(context.Background())
 	dial := func(_ context.Context, network, addr string) (net.Conn, error) {
 		conn, err := (&net.Dialer{Timeout: sessionTimeout}).DialContext(alive, network, addr)
@@ -130,7 +130,7 @@ func drainQueue(ctx context.Context, tr *trial) error {
 	draining, stop := context.WithCancel(ctx)
 	var workers sync.WaitGroup
 	for i := range sized(8, 20) {
-		workers.Go(tr.newActor(ctx, draining, role{fmt.Sprint("sweeper", i), working}).play)
+		workers.Go(tr.newActor(ctx, draining, role{fmt.Sprint("sweeper", i), doingJobs}).play)
 	}
 	admin := tr.cluster.admin
 	err := await(ctx, "every job is finished", func(ctx context.Context) error {

@@ -5,14 +5,9 @@ package chaos
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"time"
 )
-
-func between(random *rand.Rand, least, most time.Duration) time.Duration {
-	return least + time.Duration(random.Int64N(int64(most-least)))
-}
 
 // A schedule injects faults, and leaves the cluster healed. The seed decides all but how far it gets.
 type schedule func(context.Context, *trial) error

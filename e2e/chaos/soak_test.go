@@ -62,6 +62,7 @@ type gauge struct {
 func TestSoakStaysFlat(t *testing.T) {
 	dir := t.TempDir()
 	seeds := startInProcess(t, dir)
+	must(t, createLasting(t.Context(), seeds))
 	gauges := []*gauge{
 		{name: "live memory", slack: 1 << 20, read: liveMemory},
 		{name: "resident memory", slack: 32 << 20, read: residentMemory},
@@ -78,17 +79,19 @@ func TestSoakStaysFlat(t *testing.T) {
 		{name: "files", slack: 60, read: func() (int64, error) { return countFiles(dir), nil }},
 	}
 
-	// A sample follows every so many visits, to keep the samples themselves small.
+	// There are at most 500 samples, so that they take little memory themselves. A whole visit comes before each.
 	visits, interval := 0, *soakFor/500
-	pace := time.Tick(min(*soakFor/500, 500*time.Millisecond) + 200*time.Millisecond) // leaves the machine to other trials
+	pace := time.Tick(min(interval, 500*time.Millisecond) + 200*time.Millisecond) // leaves the machine to other trials
 	for began := time.Now(); time.Since(began) < *soakFor || len(gauges[0].samples) < LeastSamples; {
 		for next, more := time.Now().Add(interval), true; more; more = time.Now().Before(next) {
 			<-pace
 			ctx, cancel := context.WithTimeout(t.Context(), *patience)
-			err := visit(ctx, seeds, visits)
+			err := errIDExpired
+			for ; errors.Is(err, errIDExpired); visits++ {
+				err = visit(ctx, seeds, visits)
+			}
 			cancel()
 			must(t, err)
-			visits++
 		}
 		for _, g := range gauges {
 			value, err := g.read()

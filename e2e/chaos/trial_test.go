@@ -69,11 +69,7 @@ func try(t *testing.T, p plan) Anomalies {
 		must(t, errors.Join(tr.history.Print(file), file.Close()))
 	})
 
-	var flags []string
-	for _, setting := range p.settings {
-		flags = append(flags, "--set", setting)
-	}
-	tr.cluster = newCluster(p.weir, dir, flags)
+	tr.cluster = newCluster(p.weir, dir, p.settings)
 	tr.fail(tr.run(t.Context()))
 	must(t, tr.cluster.close())
 	for _, b := range tr.cluster.Brokers {

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,9 @@ import (
 // lasting is the soak's one topic that stays, and is kept small by retention.
 const lasting = "lasting"
 
+// errIDExpired ends a visit early. It is no fault of a broker's if the machine has stalled for as long as an id lasts.
+var errIDExpired = errors.New("the transactional id has expired")
+
 // visit is the soak's unit of coming and going: a topic, producers, a group and connections, all under
 // names that never come again. Some clean up after themselves, and some leave that to expiry.
 func visit(ctx context.Context, seeds []string, n int) error {
@@ -27,15 +31,7 @@ func visit(ctx context.Context, seeds []string, n int) error {
 			client.Close()
 		}
 	}()
-	roles := [][]kgo.Opt{
-		{},
-		{kgo.TransactionalID(name)},
-		{kgo.ConsumerGroup(name), kgo.ConsumeTopics(name), kgo.DisableAutoCommit(), kgo.FetchIsolationLevel(kgo.ReadCommitted())},
-	}
-	if n%2 == 0 {
-		roles[2] = append(roles[2], kgo.ServerSideBalancer())
-	}
-	connect := func(opts []kgo.Opt) (*kgo.Client, error) {
+	connect := func(opts ...kgo.Opt) (*kgo.Client, error) {
 		client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(seeds...), kgo.MetadataMinAge(10*time.Millisecond),
 			kgo.ProducerLinger(0), kgo.RetryBackoffFn(func(int) time.Duration { return 10 * time.Millisecond }))...)
 		if err == nil {
@@ -44,16 +40,11 @@ func visit(ctx context.Context, seeds []string, n int) error {
 		return client, err
 	}
 
-	plain, err := connect(roles[0])
+	plain, err := connect()
 	if err != nil {
 		return err
 	}
 	admin := kadm.NewClient(plain)
-	if n == 0 {
-		if _, err := admin.CreateTopic(ctx, 3, 3, map[string]*string{"retention.ms": new("1000")}, lasting); err != nil {
-			return err
-		}
-	}
 	if _, err := admin.CreateTopic(ctx, 2, 3, nil, name); err != nil {
 		return err
 	}
@@ -61,21 +52,25 @@ func visit(ctx context.Context, seeds []string, n int) error {
 		return err
 	}
 
-	transactor, err := connect(roles[1])
+	transactor, err := connect(kgo.TransactionalID(name))
 	if err != nil {
 		return err
 	}
 	for _, end := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit} {
 		err := errors.Join(transactor.BeginTransaction(), transactor.ProduceSync(ctx, visitRecords(name)...).FirstErr(), transactor.EndTransaction(ctx, end))
-		if errors.Is(err, kerr.InvalidProducerIDMapping) { // the machine has stalled for as long as the id takes to expire
+		if errors.Is(err, kerr.InvalidProducerIDMapping) {
 			_, err = admin.DeleteTopic(ctx, name)
-			return err
+			return cmp.Or(err, errIDExpired)
 		} else if err != nil {
 			return err
 		}
 	}
 
-	member, err := connect(roles[2])
+	opts := []kgo.Opt{kgo.ConsumerGroup(name), kgo.ConsumeTopics(name), kgo.DisableAutoCommit(), kgo.FetchIsolationLevel(kgo.ReadCommitted())}
+	if n%2 == 0 {
+		opts = append(opts, kgo.ServerSideBalancer())
+	}
+	member, err := connect(opts...)
 	if err != nil {
 		return err
 	}
@@ -119,15 +114,28 @@ func hangUp(addr string) error {
 	return errors.Join(err, conn.Close())
 }
 
+func createLasting(ctx context.Context, seeds []string) error {
+	return withAdmin(seeds, func(admin *kadm.Client) error {
+		_, err := admin.CreateTopic(ctx, 3, 3, map[string]*string{"retention.ms": new("1000")}, lasting)
+		return err
+	})
+}
+
 func checkExpired(ctx context.Context, seeds []string) error {
+	return withAdmin(seeds, func(admin *kadm.Client) error {
+		starts, err := admin.ListStartOffsets(ctx, lasting)
+		if err == nil && starts[lasting][0].Offset <= 0 {
+			err = errors.New(lasting + " still has its first record")
+		}
+		return err
+	})
+}
+
+func withAdmin(seeds []string, use func(*kadm.Client) error) error {
 	admin, err := kadm.NewOptClient(kgo.SeedBrokers(seeds...))
 	if err != nil {
 		return err
 	}
 	defer admin.Close()
-	starts, err := admin.ListStartOffsets(ctx, lasting)
-	if err == nil && starts[lasting][0].Offset <= 0 {
-		err = errors.New(lasting + " still has its first record")
-	}
-	return err
+	return use(admin)
 }
