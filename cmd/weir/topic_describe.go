@@ -53,7 +53,7 @@ func topicDescribeCommand(flags *clientFlags) *cobra.Command {
 				for _, topic := range topics {
 					d, err := describeTopic(ctx, client, topic, all)
 					if err != nil {
-						d.Error, failures = err.Error(), append(failures, err)
+						d.Error, failures = errorText(err), append(failures, err)
 					} else {
 						rows = append(append(rows, nil), d.rows()...)
 					}
