@@ -48,10 +48,7 @@ func TestTheMigrationPageWorks(t *testing.T) {
 func (m *migration) furnishKafka() {
 	createTopic(m.t, m.kafka.Broker, movedTopic, movedPartitions, "retention.ms", "86400000")
 	createTopic(m.t, m.kafka.Broker, "prices", 1, "cleanup.policy", "compact", "max.message.bytes", "2000000")
-	for _, user := range []string{adminUser, movedUser} {
-		altered, err := m.kafka.admin.AlterUserSCRAMs(bounded(m.t), nil, []kadm.UpsertSCRAM{{User: user, Mechanism: kadm.ScramSha512, Iterations: 4096, Password: m.password}})
-		check(m.t, errors.Join(err, altered.Error()))
-	}
+	m.makeKafkasUsers()
 	for _, acl := range []string{
 		"--allow-principal billing --operation read,write --topic '*' --transactional-id billing",
 		"--allow-principal billing --operation read --group billing --resource-pattern-type prefixed",
@@ -60,6 +57,26 @@ func (m *migration) furnishKafka() {
 		m.shell("weir acl create " + acl + " -b " + m.kafka.Addr)
 	}
 	eventually(m.t, "Kafka applies the last ACL", func() bool { return strings.Contains(m.shell("weir acl list -b "+m.kafka.Addr), "DENY") })
+}
+
+// makeKafkasUsers goes through each verb of weir user, since Kafka takes a user's mechanisms only one at a time.
+// The logins that follow show that the passwords are right.
+func (m *migration) makeKafkasUsers() {
+	user := func(args string) string { return m.shell("weir user " + args + " -b " + m.kafka.Addr) }
+	awaitUsers := func(names ...string) {
+		want := "USER MECHANISMS"
+		for _, name := range names {
+			want += " " + name + " SCRAM-SHA-256,SCRAM-SHA-512"
+		}
+		eventually(m.t, "Kafka lists "+want, func() bool { return strings.Join(strings.Fields(user("list")), " ") == want })
+	}
+	user("create " + adminUser + " --new-password-file billing.password")
+	user("create " + movedUser)
+	user("create leaver")
+	awaitUsers(adminUser, movedUser, "leaver")
+	user("update " + movedUser + " --new-password-file billing.password")
+	user("delete leaver --yes")
+	awaitUsers(adminUser, movedUser)
 }
 
 // move takes steps 3 to 5. The first group is behind when it moves, and the second has read everything.

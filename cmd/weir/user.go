@@ -6,10 +6,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-mq/weir/internal/textfile"
@@ -26,7 +28,7 @@ func userCommand() *cobra.Command {
 	return cmd
 }
 
-// userPasswordCommand sets the credentials of both mechanisms at once, so that no old password is left working.
+// userPasswordCommand sets the credentials of both mechanisms, so that no old password is left working.
 func userPasswordCommand(flags *clientFlags, verb, short string) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " USER", Short: short, Args: withUsage(cobra.ExactArgs(1))}
 	cmd.Example = fmt.Sprintf("  weir user %s ann\n  weir user %[1]s ann --new-password-file ann.txt", verb)
@@ -54,9 +56,12 @@ func userPasswordCommand(flags *clientFlags, verb, short string) *cobra.Command 
 			} else if !exists && verb == "update" {
 				return errNoUser(result.User)
 			}
-			err := alterUser(ctx, admin, result.User, nil, []kadm.UpsertSCRAM{
+			credentials := []kadm.UpsertSCRAM{
 				{User: result.User, Mechanism: kadm.ScramSha256, Password: password},
 				{User: result.User, Mechanism: kadm.ScramSha512, Password: password},
+			}
+			err := alterUser(result.User, credentials, func(set []kadm.UpsertSCRAM) (kadm.AlteredUserSCRAMs, error) {
+				return admin.AlterUserSCRAMs(ctx, nil, slices.Clone(set)) // kadm writes salts into them, and then refuses them
 			})
 			if err != nil {
 				return err
@@ -111,7 +116,9 @@ func userDeleteCommand(flags *clientFlags) *cobra.Command {
 					} else if name == flags.credentials.user {
 						return errors.New("that could lock the last administrator out: log in as another to delete this one")
 					}
-					return alterUser(ctx, admin, name, doomed, nil)
+					return alterUser(name, doomed, func(remove []kadm.DeleteSCRAM) (kadm.AlteredUserSCRAMs, error) {
+						return admin.AlterUserSCRAMs(ctx, remove, nil)
+					})
 				})
 			})
 		},
@@ -129,9 +136,21 @@ func (f *clientFlags) withUsers(ctx context.Context, work func(context.Context, 
 	})
 }
 
-func alterUser(ctx context.Context, admin *kadm.Client, name string, remove []kadm.DeleteSCRAM, set []kadm.UpsertSCRAM) error {
-	results, err := admin.AlterUserSCRAMs(ctx, remove, set)
-	return cmp.Or(err, inBrokersWords(results[name].Err, results[name].ErrMessage))
+// alterUser sends the changes to a user's mechanisms together, so that all or none are made.
+// Kafka refuses a request that names a user twice, and so gets them one by one.
+func alterUser[Change any](name string, changes []Change, send func([]Change) (kadm.AlteredUserSCRAMs, error)) error {
+	results, err := send(changes)
+	if result := results[name]; len(changes) == 1 || !errors.Is(result.Err, kerr.DuplicateResource) {
+		return cmp.Or(err, inBrokersWords(result.Err, result.ErrMessage))
+	}
+	for i := range changes {
+		if err := alterUser(name, changes[i:i+1], send); err != nil && i > 0 {
+			return fmt.Errorf("only some of the user's mechanisms have changed (%s): finish with weir user update or delete", errorText(err))
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func errNoUser(name string) error {
