@@ -37,9 +37,8 @@ func clusterRebalanceCommand(flags *clientFlags) *cobra.Command {
 		Example: "  weir cluster rebalance --dry-run\n  weir cluster rebalance --throttle 50MiB",
 		Args:    withUsage(cobra.NoArgs),
 	}
-	m := newMover(cmd, flags)
-	cmd.RunE = func(*cobra.Command, []string) error {
-		return m.run(job{
+	return moveCommand(cmd, flags, func([]string) (job, error) {
+		return job{
 			plan: func(s *clusterState) ([]plan.Move, error) {
 				c := s.forPlanning()
 				for i, p := range s.partitions {
@@ -51,9 +50,8 @@ func clusterRebalanceCommand(flags *clientFlags) *cobra.Command {
 			concerns: func(partitionState) bool { return true },
 			finish:   electPreferred,
 			done:     "The cluster is balanced.",
-		})
-	}
-	return cmd
+		}, nil
+	})
 }
 
 // electPreferred hands each partition to its preferred leader, unless that is down or out of sync.
@@ -79,15 +77,14 @@ func clusterDecommissionCommand(flags *clientFlags) *cobra.Command {
 		Example: "  weir cluster decommission 4",
 		Args:    withUsage(cobra.ExactArgs(1)),
 	}
-	m := newMover(cmd, flags)
 	registerYes(cmd)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	return moveCommand(cmd, flags, func(args []string) (job, error) {
 		number, err := strconv.ParseUint(args[0], 10, 31)
 		if err != nil {
-			return fmt.Errorf("%q is not a broker's id: weir cluster info lists them", args[0])
+			return job{}, fmt.Errorf("%q is not a broker's id: weir cluster info lists them", args[0])
 		}
 		id := int32(number)
-		return m.run(job{
+		return job{
 			plan: func(s *clusterState) ([]plan.Move, error) {
 				if !slices.ContainsFunc(s.Brokers, func(b brokerState) bool { return b.ID == id }) {
 					return nil, fmt.Errorf("the cluster has no broker %d: weir cluster info lists those that it has", id)
@@ -105,7 +102,6 @@ func clusterDecommissionCommand(flags *clientFlags) *cobra.Command {
 			},
 			concerns: func(p partitionState) bool { return slices.Contains(p.Replicas, id) },
 			done:     fmt.Sprintf("Broker %d holds no replicas. Stop it if it runs, and the cluster forgets it.", id),
-		})
-	}
-	return cmd
+		}, nil
+	})
 }

@@ -23,23 +23,17 @@ func clusterAdoptCommand() *cobra.Command {
 		Example: "  weir cluster adopt --data-dir /var/lib/weir --zookeeper zk1:2181/weir",
 		Args:    withUsage(cobra.NoArgs),
 	}
-	source := newSettingsFlags(cmd, "data-dir", "zookeeper")
-	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, settings, err := source.brokerConfig()
-		if err != nil {
-			return err
-		}
-		if settings.Cluster.ZooKeeper == "" {
+	return directCommand(cmd, storeFlags, func(d direct, _ []string) error {
+		if d.settings.Cluster.ZooKeeper == "" {
 			return errors.New("name the cluster's ZooKeeper with --zookeeper HOST:PORT[,...][/chroot]")
 		}
-		if _, err := os.Stat(settings.DataDir); err != nil {
+		if _, err := os.Stat(d.settings.DataDir); err != nil {
 			return fmt.Errorf("%w: name the single node's folder with --data-dir", err)
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), adoptTimeout)
 		defer cancel()
 		defer showActivity(cmd, "Copying the metadata")()
-		id, err := broker.Adopt(ctx, cfg)
+		id, err := broker.Adopt(ctx, d.config)
 		if err != nil {
 			return err
 		}
@@ -47,12 +41,11 @@ func clusterAdoptCommand() *cobra.Command {
 			BrokerID  int32  `json:"broker_id"`
 			DataDir   string `json:"data_dir"`
 			ZooKeeper string `json:"zookeeper"`
-		}{id, settings.DataDir, settings.Cluster.ZooKeeper}
-		return printResult(cmd.OutOrStdout(), *asJSON, result, [][]string{
+		}{id, d.settings.DataDir, d.settings.Cluster.ZooKeeper}
+		return d.print(result, [][]string{
 			{"The metadata is now in ZooKeeper. Start this broker with its usual settings and:"},
 			{fmt.Sprintf("  %s serve --broker-id %d --data-dir %s --zookeeper %s", os.Args[0], id, result.DataDir, result.ZooKeeper)},
 			{"Then start more, each with the same --zookeeper, and a --broker-id and an empty --data-dir of its own."},
 		})
-	}
-	return cmd
+	})
 }

@@ -28,10 +28,8 @@ func clusterBackupCommand() *cobra.Command {
 		Example: "  weir cluster backup meta.json --zookeeper zk1:2181/weir",
 		Args:    withUsage(cobra.ExactArgs(1)),
 	}
-	source := newSettingsFlags(cmd, "data-dir", "zookeeper")
-	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return source.withStore(false, func(ctx context.Context, cfg broker.Config) error {
+	return directCommand(cmd, storeFlags, func(d direct, args []string) error {
+		return d.withStore(false, func(ctx context.Context, cfg broker.Config) error {
 			snapshot, err := broker.Backup(ctx, cfg)
 			switch {
 			case errors.Is(err, meta.ErrNoCluster):
@@ -44,10 +42,9 @@ func clusterBackupCommand() *cobra.Command {
 			if err := writeNewFile(args[0], snapshot.WriteBackup); err != nil {
 				return err
 			}
-			return printMetadataSummary(cmd.OutOrStdout(), *asJSON, "Saved", snapshot.Image)
+			return d.printMetadataSummary("Saved", snapshot.Image)
 		})
-	}
-	return cmd
+	})
 }
 
 func clusterRestoreCommand() *cobra.Command {
@@ -59,38 +56,35 @@ func clusterRestoreCommand() *cobra.Command {
 			"A FILE of - is standard input. Settings are read as by weir serve.",
 		Example: "  weir cluster restore meta.json --zookeeper zk1:2181/weir\n  weir cluster restore --no-backup --data-dir /var/lib/weir",
 	}
-	source := newSettingsFlags(cmd, "data-dir", "zookeeper")
 	noBackup := cmd.Flags().Bool("no-backup", false, "Go on from whatever the store holds, which may be old or nothing")
 	clusterID := cmd.Flags().String("cluster-id", "", "With --no-backup and an empty store, the cluster's `id`, as a broker's refusal gives it")
-	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
 	cmd.Args = withUsage(func(cmd *cobra.Command, args []string) error {
 		if *noBackup {
 			return cobra.NoArgs(cmd, args)
 		}
 		return cobra.ExactArgs(1)(cmd, args)
 	})
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	return directCommand(cmd, storeFlags, func(d direct, args []string) (err error) {
 		var im *meta.Image
 		if *noBackup {
-			im, err = restoreInPlace(source, *clusterID)
+			im, err = d.restoreInPlace(*clusterID)
 		} else if *clusterID != "" {
 			err = errors.New("--cluster-id goes with --no-backup: a backup has its own")
 		} else {
-			im, err = restoreFile(source, args[0])
+			im, err = d.restoreFile(args[0])
 		}
 		if err != nil {
 			return err
 		}
-		return printMetadataSummary(cmd.OutOrStdout(), *asJSON, "Restored", im, "Now start every broker. They serve once all have reported what they hold.")
-	}
-	return cmd
+		return d.printMetadataSummary("Restored", im, "Now start every broker. They serve once all have reported what they hold.")
+	})
 }
 
-func restoreInPlace(source *settingsFlags, clusterID string) (im *meta.Image, err error) {
+func (d direct) restoreInPlace(clusterID string) (im *meta.Image, err error) {
 	if id, err := base64.RawURLEncoding.DecodeString(clusterID); clusterID != "" && (err != nil || len(id) != len(meta.TopicID{})) {
 		return nil, fmt.Errorf("--cluster-id %q is not a cluster's id: each data folder's weir.json has it", clusterID)
 	}
-	err = source.withStore(true, func(ctx context.Context, cfg broker.Config) (err error) {
+	err = d.withStore(true, func(ctx context.Context, cfg broker.Config) (err error) {
 		im, err = broker.RestoreInPlace(ctx, cfg, clusterID)
 		return err
 	})
@@ -100,8 +94,8 @@ func restoreInPlace(source *settingsFlags, clusterID string) (im *meta.Image, er
 	return im, err
 }
 
-func restoreFile(source *settingsFlags, path string) (*meta.Image, error) {
-	input := source.cmd.InOrStdin()
+func (d direct) restoreFile(path string) (*meta.Image, error) {
+	input := d.cmd.InOrStdin()
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
@@ -110,11 +104,11 @@ func restoreFile(source *settingsFlags, path string) (*meta.Image, error) {
 		defer func() { _ = file.Close() }() // it was only read
 		input = file
 	}
-	backup, err := meta.ReadBackup(source.cmd.Context(), input)
+	backup, err := meta.ReadBackup(d.cmd.Context(), input)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	err = source.withStore(true, func(ctx context.Context, cfg broker.Config) error { return broker.Restore(ctx, cfg, backup) })
+	err = d.withStore(true, func(ctx context.Context, cfg broker.Config) error { return broker.Restore(ctx, cfg, backup) })
 	if errors.Is(err, meta.ErrOccupied) {
 		err = fmt.Errorf("%w, which is left as it is: choose an empty ZooKeeper path, move the folder's .db file away, or go on from what is there with --no-backup", err)
 	}
@@ -123,11 +117,8 @@ func restoreFile(source *settingsFlags, path string) (*meta.Image, error) {
 
 // withStore calls use with a Config that names the metadata store: ZooKeeper, or that in the folder of
 // a single node or of weir cluster dev.
-func (s *settingsFlags) withStore(mayCreate bool, use func(context.Context, broker.Config) error) (err error) {
-	cfg, settings, err := s.brokerConfig()
-	if err != nil {
-		return err
-	}
+func (d direct) withStore(mayCreate bool, use func(context.Context, broker.Config) error) (err error) {
+	cfg, settings := d.config, d.settings
 	holds := func(name string) bool {
 		_, err := os.Stat(filepath.Join(settings.DataDir, name))
 		return err == nil
@@ -142,9 +133,9 @@ func (s *settingsFlags) withStore(mayCreate bool, use func(context.Context, brok
 		}
 		defer func() { err = errors.Join(err, cfg.Metadata.Close()) }()
 	}
-	ctx, cancel := context.WithTimeout(s.cmd.Context(), backupTimeout)
+	ctx, cancel := context.WithTimeout(d.cmd.Context(), backupTimeout)
 	defer cancel()
-	defer showActivity(s.cmd, "Working on the metadata")()
+	defer showActivity(d.cmd, "Working on the metadata")()
 	return use(ctx, cfg)
 }
 
@@ -167,7 +158,7 @@ func writeNewFile(path string, write func(io.Writer) error) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-func printMetadataSummary(w io.Writer, asJSON bool, verb string, im *meta.Image, advice ...string) error {
+func (d direct) printMetadataSummary(verb string, im *meta.Image, advice ...string) error {
 	result := struct {
 		ClusterID string `json:"cluster_id"`
 		Revision  int64  `json:"revision"`
@@ -178,5 +169,5 @@ func printMetadataSummary(w io.Writer, asJSON bool, verb string, im *meta.Image,
 	for _, line := range advice {
 		rows = append(rows, []string{line})
 	}
-	return printResult(w, asJSON, result, rows)
+	return d.print(result, rows)
 }

@@ -47,11 +47,19 @@ type mover struct {
 	throttle int64
 }
 
-func newMover(cmd *cobra.Command, flags *clientFlags) *mover {
+// moveCommand completes a command that carries out the job that its arguments name. If the job has a deed, the command needs registerYes.
+func moveCommand(cmd *cobra.Command, flags *clientFlags, jobOf func(args []string) (job, error)) *cobra.Command {
 	m := &mover{cmd: cmd, flags: flags}
 	cmd.Flags().BoolVar(&m.dryRun, "dry-run", false, "Print the moves, and change nothing")
 	cmd.Flags().Var(sizeFlag(&m.throttle, 0), "throttle", "How much each broker may copy a second, such as 50MiB, until the moves end (default: the cluster's setting)")
-	return m
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		j, err := jobOf(args)
+		if err != nil {
+			return err
+		}
+		return m.run(j)
+	}
+	return cmd
 }
 
 func (m *mover) run(j job) error {

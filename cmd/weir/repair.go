@@ -21,21 +21,16 @@ func repairCommand() *cobra.Command {
 			"A damaged checkpoint or journal is made anew from the segments. Settings are read as by weir serve.",
 		Example: "  weir repair --data-dir /var/lib/weir\n  weir repair --data-dir /var/lib/weir logs-0 --yes",
 	}
-	source := newSettingsFlags(cmd, "data-dir")
-	asJSON := cmd.Flags().Bool("json", false, "Print JSON")
 	registerYes(cmd)
-	cmd.RunE = func(cmd *cobra.Command, partitions []string) error {
-		cfg, settings, err := source.brokerConfig()
-		if err != nil {
-			return err
-		}
+	return directCommand(cmd, []string{"data-dir"}, func(d direct, partitions []string) error {
+		settings := d.settings
 		if err := confirm(cmd, "give up the damaged records in "+settings.DataDir); err != nil {
 			return err
 		}
 		defer showActivity(cmd, "Checking every batch")()
 		settings.Storage.MaxOpenFiles = repairOpenFiles
-		losses, err := engine.Repair(engine.Options{Dir: settings.DataDir, Settings: settings.Storage, Logger: cfg.Logger}, partitions)
-		if len(losses) == 0 && (err != nil || !*asJSON) {
+		losses, err := engine.Repair(engine.Options{Dir: settings.DataDir, Settings: settings.Storage, Logger: d.config.Logger}, partitions)
+		if len(losses) == 0 && (err != nil || !d.json) {
 			if err == nil {
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), "No damaged records were found.")
 			}
@@ -45,7 +40,6 @@ func repairCommand() *cobra.Command {
 		for _, l := range losses {
 			rows = append(rows, []string{l.Partition, strconv.FormatInt(l.FirstOffset, 10), strconv.FormatInt(l.LastOffset, 10)})
 		}
-		return errors.Join(err, printResult(cmd.OutOrStdout(), *asJSON, append([]engine.Loss{}, losses...), rows))
-	}
-	return cmd
+		return errors.Join(err, d.print(append([]engine.Loss{}, losses...), rows))
+	})
 }

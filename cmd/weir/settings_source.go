@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir-mq/weir/broker"
 	"github.com/weir-mq/weir/internal/config"
 	"github.com/weir-mq/weir/internal/human"
 )
@@ -60,15 +59,6 @@ func (s *settingsFlags) load() (*config.Loaded, *slog.Logger, error) {
 		log.Warn(warning)
 	}
 	return settings, log, nil
-}
-
-// brokerConfig is load for the commands that work on a broker's data. It also returns the settings parsed.
-func (s *settingsFlags) brokerConfig() (broker.Config, *config.Broker, error) {
-	loaded, log, err := s.load()
-	if err != nil {
-		return broker.Config{}, nil, err
-	}
-	return broker.Config{Settings: loaded.Values, Logger: log}, loaded.Broker, nil
 }
 
 // parsePairs reads the arguments of --set, with sizes and durations as people type them.

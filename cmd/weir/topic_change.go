@@ -72,16 +72,15 @@ func topicSetReplicationCommand(flags *clientFlags) *cobra.Command {
 		Example: "  weir topic set-replication orders 3 --throttle 50MiB",
 		Args:    withUsage(cobra.ExactArgs(2)),
 	}
-	m := newMover(cmd, flags)
 	registerYes(cmd)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	return moveCommand(cmd, flags, func(args []string) (job, error) {
 		topic := args[0]
 		factor, err := strconv.Atoi(args[1])
 		if err != nil || factor < 1 || factor > rules.MaxReplicas {
-			return fmt.Errorf("the number of replicas must be from 1 to %d, not %q", rules.MaxReplicas, args[1])
+			return job{}, fmt.Errorf("the number of replicas must be from 1 to %d, not %q", rules.MaxReplicas, args[1])
 		}
 		ofTopic := func(p partitionState) bool { return p.Topic == topic }
-		return m.run(job{
+		return job{
 			plan: func(s *clusterState) ([]plan.Move, error) {
 				if len(s.where(ofTopic)) == 0 {
 					return nil, topicError(topic, kerr.UnknownTopicOrPartition)
@@ -96,7 +95,6 @@ func topicSetReplicationCommand(flags *clientFlags) *cobra.Command {
 			},
 			concerns: ofTopic,
 			done:     fmt.Sprintf("The replication factor of %s is %d.", printable(topic), factor),
-		})
-	}
-	return cmd
+		}, nil
+	})
 }
