@@ -1,25 +1,12 @@
 package main
 
 import (
-	"bufio"
-	"io"
+	"strconv"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
-
-// transact sends values to topic t in a transaction, and returns a way to end that.
-func (r *rig) transact(id string, values ...string) (end func(kgo.TransactionEndTry)) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(r.addr), kgo.TransactionalID(id), kgo.DefaultProduceTopic("t"))
-	r.check(err)
-	r.t.Cleanup(client.Close)
-	r.check(client.BeginTransaction())
-	for _, value := range values {
-		r.check(client.ProduceSync(r.t.Context(), kgo.StringRecord(value)).FirstErr())
-	}
-	return func(how kgo.TransactionEndTry) { r.check(client.EndTransaction(r.t.Context(), how)) }
-}
 
 func TestTheLastRecordsAreCountedNotTheirOffsets(t *testing.T) {
 	t.Parallel()
@@ -52,14 +39,7 @@ func TestConsumeFollowsNewPartitionsUntilTheTopicGoes(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.run("older\nold\n", "produce", "t")
-	screen, out := io.Pipe()
-	consumed := r.start(nil, out, "consume", "t", "-o", "-1")
-	shown := bufio.NewReader(screen)
-	want := func(line string) {
-		if got, err := shown.ReadString('\n'); got != line {
-			t.Fatalf("got %q, %v; want %q", got, err, line)
-		}
-	}
+	want, consumed := r.watch("consume", "t", "-o", "-1")
 	want("old\n")
 	r.run("", "topic", "add-partitions", "t", "1")
 	r.run("new\n", "produce", "t", "-p", "1")
@@ -67,5 +47,17 @@ func TestConsumeFollowsNewPartitionsUntilTheTopicGoes(t *testing.T) {
 	r.run("", "topic", "delete", "t", "--yes")
 	if err := <-consumed; err == nil || err.Error() != topicError("t", kerr.UnknownTopicID).Error() {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestConsumeEndsOnTrimmedPartitions(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.run("a\nb\nc\n", "produce", "t")
+	for i, want := range []string{"b\nc\n", "c\n", ""} {
+		r.run("", "topic", "trim", "t", "--before", strconv.Itoa(i+1), "--yes")
+		if got := r.run("", "consume", "t", "-e"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"strings"
@@ -71,5 +72,53 @@ func TestLinesAreTheSameHoweverTheyAreRead(t *testing.T) {
 	broken := iotest.DataErrReader(io.MultiReader(strings.NewReader("1abcut sh"), iotest.ErrReader(iotest.ErrTimeout)))
 	if got, err := read(iotest.OneByteReader(broken)); strings.Join(got, ",") != "1" || err == nil {
 		t.Errorf("a read that fails gives %q, %v", got, err)
+	}
+}
+
+func TestLinesKeepEveryByte(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	long := strings.Repeat("x", 1048588-batchOverhead) + "\n" + strings.Repeat("fits once compressed ", 100_000)
+	input := "\ufeffa\r\n\n\n \t\n\x00\xff\n" + long + "\n" + strings.Repeat("many short lines\n", 70_000) + "no newline"
+	r.run(input, "produce", "t")
+	if got := r.run("", "consume", "t", "-e"); got != input+"\n" {
+		t.Errorf("got %d bytes back that differ from the %d sent", len(got), len(input)+1)
+	}
+	if got := r.run("", "consume", "t", "-n", "5", "--json"); !strings.Contains(got, `"value_base64":"AP8="`) {
+		t.Errorf("bytes that are not UTF-8 came out as %s", got)
+	}
+}
+
+func TestEndlessLineIsRefused(t *testing.T) {
+	t.Parallel()
+	input := io.MultiReader(strings.NewReader("short\n"), bytes.NewReader(make([]byte, maxLineBytes+1)))
+	err := new(inputFormat).eachLine(input, func(int64, []byte) error { return nil })
+	if err == nil || !strings.Contains(err.Error(), "line 2 is over") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTypedLinesArriveAtOnce(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	typeLine, _ := r.typist()
+	want, consumed := r.watch("consume", "t", "-n", "2")
+	for _, line := range []string{"one\n", "two\n"} {
+		typeLine(line)
+		want(line)
+	}
+	r.check(<-consumed)
+}
+
+func TestProduceFailsWhenTheBrokerGoes(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	typeLine, produced := r.typist("--timeout", "2s")
+	typeLine("kept\n")
+	r.run("", "consume", "t", "-n", "1")
+	r.check(r.stop())
+	typeLine("lost\n")
+	if err := <-produced; err == nil || !strings.Contains(err.Error(), "was not acknowledged") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -139,3 +139,9 @@ func TestProgressIsShownOnlyOnATerminal(t *testing.T) {
 		t.Errorf("a pipe got %q", log.String())
 	}
 }
+
+func TestNamesCannotDriveTheTerminal(t *testing.T) {
+	if got, want := printable("é\x1b[2J\n\u202e"), `é\x1b[2J\n\u202e`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
