@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,7 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-mq/weir/bench/launch"
-	"github.com/weir-mq/weir/engine"
 	"github.com/weir-mq/weir/internal/zktest"
 )
 
@@ -28,36 +26,6 @@ func startWithOwnZooKeeper(t *testing.T) (*cluster, *zktest.Server) {
 	c.start(c.add())
 	c.start(c.add(), c.add())
 	return c, zooKeeper
-}
-
-// onZooKeeper runs a weir cluster command on the cluster's metadata.
-func (c *cluster) onZooKeeper(args ...string) (string, error) {
-	output, err := command(c.t, c.Binary, slices.Concat([]string{"cluster"}, args, []string{"--zookeeper", c.ZooKeeper})...).CombinedOutput()
-	if err != nil {
-		err = fmt.Errorf("weir cluster %v: %w: %s", args, err, output)
-	}
-	return string(output), err
-}
-
-func (c *cluster) mustOnZooKeeper(args ...string) {
-	c.t.Helper()
-	_, err := c.onZooKeeper(args...)
-	check(c.t, err)
-}
-
-func (c *cluster) moveToEmptyChroot() {
-	c.ZooKeeper += "-new"
-	for _, b := range c.Brokers {
-		b.Argv = append(b.Argv, "--zookeeper", c.ZooKeeper)
-	}
-}
-
-func identity(t *testing.T, dataDir string) (id engine.Identity) {
-	t.Helper()
-	data, err := os.ReadFile(filepath.Join(dataDir, "weir.json"))
-	check(t, err)
-	check(t, json.Unmarshal(data, &id))
-	return id
 }
 
 // wantRestored requires every topic, setting, record and offset of before, on whichever replicas.
@@ -228,40 +196,4 @@ func TestClusterIsRebuiltFromItsFoldersAlone(t *testing.T) {
 	c.mustOnZooKeeper("restore", "--no-backup", "--cluster-id="+m.Contents.ClusterID)
 	c.start(c.Brokers...)
 	c.wantRestored(m.Contents)
-}
-
-func TestClusterRecognisesAFolderCopiedDuringItsLastRun(t *testing.T) {
-	t.Parallel()
-	for _, end := range []string{"stopped", "killed"} {
-		t.Run(end, func(t *testing.T) {
-			c := startCluster(t)
-			victim, oldCopy := c.Brokers[0], t.TempDir()+"/copy"
-			c.create(uncleanTopic, c.Brokers[:1], "unclean.leader.election.enable", "true")
-			l := c.loadBothModes(c.Brokers[:1])
-			check(t, victim.Freeze())
-			eventually(t, "the folder is copied", func() bool {
-				return os.RemoveAll(oldCopy) == nil && os.CopyFS(oldCopy, os.DirFS(victim.DataDir)) == nil
-			})
-			check(t, victim.Thaw())
-			l.awaitAll(launch.InSync)
-			l.progress()
-			if end == "killed" { // appends alone must raise the stamp
-				eventually(t, "a later stamp is stored", func() bool { return identity(t, victim.DataDir).Seen.Stamp > identity(t, oldCopy).Seen.Stamp+1 })
-			}
-			l.finish()
-
-			// As the last of the ISR, the victim has the best claim to lead.
-			for _, b := range c.Brokers[1:] {
-				check(t, b.Stop())
-			}
-			if end == "killed" {
-				victim.Kill()
-			}
-			check(t, victim.Stop())
-			check(t, os.RemoveAll(victim.DataDir))
-			check(t, os.Rename(oldCopy, victim.DataDir))
-			l.leadsNothingAlone(victim)
-			l.verify()
-		})
-	}
 }

@@ -18,34 +18,9 @@ import (
 	"github.com/weir-mq/weir/wire/record"
 )
 
-// rebalanceSoon has a broker that returns lead again by the time that its next turn comes.
-var rebalanceSoon = set("leader.imbalance.check.interval.seconds", 1)
-
-func preferredLeads(p launch.Partition) bool { return launch.InSync(p) && p.Leader == p.Replicas[0] }
-
 func TestClusterKillEachBrokerInTurn(t *testing.T) {
 	t.Parallel()
 	killEachBrokerInTurn(t, startCluster(t, session(longSession), rebalanceSoon))
-}
-
-// killEachBrokerInTurn needs a cluster with longSession and rebalanceSoon.
-func killEachBrokerInTurn(t *testing.T, c *cluster) {
-	l := c.loadBothModes(c.Brokers)
-	for range sized(1, 8) {
-		for _, b := range slices.Concat([]*launch.Broker{c.controller()}, c.Brokers) {
-			b.Kill()
-			// A session lasts two thirds of its timeout at least after the last ping.
-			if waited := l.progress(); waited > longSession*2/3 {
-				t.Fatalf("writes waited %v, as long as for the session of broker %d to expire", waited, b.ID)
-			}
-			c.start(b)
-			if strings.Contains(b.Output(), "waiting for the session") {
-				t.Fatalf("broker %d waited for its old session", b.ID)
-			}
-			l.awaitAll(preferredLeads)
-		}
-	}
-	l.verify()
 }
 
 func TestClusterFindsAFrozenBrokerBeforeZooKeeperDoes(t *testing.T) {

@@ -3,7 +3,9 @@
 package e2e
 
 import (
+	"encoding/json"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -12,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/engine"
 )
 
 func TestClusterRecoversAfterAllReplicasCrash(t *testing.T) {
@@ -137,4 +140,48 @@ func TestFollowerCatchesUpWhenTheLogStartsInsideABatch(t *testing.T) {
 	check(t, deleted.Error())
 	c.start(follower)
 	c.await("t", launch.InSync)
+}
+
+func identity(t *testing.T, dataDir string) (id engine.Identity) {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(dataDir, "weir.json"))
+	check(t, err)
+	check(t, json.Unmarshal(data, &id))
+	return id
+}
+
+func TestClusterRecognisesAFolderCopiedDuringItsLastRun(t *testing.T) {
+	t.Parallel()
+	for _, end := range []string{"stopped", "killed"} {
+		t.Run(end, func(t *testing.T) {
+			c := startCluster(t)
+			victim, oldCopy := c.Brokers[0], t.TempDir()+"/copy"
+			c.create(uncleanTopic, c.Brokers[:1], "unclean.leader.election.enable", "true")
+			l := c.loadBothModes(c.Brokers[:1])
+			check(t, victim.Freeze())
+			eventually(t, "the folder is copied", func() bool {
+				return os.RemoveAll(oldCopy) == nil && os.CopyFS(oldCopy, os.DirFS(victim.DataDir)) == nil
+			})
+			check(t, victim.Thaw())
+			l.awaitAll(launch.InSync)
+			l.progress()
+			if end == "killed" { // appends alone must raise the stamp
+				eventually(t, "a later stamp is stored", func() bool { return identity(t, victim.DataDir).Seen.Stamp > identity(t, oldCopy).Seen.Stamp+1 })
+			}
+			l.finish()
+
+			// As the last of the ISR, the victim has the best claim to lead.
+			for _, b := range c.Brokers[1:] {
+				check(t, b.Stop())
+			}
+			if end == "killed" {
+				victim.Kill()
+			}
+			check(t, victim.Stop())
+			check(t, os.RemoveAll(victim.DataDir))
+			check(t, os.Rename(oldCopy, victim.DataDir))
+			l.leadsNothingAlone(victim)
+			l.verify()
+		})
+	}
 }

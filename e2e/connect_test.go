@@ -19,14 +19,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A worker is Kafka Connect in distributed mode.
-type worker struct {
+// A connectWorker is Kafka Connect in distributed mode.
+type connectWorker struct {
 	*child
 	url string
 }
 
 // call returns the body of a successful answer from the REST API, and else nothing.
-func (w worker) call(method, path string, body any) string {
+func (w connectWorker) call(method, path string, body any) string {
 	w.t.Helper()
 	encoded, err := json.Marshal(body)
 	check(w.t, err)
@@ -67,9 +67,9 @@ func TestConnectCopiesAFileAcrossRestarts(t *testing.T) {
 		"config.storage.topic=connect-configs", "offset.storage.topic=connect-offsets", "status.storage.topic=connect-status",
 		"offset.flush.interval.ms=200", "scheduled.rebalance.max.delay.ms=0", "consumer.session.timeout.ms=10000", "plugin.discovery=service_load")
 	classPath := connectClassPath(t)
-	start := func() worker {
+	start := func() connectWorker {
 		cmd := exec.Command("java", "-Xmx512m", "-Dlog4j2.level=WARN", "-cp", classPath, "org.apache.kafka.connect.cli.ConnectDistributed", settings)
-		return worker{startChild(t, briefly(cmd)), "http://" + addr}
+		return connectWorker{startChild(t, briefly(cmd)), "http://" + addr}
 	}
 
 	w := start()

@@ -28,11 +28,11 @@ const markup = `<img src=x onerror="document.title='run'"><script>document.title
 // WEIR_TEST_SHOTS names a folder for screenshots.
 func TestWatchingACluster(t *testing.T) {
 	c := newCluster(t, zooKeeperAddr(t), session(longSession), "--log-format=json", set("offsets.topic.num.partitions", 3), set("group.initial.rebalance.delay.ms", 0))
-	var ports []string
+	var addrs []string
 	for range 3 {
 		addr, err := launch.FreeAddr()
 		check(t, err)
-		ports = append(ports, addr)
+		addrs = append(addrs, addr)
 		c.start(c.add("--http", addr))
 	}
 	first, second, third := c.Brokers[0], c.Brokers[1], c.Brokers[2]
@@ -40,27 +40,27 @@ func TestWatchingACluster(t *testing.T) {
 	c.create("strict", c.Brokers[:1], "min.insync.replicas", "3")
 	check(t, c.CreateTopic(bounded(t), "lonely", 1, c.Brokers[2:], nil))
 	spare := sized(1000, 10_000)
-	fill(t, c, spare)
+	addTopicsToShow(t, c, spare)
 	l := c.load("orders")
-	follow(t, first, "billing", "orders")
+	keepConsuming(t, first, "billing", "orders")
 
 	var healthy, degraded scrape
 	eventually(t, "the metrics show a healthy cluster at work", func() bool {
-		healthy = scrapeOf(t, ports...)
+		healthy = scrapeOf(t, addrs...)
 		return healthy.sum(`weir_group_members.*"billing"`) == 1 && healthy.sum("weir_fetched_bytes_total") > 0 &&
 			healthy.sum("weir_under_replicated") == 0 && healthy.sum(`weir_group_lag_records.*img`) == 3
 	})
-	if series := len(healthy) / len(ports); series > 1000 {
+	if series := len(healthy) / len(addrs); series > 1000 {
 		t.Errorf("a broker has %d series", series)
 	}
-	browse(t, []string{"http://" + ports[0], markup, fmt.Sprint(spare)}, map[string]func(){
+	browse(t, []string{"http://" + addrs[0], markup, fmt.Sprint(spare)}, map[string]func(){
 		"freeze 2": func() { check(t, second.Freeze()) },
 		"thaw 2":   func() { check(t, second.Thaw()) },
 		"kill 3":   third.Kill,
 		"kill 1": func() {
 			l.progress()
 			eventually(t, "the metrics show a broker down", func() bool {
-				degraded = scrapeOf(t, ports[:2]...)
+				degraded = scrapeOf(t, addrs[:2]...)
 				return degraded.sum(`weir_cluster_brokers.*"down"`) == 2 && degraded.sum("weir_under_min_isr") == 1 && degraded.sum(`weir_group_lag_records.*img`) == 3
 			})
 			first.Kill()
@@ -75,8 +75,8 @@ func TestWatchingACluster(t *testing.T) {
 			t.Errorf("%s adds up to %v, want %d", pattern, got, want)
 		}
 	}
-	for _, port := range ports[:2] {
-		if produced := "weir_produced_records_total.*" + port; degraded.sum(produced) <= healthy.sum(produced) {
+	for _, addr := range addrs[:2] {
+		if produced := "weir_produced_records_total.*" + addr; degraded.sum(produced) <= healthy.sum(produced) {
 			t.Errorf("%s has not grown", produced)
 		}
 	}
@@ -86,8 +86,8 @@ func TestWatchingACluster(t *testing.T) {
 	checkRules(t, healthy, degraded, "WeirBrokerDown", "WeirPartitionsOffline", "WeirPartitionsUnderMinISR", "WeirPartitionsUnderReplicated")
 }
 
-// fill adds many empty topics, and one whose records and whose group are hard to show.
-func fill(t *testing.T, c *cluster, topics int) {
+// addTopicsToShow adds many empty topics, and one whose records and whose group are hard to show.
+func addTopicsToShow(t *testing.T, c *cluster, topics int) {
 	client, many := connect(t, c.Brokers[0]), &kmsg.CreateTopicsRequest{TimeoutMillis: int32(patience.Milliseconds())}
 	for i := range topics {
 		many.Topics = append(many.Topics, kmsg.CreateTopicsRequestTopic{
@@ -109,8 +109,8 @@ func fill(t *testing.T, c *cluster, topics int) {
 	check(t, kadm.NewClient(client).CommitAllOffsets(bounded(t), markup, offsets))
 }
 
-// follow runs a member of a group until the test ends.
-func follow(t *testing.T, b *launch.Broker, group, topic string) {
+// keepConsuming runs a member of a group until the test ends.
+func keepConsuming(t *testing.T, b *launch.Broker, group, topic string) {
 	var polling sync.WaitGroup
 	client := connect(t, b, kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.ClientID(markup), kgo.DisableAutoCommit(), kgo.WithContext(t.Context()),
 		kgo.FetchMinBytes(1<<20), kgo.FetchMaxWait(100*time.Millisecond))

@@ -5,6 +5,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,8 +13,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/weir-mq/weir/internal/zktest"
 )
 
 // An image is what the Dockerfile's last stage says.
@@ -187,4 +191,27 @@ func (d *dock) onHost(env ...string) place {
 		d.host.inside(func() { output, _ = run(d.t, cmd, []byte(input)) })
 		return string(output)
 	}
+}
+
+// standInForZooKeepersImage runs the machine's ZooKeeper in the container's network.
+func standInForZooKeepersImage(c *container) {
+	jars, err := zktest.ClassPath()
+	check(c.t, err)
+	cmd := command(c.t, "java", "-Xmx256m", "-XX:TieredStopAtLevel=1", "-Dzookeeper.admin.enableServer=false", "-Dzookeeper.jmx.log4j.disable=true",
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", jars, "org.apache.zookeeper.server.ZooKeeperServerMain", "2181", c.t.TempDir())
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	var p *child
+	c.inside(func() { p = startChild(c.t, cmd) })
+	eventually(c.t, "ZooKeeper serves", func() bool {
+		p.checkRunning()
+		conn, err := c.dial("127.0.0.1:2181")
+		if err != nil {
+			return false
+		}
+		defer func() { _ = conn.Close() }()
+		check(c.t, conn.SetDeadline(time.Now().Add(time.Second)))
+		_, _ = conn.Write([]byte("srvr")) // what zkServer.sh status asks
+		status, _ := io.ReadAll(conn)
+		return strings.Contains(string(status), "Mode: ")
+	})
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"flag"
 	"fmt"
-	"io"
 	"maps"
 	"net"
 	"os"
@@ -15,7 +14,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -23,7 +21,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/weir-mq/weir/internal/zktest"
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -146,29 +143,6 @@ func TestDockerCompose(t *testing.T) {
 	if got := sibling.weir("", "consume", "spread", "-e"); !strings.Contains(got, "after\n") {
 		t.Errorf("with a broker down, read %q", got)
 	}
-}
-
-// standInForZooKeepersImage runs the machine's ZooKeeper in the container's network.
-func standInForZooKeepersImage(c *container) {
-	jars, err := zktest.ClassPath()
-	check(c.t, err)
-	cmd := command(c.t, "java", "-Xmx256m", "-XX:TieredStopAtLevel=1", "-Dzookeeper.admin.enableServer=false", "-Dzookeeper.jmx.log4j.disable=true",
-		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", jars, "org.apache.zookeeper.server.ZooKeeperServerMain", "2181", c.t.TempDir())
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	var p *child
-	c.inside(func() { p = startChild(c.t, cmd) })
-	eventually(c.t, "ZooKeeper serves", func() bool {
-		p.checkRunning()
-		conn, err := c.dial("127.0.0.1:2181")
-		if err != nil {
-			return false
-		}
-		defer func() { _ = conn.Close() }()
-		check(c.t, conn.SetDeadline(time.Now().Add(time.Second)))
-		_, _ = conn.Write([]byte("srvr")) // what zkServer.sh status asks
-		status, _ := io.ReadAll(conn)
-		return strings.Contains(string(status), "Mode: ")
-	})
 }
 
 func TestAContainerKeepsToItsLimits(t *testing.T) {

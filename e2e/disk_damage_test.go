@@ -3,8 +3,6 @@
 package e2e
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,33 +13,6 @@ import (
 
 	"github.com/weir-mq/weir/bench/launch"
 )
-
-// flipBit changes one bit of a file in place.
-func flipBit(t *testing.T, path string, position int) {
-	t.Helper()
-	file, err := os.OpenFile(path, os.O_RDWR, 0)
-	check(t, err)
-	var b [1]byte
-	_, err = file.ReadAt(b[:], int64(position))
-	check(t, err)
-	_, err = file.WriteAt([]byte{b[0] ^ 1}, int64(position))
-	check(t, errors.Join(err, file.Close()))
-}
-
-// weirFails runs a command of weir's that has to fail, and checks what it prints.
-func weirFails(t *testing.T, want string, args ...string) {
-	t.Helper()
-	output, err := command(t, released(t), args...).CombinedOutput()
-	if err == nil || !bytes.Contains(output, []byte(want)) {
-		t.Fatalf("weir %v ended with %v and printed %.2000q, want a failure and %q", args, err, output, want)
-	}
-}
-
-func weirPrints(t *testing.T, args ...string) string {
-	t.Helper()
-	output, _ := run(t, command(t, released(t), args...), nil)
-	return string(output)
-}
 
 func TestLoneBrokerReportsDamageAndIsRepaired(t *testing.T) {
 	t.Parallel()

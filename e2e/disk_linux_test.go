@@ -12,7 +12,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -21,7 +20,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weir-mq/weir/bench/launch"
-	"github.com/weir-mq/weir/wire/record"
 )
 
 // smallDisk mounts a new ext4 image until the test ends. If it cannot, it says so and returns no folder.
@@ -66,14 +64,6 @@ func takeTheRest(t *testing.T, dir string) {
 		check(t, file.Sync())
 	}
 	check(t, file.Close())
-}
-
-func thousandRecords(first int) record.Batch {
-	var records []record.Record
-	for i := range 1000 {
-		records = append(records, record.Record{Timestamp: time.Now().UnixMilli(), Value: numbered(first+i, 1<<10)})
-	}
-	return record.Build(record.BuildOptions{}, records...)
 }
 
 // fillUp writes what checkFilled reads until the disk is full, and returns how many records that was.

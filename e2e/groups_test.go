@@ -49,9 +49,6 @@ func kcatMember(t *testing.T, args ...string) *exec.Cmd {
 	return command(t, "kcat", "-q", "-b", args[0], "-X", "auto.offset.reset=earliest", "-X", "heartbeat.interval.ms=200", "-G", args[1], args[2])
 }
 
-// promptGroups keep members from waiting on the broker's timers.
-var promptGroups = []string{set("group.initial.rebalance.delay.ms", 0), set("group.consumer.heartbeat.interval.ms", 200)}
-
 func TestGroupMembersShareCommitAndResume(t *testing.T) {
 	const partitions = 4
 	count := sized(20, 2000) // for each partition, twice

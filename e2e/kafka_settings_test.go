@@ -3,8 +3,6 @@
 package e2e
 
 import (
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -71,14 +69,6 @@ func trySetting(t *testing.T, level, name, value string) (mentions int, _ error)
 	}
 	named := regexp.MustCompile(`(ignoring|,) ` + regexp.QuoteMeta(name) + `[,:]`)
 	return len(named.FindAllString(strings.Join(loaded.Warnings, "\n"), -1)), nil
-}
-
-// writeLines returns the path of a new file.
-func writeLines(t *testing.T, lines ...string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "file")
-	check(t, os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
-	return path
 }
 
 func TestKafkasShippedFileStartsABroker(t *testing.T) {

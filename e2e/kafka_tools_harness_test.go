@@ -5,7 +5,6 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,12 +23,6 @@ var toolClasses = map[string]string{
 	"producer-perf-test": "ProducerPerformance", "reassign-partitions": "reassign.ReassignPartitionsCommand",
 	"share-groups": "consumer.group.ShareGroupCommand", "console-share-consumer": "consumer.ConsoleShareConsumer",
 	"topics": "TopicCommand", "transactions": "TransactionsCommand",
-}
-
-// briefly fits a JVM to a short life, which would not repay its optimiser or a parallel collector.
-func briefly(cmd *exec.Cmd) *exec.Cmd {
-	cmd.Args = slices.Insert(cmd.Args, 1, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
-	return cmd
 }
 
 // kafkaTools runs Kafka's tools, all in one JVM. Its methods end the test on any error.

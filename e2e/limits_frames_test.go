@@ -139,14 +139,3 @@ func TestLimitsOnHugeCounts(t *testing.T) {
 		s.atOnce(8, func(c rawConn) error { return c.wantAnswered(kmsg.Produce, frame) })
 	})
 }
-
-func (c rawConn) wantAnswered(key kmsg.Key, frame []byte) error {
-	_, err := c.Write(frame)
-	if err == nil {
-		_, err = c.reply()
-	}
-	if err != nil {
-		return fmt.Errorf("%s of %d bytes: %w", key.Name(), len(frame), err)
-	}
-	return nil
-}

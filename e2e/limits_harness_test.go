@@ -4,11 +4,8 @@ package e2e
 
 import (
 	"bufio"
-	"encoding/binary"
 	"errors"
-	"io"
 	"net"
-	"os"
 	"slices"
 	"sync"
 	"testing"
@@ -99,12 +96,6 @@ func besiege(t *testing.T, capMiB int64, recordBytes int, settings []string, mis
 	}
 }
 
-// A rawConn speaks the protocol by hand. Any goroutine may use one.
-type rawConn struct {
-	*net.TCPConn
-	replies *bufio.Reader
-}
-
 func (s siege) dial() rawConn {
 	s.t.Helper()
 	conn, err := net.Dial("tcp", s.Addr)
@@ -129,56 +120,6 @@ func (s siege) atOnce(n int, work func(rawConn) error) {
 			_ = c.Close()
 		})
 	}
-}
-
-func frameOf(req kmsg.Request) []byte { return new(kmsg.RequestFormatter).AppendRequest(nil, req, 1) }
-
-func (c rawConn) reply() ([]byte, error) {
-	var size int32
-	if err := binary.Read(c.replies, binary.BigEndian, &size); err != nil {
-		return nil, err
-	}
-	frame := make([]byte, size)
-	_, err := io.ReadFull(c.replies, frame)
-	return frame, err
-}
-
-// awaitClose reads until the broker closes the connection, and returns how many bytes came.
-func (c rawConn) awaitClose() (int64, error) {
-	n, err := io.Copy(io.Discard, c.replies)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return n, errors.New("the broker has not closed the connection")
-	}
-	return n, nil
-}
-
-// wantRefused sends bytes that must close the connection with no answer.
-func (c rawConn) wantRefused(data []byte) error {
-	_, _ = c.Write(data) // The broker may close before it has all.
-	n, err := c.awaitClose()
-	if n > 0 {
-		return errors.New("the request was answered")
-	}
-	return err
-}
-
-func answerTo[Resp kmsg.Response](c rawConn, req kmsg.Request) (none Resp, _ error) {
-	frame, err := c.reply()
-	if err != nil {
-		return none, err
-	}
-	resp, body := req.ResponseKind(), frame[4:]
-	if resp.IsFlexible() && req.Key() != kmsg.ApiVersions.Int16() {
-		body = body[1:]
-	}
-	return resp.(Resp), resp.ReadFrom(body)
-}
-
-func exchange[Resp kmsg.Response](c rawConn, req kmsg.Request) (none Resp, _ error) {
-	if _, err := c.Write(frameOf(req)); err != nil {
-		return none, err
-	}
-	return answerTo[Resp](c, req)
 }
 
 // flood pipelines n requests, and returns how many were answered with each code.
@@ -224,21 +165,4 @@ func (s siege) apis() []kmsg.ApiVersionsResponseApiKey {
 	resp, err := exchange[*kmsg.ApiVersionsResponse](s.dial(), &kmsg.ApiVersionsRequest{})
 	check(s.t, err)
 	return resp.ApiKeys
-}
-
-func rawProduce(topic string, batches ...[]byte) *kmsg.ProduceRequest {
-	t := kmsg.ProduceRequestTopic{Topic: topic}
-	for _, batch := range batches {
-		t.Partitions = append(t.Partitions, kmsg.ProduceRequestTopicPartition{Records: batch})
-	}
-	return &kmsg.ProduceRequest{Version: 9, Acks: 1, TimeoutMillis: 600_000, Topics: []kmsg.ProduceRequestTopic{t}}
-}
-
-// rawFetch reads partition 0 from its start, and waits a day for records.
-func rawFetch(topic string) *kmsg.FetchRequest {
-	partition, req := kmsg.NewFetchRequestTopicPartition(), kmsg.NewPtrFetchRequest()
-	partition.PartitionMaxBytes = 1 << 20
-	req.Version, req.MinBytes, req.MaxWaitMillis = 12, 1, 86_400_000
-	req.Topics = []kmsg.FetchRequestTopic{{Topic: topic, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
-	return req
 }

@@ -20,8 +20,6 @@ import (
 	"github.com/weir-mq/weir/bench/launch"
 )
 
-const mirrorLibs = "../.cache/mirror"
-
 // The names that docs/migration.md uses.
 const (
 	movedTopic, movedUser = "orders", "billing"
@@ -124,18 +122,6 @@ func (m *migration) startMirror(file string) *child {
 		"org.apache.kafka.connect.mirror.MirrorMaker", file))
 	cmd.Dir = m.folder
 	return startChild(m.t, cmd)
-}
-
-// await is eventually, at a pace that leaves a JVM some CPU, for what a program has to do.
-func (p *child) await(what string, condition func() bool) {
-	p.t.Helper()
-	pace := time.NewTicker(100 * time.Millisecond)
-	defer pace.Stop()
-	eventually(p.t, what, func() bool {
-		<-pace.C
-		p.checkRunning()
-		return condition()
-	})
 }
 
 // asUser connects as the application does.

@@ -67,13 +67,6 @@ func TestEveryClientConnectsInEveryWay(t *testing.T) {
 	s.wantUntold([]*launch.Broker{b}, mistaken.password)
 }
 
-func freeAddr(t *testing.T) string {
-	t.Helper()
-	addr, err := launch.FreeAddr()
-	check(t, err)
-	return addr
-}
-
 // throttles counts the replies that ask a client to pause.
 type throttles struct{ atomic.Int64 }
 

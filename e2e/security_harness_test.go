@@ -159,22 +159,3 @@ func (s *secrets) wantUntold(brokers []*launch.Broker, more ...string) {
 		}
 	}
 }
-
-// runRefused runs a command that must fail with the given words.
-func runRefused(t *testing.T, cmd *exec.Cmd, words string) {
-	t.Helper()
-	if output, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(output), words) {
-		t.Fatalf("%v ended with %v, and should fail with %q:\n%.4000s", cmd, err, words, output)
-	}
-}
-
-// runPrinting runs a command that must succeed, and print all of the pieces.
-func runPrinting(t *testing.T, cmd *exec.Cmd, pieces ...string) {
-	t.Helper()
-	output, _ := run(t, cmd, nil)
-	for _, piece := range pieces {
-		if !strings.Contains(string(output), piece) {
-			t.Fatalf("%v did not print %q:\n%.4000s", cmd, piece, output)
-		}
-	}
-}

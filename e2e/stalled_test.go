@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shirou/gopsutil/v4/process"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -97,11 +96,4 @@ func checkFetchAnswer(t *testing.T, conn net.Conn, id int32) {
 	batch, _, err := record.Split(resp.Topics[0].Partitions[0].RecordBatches)
 	check(t, err)
 	check(t, batch.CheckCRC())
-}
-
-func residentBytes(t *testing.T, b *launch.Broker) int64 {
-	t.Helper()
-	memory, err := (&process.Process{Pid: int32(b.PID())}).MemoryInfo()
-	check(t, err)
-	return int64(memory.RSS)
 }

@@ -67,3 +67,15 @@ func (p *child) stop() string {
 	}
 	return p.stdout.String()
 }
+
+// await is eventually, at a pace that leaves a JVM some CPU, for what a program has to do.
+func (p *child) await(what string, condition func() bool) {
+	p.t.Helper()
+	pace := time.NewTicker(100 * time.Millisecond)
+	defer pace.Stop()
+	eventually(p.t, what, func() bool {
+		<-pace.C
+		p.checkRunning()
+		return condition()
+	})
+}

@@ -86,17 +86,3 @@ func pageScript(page string) (script string, want []string) {
 	}
 	return script, want
 }
-
-// standIns returns a folder of shell scripts, by their names.
-func standIns(t *testing.T, scripts map[string]string) string {
-	t.Helper()
-	dir := t.TempDir()
-	for name, script := range scripts {
-		// A file that is being written cannot be run while any child that was forked meanwhile holds it open.
-		syscall.ForkLock.RLock()
-		err := os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700)
-		syscall.ForkLock.RUnlock()
-		check(t, err)
-	}
-	return dir
-}

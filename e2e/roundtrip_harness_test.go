@@ -107,13 +107,6 @@ func kcatWrite(t *testing.T, b *launch.Broker, topics map[string]record.Codec, m
 	}
 }
 
-// kcatConsume reads a topic to its end.
-func kcatConsume(t *testing.T, b *launch.Broker, topic string, flags ...string) []byte {
-	args := []string{"-C", "-b", b.Addr, "-t", topic, "-e", "-q", "-X", "check.crcs=true", "-X", "fetch.wait.max.ms=10"}
-	output, _ := run(t, command(t, "kcat", append(args, flags...)...), nil)
-	return output
-}
-
 func kcatRead(t *testing.T, b *launch.Broker, topics []string) (messages []message) {
 	for _, topic := range topics {
 		messages = append(messages, parseMessages(t, kcatConsume(t, b, topic, "-J"))...)

@@ -7,11 +7,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,6 +22,23 @@ import (
 	"github.com/weir-mq/weir/coord/meta"
 	"github.com/weir-mq/weir/wire/record"
 )
+
+const (
+	fixtureDir   = "testdata/stored"
+	manifestFile = "manifest.json"
+)
+
+// A manifest is the part of a fixture that is not a data folder.
+type manifest struct {
+	Brokers int
+	// ZooKeeper has the data of each znode by its path. A single node has none.
+	ZooKeeper map[string]string
+	Contents  contents
+	// LastBatch is an idempotent producer's, and the only one in its topic.
+	LastBatch []byte
+	// OpenProducerID has a transaction open, and is the last id that was given out.
+	OpenProducerID int64
+}
 
 const (
 	openTransaction = "open"
@@ -148,74 +166,6 @@ func (c *cluster) writeRecentData() manifest {
 	return m
 }
 
-func keyed(topic string, partition int32, count int, value string) (records []*kgo.Record) {
-	for i := range count {
-		records = append(records, &kgo.Record{
-			Topic: topic, Partition: partition, Key: fmt.Append(nil, "k", i), Value: []byte(value),
-			Headers: []kgo.RecordHeader{{Key: "h", Value: fmt.Append(nil, i)}},
-		})
-	}
-	return records
-}
-
-func (c *cluster) write(topic string, partition int32, count int, value string, opts ...kgo.Opt) {
-	c.t.Helper()
-	client := connect(c.t, c.Running()[0], opts...)
-	defer client.Close()
-	check(c.t, client.ProduceSync(bounded(c.t), keyed(topic, partition, count, value)...).FirstErr())
-}
-
-func (c *cluster) transact(value string, end kgo.TransactionEndTry) {
-	t := c.t
-	client := connect(t, c.Running()[0], kgo.TransactionalID("ended"))
-	defer client.Close()
-	check(t, client.BeginTransaction())
-	check(t, client.ProduceSync(bounded(t), keyed("transactions", 0, 2, value)...).FirstErr())
-	check(t, client.EndTransaction(bounded(t), end))
-}
-
-// commitAsMember joins the group that is named for a protocol, and commits after count records.
-func (c *cluster) commitAsMember(protocol string, count int) {
-	t, ctx := c.t, bounded(c.t)
-	opts := []kgo.Opt{kgo.ConsumerGroup(protocol), kgo.ConsumeTopics("compressed"), kgo.DisableAutoCommit()}
-	if protocol == "consumer" {
-		opts = append(opts, kgo.ServerSideBalancer())
-	}
-	client := connect(t, c.Running()[0], opts...)
-	defer client.Close()
-	for range count {
-		check(t, client.PollRecords(ctx, 1).Err())
-	}
-	check(t, client.CommitUncommittedOffsets(ctx))
-	if listed, err := kadm.NewClient(client).ListGroupsByType(ctx, []string{protocol}); err != nil || !slices.Contains(listed.Groups(), protocol) {
-		t.Fatalf("the groups of the %s protocol are %v (%v)", protocol, listed, err)
-	}
-}
-
-func (c *cluster) dialZooKeeper() meta.Store {
-	store, err := meta.DialZooKeeper(bounded(c.t), meta.ZooKeeperConfig{Address: c.ZooKeeper, SessionTimeout: longSession})
-	check(c.t, err)
-	c.t.Cleanup(func() { check(c.t, store.Close()) })
-	return store
-}
-
-// znodes returns the data of all that is under the cluster's chroot, by path.
-func (c *cluster) znodes() map[string]string {
-	store, ctx, all := c.dialZooKeeper(), bounded(c.t), map[string]string{}
-	for queue := []string{"/"}; len(queue) > 0; queue = queue[1:] {
-		names, err := store.Children(ctx, queue[0])
-		check(c.t, err)
-		for _, name := range names {
-			child := path.Join(queue[0], name)
-			nodes, err := store.Read(ctx, child)
-			check(c.t, err)
-			all[child], queue = string(nodes[0].Data), append(queue, child)
-		}
-	}
-	check(c.t, store.Close())
-	return all
-}
-
 // pack writes the data folders of a stopped cluster to an archive, which must be new.
 func (c *cluster) pack(m manifest, archive string) {
 	t, dir := c.t, c.t.TempDir()
@@ -231,4 +181,38 @@ func (c *cluster) pack(m manifest, archive string) {
 	check(t, files.AddFS(os.DirFS(dir)))
 	check(t, files.Close())
 	check(t, file.Close())
+}
+
+// unpackFixture prepares the brokers of a fixture, and starts none.
+func unpackFixture(t *testing.T, archive string) (*cluster, manifest) {
+	t.Helper()
+	c := newClusterOf(t, released, zooKeeperAddr(t), fixtureFlags...)
+	files, err := zip.OpenReader(archive)
+	check(t, err)
+	check(t, os.CopyFS(c.Dir, files))
+	check(t, files.Close())
+	data, err := os.ReadFile(filepath.Join(c.Dir, manifestFile))
+	check(t, err)
+	var m manifest
+	check(t, json.Unmarshal(data, &m))
+
+	if m.ZooKeeper == nil {
+		c.ZooKeeper = ""
+	}
+	var ops []meta.Op
+	for _, path := range slices.Sorted(maps.Keys(m.ZooKeeper)) {
+		ops = append(ops, meta.Op{Kind: meta.OpCreate, Path: path, Data: []byte(m.ZooKeeper[path])})
+	}
+	if ops != nil {
+		check(t, c.dialZooKeeper().Commit(bounded(t), ops...))
+	}
+	for range m.Brokers {
+		c.add()
+	}
+	return c, m
+}
+
+// backupBeside names the backup of a cluster fixture's metadata.
+func backupBeside(archive string) string {
+	return strings.TrimSuffix(archive, "cluster.zip") + "backup.json"
 }
