@@ -223,11 +223,17 @@ func (b *Broker) Kill() {
 	b.cmd, b.frozen = nil, false
 }
 
-// Output returns the end of the file at OutputPath.
-func (b *Broker) Output() string {
+// Log returns all of the file at OutputPath.
+func (b *Broker) Log() string {
 	output, err := os.ReadFile(b.OutputPath)
 	if err != nil {
 		return err.Error()
 	}
-	return string(output[max(0, len(output)-outputTail):])
+	return string(output)
+}
+
+// Output returns as much of the end of Log as an error quotes.
+func (b *Broker) Output() string {
+	log := b.Log()
+	return log[max(0, len(log)-outputTail):]
 }
