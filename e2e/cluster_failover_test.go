@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -68,9 +67,9 @@ func TestClusterRollingRestartFailsNoWrite(t *testing.T) {
 		l.awaitAll(launch.InSync)
 	}
 	l.verify()
-	for _, failure := range []string{"a broker is gone", "without having handed"} {
-		if strings.Contains(c.Output(), failure) {
-			t.Errorf("a shutdown was not controlled: a broker logged %q", failure)
+	for _, b := range c.Brokers {
+		if logged(b, "a broker is gone", "without having handed") {
+			t.Errorf("a shutdown was not controlled: broker %d logged\n%s", b.ID, b.Log())
 		}
 	}
 }

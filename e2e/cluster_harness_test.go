@@ -51,8 +51,13 @@ func newClusterOf(t *testing.T, weir build, zooKeeper string, flags ...string) *
 				t.Error(err)
 			}
 		}
-		if output := c.Output(); t.Failed() || strings.Contains(output, "DATA RACE") || strings.Contains(output, "panic") {
-			t.Error(output)
+		for _, b := range c.Brokers {
+			if logged(b, "DATA RACE", "panic") {
+				t.Errorf("broker %d has crashed:\n%s", b.ID, b.Log())
+			}
+		}
+		if t.Failed() {
+			t.Log(c.Output())
 		}
 	})
 	return c

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -110,7 +109,7 @@ func killEachBrokerInTurn(t *testing.T, c *cluster) {
 				t.Fatalf("writes waited %v, as long as for the session of broker %d to expire", waited, b.ID)
 			}
 			c.start(b)
-			if strings.Contains(b.Output(), "waiting for the session") {
+			if logged(b, "waiting for the session") {
 				t.Fatalf("broker %d waited for its old session", b.ID)
 			}
 			l.awaitAll(preferredLeads)

@@ -9,7 +9,6 @@ import (
 	"net"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -41,7 +40,7 @@ func TestClusterBrokerThatWasReplacedWhileFrozenStops(t *testing.T) {
 	c.Brokers, c.Dir = c.Brokers[:2], filepath.Join(c.Dir, "new")
 	c.start(c.add())
 	check(t, replaced.Thaw())
-	eventually(t, "the old broker gives up", func() bool { return strings.Contains(replaced.Output(), "has taken over broker id 3") })
+	eventually(t, "the old broker gives up", func() bool { return logged(replaced, "has taken over broker id 3") })
 	l.progress()
 	l.verify()
 }

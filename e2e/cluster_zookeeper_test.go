@@ -65,7 +65,7 @@ func TestClusterBrokerRegistersAgainAfterItsSessionExpires(t *testing.T) {
 		l.awaitAll(launch.InSync)
 	}
 	l.verify()
-	if !strings.Contains(cutOff.Output(), "registering again") {
+	if !logged(cutOff, "registering again") {
 		t.Error("the broker did not say that it had been taken for dead")
 	}
 }

@@ -80,7 +80,7 @@ func TestWatchingACluster(t *testing.T) {
 			t.Errorf("%s has not grown", produced)
 		}
 	}
-	if output := first.Output(); !strings.Contains(output, `"level":"WARN","msg":"a broker is gone`) || strings.Contains(output, "level=") {
+	if output := first.Log(); !strings.Contains(output, `"level":"WARN","msg":"a broker is gone`) || strings.Contains(output, "level=") {
 		t.Errorf("the log is not JSON:\n%s", output)
 	}
 	checkRules(t, healthy, degraded, "WeirBrokerDown", "WeirPartitionsOffline", "WeirPartitionsUnderMinISR", "WeirPartitionsUnderReplicated")

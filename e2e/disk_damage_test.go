@@ -24,7 +24,7 @@ func TestLoneBrokerReportsDamageAndIsRepaired(t *testing.T) {
 	}
 	path, batchBytes := segmentFiles(t, b, "t", ".log")[0], len(storedBatches(t, b, "t")[0])
 	flipBit(t, path, 5*batchBytes-2)
-	eventually(t, "the scrub has found it", func() bool { return strings.Contains(b.Output(), "first_offset=4 last_offset=4 file="+path) })
+	eventually(t, "the scrub has found it", func() bool { return logged(b, "first_offset=4 last_offset=4 file="+path) })
 	weirFails(t, "CORRUPT_MESSAGE", "consume", "t", "-e", "-b", b.Addr)
 	if got, _ := run(t, command(t, "kcat", "-b", b.Addr, "-C", "-t", "t", "-e", "-o", "5"), nil); string(got) != "5\n6\n7\n8\n9\n" {
 		t.Errorf("after the damage come %q", got)
@@ -76,7 +76,7 @@ func TestClusterHealsEachKindOfFileUnderLoad(t *testing.T) {
 		b.Kill()
 		harm(b.DataDir)
 		c.start(b)
-		if !strings.Contains(b.Output(), "rebuilt from its files") {
+		if !logged(b, "rebuilt from its files") {
 			t.Errorf("broker %d does not report its damage", b.ID)
 		}
 		l.awaitAll(launch.InSync)
@@ -84,7 +84,7 @@ func TestClusterHealsEachKindOfFileUnderLoad(t *testing.T) {
 	}
 	l.verify()
 	for _, b := range c.Brokers {
-		if strings.Contains(b.Output(), "truncating a replica") || strings.Contains(b.Output(), "emptying a replica") {
+		if logged(b, "truncating a replica", "emptying a replica") {
 			t.Errorf("broker %d has given up committed records", b.ID)
 		}
 		check(t, b.Stop())

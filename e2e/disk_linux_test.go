@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"unsafe"
@@ -169,7 +168,7 @@ func TestScrubReadsTheDiskAndLeavesTheCacheAlone(t *testing.T) {
 		stored, err := os.ReadFile(image)
 		check(t, err)
 		flipBit(t, image, bytes.Index(stored, numbered(1000*i+777, 100)))
-		eventually(t, "the scrub has found it", func() bool { return strings.Contains(b.Output(), "first_offset=0 last_offset=999 file="+path) })
+		eventually(t, "the scrub has found it", func() bool { return logged(b, "first_offset=0 last_offset=999 file="+path) })
 		if after := cachedPages(t, path); after > before || topic == "cold" && after > 0 {
 			t.Errorf("%s had %d pages in the cache, and has %d", topic, before, after)
 		}
@@ -190,7 +189,7 @@ func TestLeaderWhoseWriteFailsAcknowledgesNothingAndGivesWay(t *testing.T) {
 		t.Fatalf("a write that has failed is acknowledged at offset %d", offset)
 	}
 	eventually(t, "another broker leads", func() bool { return outOfSync(victim)(c.describe("t")[0]) })
-	eventually(t, "the cause is logged", func() bool { return strings.Contains(victim.Output(), "file too large") })
+	eventually(t, "the cause is logged", func() bool { return logged(victim, "file too large") })
 	victim.Kill()
 	c.start(victim)
 	c.await("t", launch.InSync)

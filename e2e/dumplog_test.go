@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"math/rand/v2"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,7 +36,10 @@ func TestDumpLogSegmentsVerifiesOurFiles(t *testing.T) {
 		}
 		check(t, producers[i%len(producers)].ProduceSync(bounded(t), records...).FirstErr())
 	}
-	eventually(t, "a key index is built", func() bool { return len(segmentFiles(t, b, topic, ".keyindex")) > 0 })
+	eventually(t, "a key index is built", func() bool {
+		built, err := filepath.Glob(filepath.Join(b.DataDir, topic+"-0", "*.keyindex"))
+		return err == nil && len(built) > 0
+	})
 	check(t, b.Stop())
 
 	logs, indexes, timeIndexes := segmentFiles(t, b, topic, ".log"), segmentFiles(t, b, topic, ".index"), segmentFiles(t, b, topic, ".timeindex")

@@ -54,7 +54,7 @@ func (c *cluster) checkWhole(m manifest) {
 	c.start(c.Brokers...)
 	c.checkManifest(m)
 	for _, b := range c.Brokers {
-		if strings.Contains(b.Output(), "level=ERROR") || strings.Contains(b.Output(), "leaving alone") {
+		if logged(b, "level=ERROR", "leaving alone") {
 			t.Errorf("broker %d did not take its folder whole", b.ID)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -109,6 +110,12 @@ func newWeir(t *testing.T, weir build, flags ...string) *launch.Broker {
 		}
 	})
 	return b
+}
+
+// logged searches all that a broker has printed. Its Output is only the end of that.
+func logged(b *launch.Broker, texts ...string) bool {
+	log := b.Log()
+	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(log, text) })
 }
 
 func startWeir(t *testing.T, weir build, flags ...string) *launch.Broker {

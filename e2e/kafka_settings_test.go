@@ -78,7 +78,7 @@ func TestKafkasShippedFileStartsABroker(t *testing.T) {
 	check(t, b.Start(t.Context()))
 	fillTopic(t, b, "first", 3)
 	checkFilled(t, b, "first", 3)
-	if n := strings.Count(b.Output(), "num.recovery.threads.per.data.dir"); n != 1 {
+	if n := strings.Count(b.Log(), "num.recovery.threads.per.data.dir"); n != 1 {
 		t.Errorf("the log names an ignored setting %d times", n)
 	}
 }

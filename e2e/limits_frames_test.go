@@ -43,7 +43,7 @@ func TestLimitsOnDamagedFrames(t *testing.T) {
 				return err
 			})
 		}
-		if output := s.Output(); strings.Contains(output, "panic") {
+		if output := s.Log(); strings.Contains(output, "panic") {
 			t.Errorf("the broker printed:\n%s", output)
 		}
 	})

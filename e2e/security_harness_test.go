@@ -148,12 +148,12 @@ func (s *secrets) wantUntold(brokers []*launch.Broker, more ...string) {
 	key, err := os.ReadFile(s.server.Certificate)
 	check(s.t, err)
 	for _, b := range brokers {
-		output, err := os.ReadFile(filepath.Join(b.DataDir, "..", "output"))
-		if check(s.t, err); !strings.Contains(string(output), "Weir is listening") {
+		output := b.Log()
+		if !strings.Contains(output, "Weir is listening") {
 			s.t.Fatalf("this is not a broker's output: %s", output)
 		}
 		for _, secret := range append(more, s.password, s.digestWord, strings.Split(string(key), "\n")[2]) {
-			if strings.Contains(fmt.Sprint(string(output), b.Argv), secret) {
+			if strings.Contains(fmt.Sprint(output, b.Argv), secret) {
 				s.t.Errorf("broker %d has given away %q", b.ID, secret)
 			}
 		}

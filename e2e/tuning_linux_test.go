@@ -60,7 +60,7 @@ func TestServeKeepsAProcessorSpare(t *testing.T) {
 		b := newWeir(t, released, flag)
 		b.Argv = append([]string{"env", "GOMAXPROCS=3", "GODEBUG=schedtrace=100"}, b.Argv...)
 		check(t, b.Start(bounded(t)))
-		eventually(t, "the scheduler's trace has "+want, func() bool { return strings.Contains(b.Output(), want) })
+		eventually(t, "the scheduler's trace has "+want, func() bool { return logged(b, want) })
 	}
 }
 
