@@ -19,9 +19,7 @@ import (
 
 // startWithOwnZooKeeper starts three brokers on a ZooKeeper that the test may destroy.
 func startWithOwnZooKeeper(t *testing.T) (*cluster, *zktest.Server) {
-	zooKeeper, err := zktest.Start(t.TempDir())
-	check(t, err)
-	t.Cleanup(func() { check(t, zooKeeper.Kill()) })
+	zooKeeper := ownZooKeeper(t)
 	c := newCluster(t, zooKeeper.Addr(), fixtureFlags...)
 	c.start(c.add())
 	c.start(c.add(), c.add())
@@ -97,12 +95,11 @@ func TestClusterRestoresAnEarlierBackupIntoAWipedZooKeeper(t *testing.T) {
 	// The second restore is into a cluster that has been restored before.
 	for round, backup := range []string{"with-removal", "in-sync"} {
 		// The backups have a retention that would delete every record.
-		altered, err := kadm.NewClient(connect(t, first)).AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "retention.ms", Value: new(fmt.Sprint(1e12 + int64(round)))}}, "moved")
-		check(t, err)
-		check(t, altered[0].Err)
+		retention := fmt.Sprint(1e12 + int64(round))
+		alterTopic(t, first, "moved", "retention.ms", retention)
 		eventually(t, "a folder has that setting", func() bool {
 			catalog, err := os.ReadFile(filepath.Join(first.DataDir, "catalog"))
-			return err == nil && strings.Contains(string(catalog), fmt.Sprint(1e12+int64(round)))
+			return err == nil && strings.Contains(string(catalog), retention)
 		})
 		before, lastID := c.contents(), int64(0)
 		for _, b := range c.Running() {
@@ -155,12 +152,9 @@ func TestClusterRefusesAZooKeeperThatWasRolledBackUntilTold(t *testing.T) {
 	l.finish()
 	check(t, c.CreateTopic(bounded(t), "late", 1, c.Brokers[1:2], nil))
 	writeFilling(t, c.Brokers[1], "late", 10)
-	for _, b := range c.Brokers {
-		check(t, b.Stop())
-	}
+	c.stop(c.Brokers...)
 	check(t, zooKeeper.Kill())
-	check(t, os.RemoveAll(zooKeeper.DataDir()))
-	check(t, os.Rename(snapshot, zooKeeper.DataDir()))
+	replaceFolder(t, zooKeeper.DataDir(), snapshot)
 	check(t, zooKeeper.Restart())
 
 	for _, b := range c.Brokers {
@@ -183,9 +177,7 @@ func TestClusterIsRebuiltFromItsFoldersAlone(t *testing.T) {
 	c := startClusterOf(t, released, fixtureFlags...)
 	c.writeSettledData()
 	m := c.writeRecentData()
-	for _, b := range c.Brokers {
-		check(t, b.Stop())
-	}
+	c.stop(c.Brokers...)
 	c.moveToEmptyChroot()
 	check(t, os.RemoveAll(c.Brokers[0].DataDir))
 

@@ -68,14 +68,20 @@ func (p *child) stop() string {
 	return p.stdout.String()
 }
 
-// await is eventually, at a pace that leaves a JVM some CPU, for what a program has to do.
-func (p *child) await(what string, condition func() bool) {
-	p.t.Helper()
-	pace := time.NewTicker(100 * time.Millisecond)
-	defer pace.Stop()
-	eventually(p.t, what, func() bool {
-		<-pace.C
-		p.checkRunning()
+// awaitBeside is eventually for what programs have to do. They must stay up, and its pace leaves them some CPU.
+func awaitBeside(t *testing.T, programs []*child, what string, condition func() bool) {
+	t.Helper()
+	pace := time.Tick(100 * time.Millisecond)
+	eventually(t, what, func() bool {
+		<-pace
+		for _, p := range programs {
+			p.checkRunning()
+		}
 		return condition()
 	})
+}
+
+func (p *child) await(what string, condition func() bool) {
+	p.t.Helper()
+	awaitBeside(p.t, []*child{p}, what, condition)
 }

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -32,8 +31,7 @@ func TestClusterFindsAFrozenBrokerBeforeZooKeeperDoes(t *testing.T) {
 	check(t, frozen.Freeze())
 	since := time.Now()
 	l.awaitAll(outOfSync(frozen))
-	// A session lasts two thirds of its timeout at least after the last ping.
-	if waited := time.Since(since); waited >= longSession*2/3 {
+	if waited := time.Since(since); waited >= soonestExpiry {
 		t.Errorf("the frozen broker led for %v, as long as its session may have lasted", waited)
 	}
 	l.progress()
@@ -138,7 +136,7 @@ func TestClusterRecognisesARetryAfterFailover(t *testing.T) {
 	batch := func(sequence int32) record.Batch { return oneRecord(&record.Producer{ID: 7, Sequence: sequence}) }
 	send := func(topic string, sequence int32) {
 		t.Helper()
-		leader := c.Brokers[c.describe(topic)[0].Leader-1]
+		leader := c.leader(topic)
 		if offset, err := produceOnce(t, leader, topic, kgo.AllISRAcks(), patience, batch(sequence)); offset != int64(sequence) || err != nil {
 			t.Fatalf("sequence %d of topic %s got offset %d, %v", sequence, topic, offset, err)
 		}
@@ -163,21 +161,20 @@ func TestClusterDeletedRecordsStayDeletedAfterFailover(t *testing.T) {
 	const start = 2
 	c := startCluster(t)
 	first := c.Brokers[0]
-	var before kadm.Offsets
 	for _, mode := range commitModes {
 		c.create(mode, c.Brokers[:1], "commit.quorum", mode)
-		before.Add(kadm.Offset{Topic: mode, At: start})
 		for range start + 1 {
 			_, err := produceOnce(t, first, mode, kgo.AllISRAcks(), patience, oneRecord(nil))
 			check(t, err)
 		}
 	}
-	deleted, err := kadm.NewClient(connect(t, first)).DeleteRecords(bounded(t), before)
-	check(t, errors.Join(err, deleted.Error()))
+	for _, mode := range commitModes {
+		trimTopic(t, first, mode, start)
+	}
 	first.Kill()
 	for _, mode := range commitModes {
 		c.await(mode, outOfSync(first))
-		if got := offsetAt(t, c.Brokers[c.describe(mode)[0].Leader-1], mode, earliest); got != start {
+		if got := offsetAt(t, c.leader(mode), mode, earliest); got != start {
 			t.Errorf("topic %s starts at %d under its new leader, want %d", mode, got, start)
 		}
 	}

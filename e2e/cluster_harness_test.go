@@ -18,6 +18,9 @@ const (
 	shortSession = 3 * time.Second
 )
 
+// soonestExpiry is how long a longSession lasts at least after its broker falls silent, since a ping comes after a third of it.
+const soonestExpiry = longSession * 2 / 3
+
 // commitModes name the topics of tests that cover both.
 var commitModes = []string{"isr", "majority"}
 
@@ -87,6 +90,19 @@ func (c *cluster) add(flags ...string) *launch.Broker {
 func (c *cluster) start(brokers ...*launch.Broker) {
 	c.t.Helper()
 	check(c.t, launch.StartAll(c.t.Context(), brokers...))
+}
+
+func (c *cluster) stop(brokers ...*launch.Broker) {
+	c.t.Helper()
+	for _, b := range brokers {
+		check(c.t, b.Stop())
+	}
+}
+
+// leader is that of a topic's partition 0.
+func (c *cluster) leader(topic string) *launch.Broker {
+	c.t.Helper()
+	return c.Brokers[c.describe(topic)[0].Leader-1]
 }
 
 func (c *cluster) controller() *launch.Broker {

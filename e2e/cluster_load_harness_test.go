@@ -104,8 +104,7 @@ func killEachBrokerInTurn(t *testing.T, c *cluster) {
 	for range sized(1, 8) {
 		for _, b := range slices.Concat([]*launch.Broker{c.controller()}, c.Brokers) {
 			b.Kill()
-			// A session lasts two thirds of its timeout at least after the last ping.
-			if waited := l.progress(); waited > longSession*2/3 {
+			if waited := l.progress(); waited > soonestExpiry {
 				t.Fatalf("writes waited %v, as long as for the session of broker %d to expire", waited, b.ID)
 			}
 			c.start(b)

@@ -8,9 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-mq/weir/bench/launch"
@@ -54,6 +52,13 @@ func halveLastSegment(t *testing.T, b *launch.Broker, topic string) {
 // the other topics, so once it has a leader, theirs have been judged too.
 const uncleanTopic = "unclean"
 
+// loadBesideUncleanTopic has the first broker lead every topic.
+func (c *cluster) loadBesideUncleanTopic() load {
+	c.t.Helper()
+	c.create(uncleanTopic, c.Brokers[:1], "unclean.leader.election.enable", "true")
+	return c.loadBothModes(c.Brokers[:1])
+}
+
 // leadsNothingAlone starts a broker while the others are down, and then the others.
 func (l load) leadsNothingAlone(b *launch.Broker) {
 	l.t.Helper()
@@ -72,8 +77,7 @@ func TestClusterReplicaWithLessNeverLeadsAndHeals(t *testing.T) {
 	for name, spoil := range map[string]func(t *testing.T, b *launch.Broker, oldCopy string){
 		"wiped": func(t *testing.T, b *launch.Broker, _ string) { check(t, os.RemoveAll(b.DataDir)) },
 		"old copy": func(t *testing.T, b *launch.Broker, oldCopy string) {
-			check(t, os.RemoveAll(b.DataDir))
-			check(t, os.Rename(oldCopy, b.DataDir))
+			replaceFolder(t, b.DataDir, oldCopy)
 		},
 		"truncated segment": func(t *testing.T, b *launch.Broker, _ string) {
 			for _, mode := range commitModes {
@@ -89,8 +93,7 @@ func TestClusterReplicaWithLessNeverLeadsAndHeals(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := startCluster(t)
 			victim, oldCopy := c.Brokers[0], t.TempDir()+"/copy"
-			c.create(uncleanTopic, c.Brokers[:1], "unclean.leader.election.enable", "true")
-			l := c.loadBothModes(c.Brokers[:1])
+			l := c.loadBesideUncleanTopic()
 			check(t, victim.Stop())
 			check(t, os.CopyFS(oldCopy, os.DirFS(victim.DataDir)))
 			c.start(victim)
@@ -99,9 +102,7 @@ func TestClusterReplicaWithLessNeverLeadsAndHeals(t *testing.T) {
 			l.finish()
 
 			// As the last of the ISR, the victim has the best claim to lead.
-			for _, b := range c.Brokers[1:] {
-				check(t, b.Stop())
-			}
+			c.stop(c.Brokers[1:]...)
 			check(t, victim.Stop())
 			spoil(t, victim, oldCopy)
 			l.leadsNothingAlone(victim)
@@ -114,14 +115,11 @@ func TestClusterElectsNoStaleReplicaByDefault(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t)
 	stale := c.Brokers[2]
-	c.create(uncleanTopic, c.Brokers[:1], "unclean.leader.election.enable", "true")
-	l := c.loadBothModes(c.Brokers[:1])
+	l := c.loadBesideUncleanTopic()
 	stale.Kill()
 	l.progress()
 	l.finish()
-	for _, b := range c.Brokers[:2] {
-		check(t, b.Stop())
-	}
+	c.stop(c.Brokers[:2]...)
 	l.leadsNothingAlone(stale)
 	l.verify()
 }
@@ -132,12 +130,9 @@ func TestFollowerCatchesUpWhenTheLogStartsInsideABatch(t *testing.T) {
 	c.create("t", c.Brokers[:1])
 	follower.Kill()
 	c.await("t", outOfSync(follower))
-	writeFilling(t, leader, "t", 10, kgo.ProducerLinger(time.Second))
-	var offsets kadm.Offsets
-	offsets.AddOffset("t", 0, 5, -1)
-	deleted, err := kadm.NewClient(connect(t, leader)).DeleteRecords(bounded(t), offsets)
+	_, err := produceOnce(t, leader, "t", kgo.AllISRAcks(), patience, filledBatch(0, 10))
 	check(t, err)
-	check(t, deleted.Error())
+	trimTopic(t, leader, "t", 5)
 	c.start(follower)
 	c.await("t", launch.InSync)
 }
@@ -156,8 +151,7 @@ func TestClusterRecognisesAFolderCopiedDuringItsLastRun(t *testing.T) {
 		t.Run(end, func(t *testing.T) {
 			c := startCluster(t)
 			victim, oldCopy := c.Brokers[0], t.TempDir()+"/copy"
-			c.create(uncleanTopic, c.Brokers[:1], "unclean.leader.election.enable", "true")
-			l := c.loadBothModes(c.Brokers[:1])
+			l := c.loadBesideUncleanTopic()
 			check(t, victim.Freeze())
 			eventually(t, "the folder is copied", func() bool {
 				return os.RemoveAll(oldCopy) == nil && os.CopyFS(oldCopy, os.DirFS(victim.DataDir)) == nil
@@ -171,15 +165,12 @@ func TestClusterRecognisesAFolderCopiedDuringItsLastRun(t *testing.T) {
 			l.finish()
 
 			// As the last of the ISR, the victim has the best claim to lead.
-			for _, b := range c.Brokers[1:] {
-				check(t, b.Stop())
-			}
+			c.stop(c.Brokers[1:]...)
 			if end == "killed" {
 				victim.Kill()
 			}
 			check(t, victim.Stop())
-			check(t, os.RemoveAll(victim.DataDir))
-			check(t, os.Rename(oldCopy, victim.DataDir))
+			replaceFolder(t, victim.DataDir, oldCopy)
 			l.leadsNothingAlone(victim)
 			l.verify()
 		})

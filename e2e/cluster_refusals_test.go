@@ -6,11 +6,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
-	"net"
 	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -83,10 +81,7 @@ func TestClusterRefusesAnUnknownVersionOfItsMessages(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, zooKeeperAddr(t))
 	c.start(c.add())
-	conn, err := net.Dial("tcp", c.Brokers[0].Addr)
-	check(t, err)
-	defer func() { check(t, conn.Close()) }()
-	check(t, conn.SetDeadline(time.Now().Add(patience)))
+	conn := dialRaw(t, c.Brokers[0].Addr)
 
 	// Both go over one connection: it stays open, so that a newer broker can try an older version.
 	const correlationID, headerBytes = 42, 10

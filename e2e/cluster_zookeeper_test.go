@@ -16,9 +16,7 @@ import (
 
 func TestClusterServesWhileZooKeeperIsDown(t *testing.T) {
 	t.Parallel()
-	zooKeeper, err := zktest.Start(t.TempDir())
-	check(t, err)
-	t.Cleanup(func() { check(t, zooKeeper.Kill()) })
+	zooKeeper := ownZooKeeper(t)
 	c := newCluster(t, zooKeeper.Addr())
 	c.start(c.add(), c.add(), c.add())
 	leader, follower := c.Brokers[0], c.Brokers[2]

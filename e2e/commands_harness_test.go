@@ -71,13 +71,9 @@ func runPrinting(t *testing.T, cmd *exec.Cmd, pieces ...string) {
 	}
 }
 
-// weirFails runs a command of weir's that has to fail, and checks what it prints.
-func weirFails(t *testing.T, want string, args ...string) {
+func weirFails(t *testing.T, words string, args ...string) {
 	t.Helper()
-	output, err := command(t, released(t), args...).CombinedOutput()
-	if err == nil || !bytes.Contains(output, []byte(want)) {
-		t.Fatalf("weir %v ended with %v and printed %.2000q, want a failure and %q", args, err, output, want)
-	}
+	runRefused(t, command(t, released(t), args...), words)
 }
 
 func weirPrints(t *testing.T, args ...string) string {

@@ -123,11 +123,7 @@ func TestConnectCopiesAFileAcrossRestarts(t *testing.T) {
 	}
 	var stored []string
 	reader := connect(t, c.Brokers[1], kgo.ConsumeTopics("lines"), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
-	for ctx := bounded(t); len(stored) < len(lines); {
-		fetches := reader.PollFetches(ctx)
-		check(t, fetches.Err())
-		fetches.EachRecord(func(r *kgo.Record) { stored = append(stored, string(r.Value)) })
-	}
+	consume(t, reader, len(lines), func(r *kgo.Record) { stored = append(stored, string(r.Value)) })
 	if !slices.Equal(stored, lines) {
 		t.Error("the topic does not hold each line once")
 	}

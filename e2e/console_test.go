@@ -30,8 +30,7 @@ func TestWatchingACluster(t *testing.T) {
 	c := newCluster(t, zooKeeperAddr(t), session(longSession), "--log-format=json", set("offsets.topic.num.partitions", 3), set("group.initial.rebalance.delay.ms", 0))
 	var addrs []string
 	for range 3 {
-		addr, err := launch.FreeAddr()
-		check(t, err)
+		addr := freeAddr(t)
 		addrs = append(addrs, addr)
 		c.start(c.add("--http", addr))
 	}

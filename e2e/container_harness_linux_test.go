@@ -163,8 +163,7 @@ func (c *container) start() (p *child) {
 // await waits until a command succeeds in the container, which must stay up.
 func (c *container) await(p *child, argv ...string) {
 	c.t.Helper()
-	eventually(c.t, fmt.Sprint(argv, " succeeds"), func() bool {
-		p.checkRunning()
+	p.await(fmt.Sprint(argv, " succeeds"), func() bool {
 		return c.do(c.command(argv...).Run) == nil
 	})
 }
@@ -202,8 +201,7 @@ func standInForZooKeepersImage(c *container) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	var p *child
 	c.inside(func() { p = startChild(c.t, cmd) })
-	eventually(c.t, "ZooKeeper serves", func() bool {
-		p.checkRunning()
+	p.await("ZooKeeper serves", func() bool {
 		conn, err := c.dial("127.0.0.1:2181")
 		if err != nil {
 			return false

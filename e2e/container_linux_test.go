@@ -3,19 +3,16 @@
 package e2e
 
 import (
-	"bufio"
 	"encoding/binary"
 	"flag"
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -165,9 +162,7 @@ func TestAContainerKeepsToItsLimits(t *testing.T) {
 	dial := func() rawConn {
 		conn, err := c.dial("127.0.0.1:9092")
 		check(t, err)
-		t.Cleanup(func() { _ = conn.Close() })
-		check(t, conn.SetDeadline(time.Now().Add(patience)))
-		return rawConn{conn.(*net.TCPConn), bufio.NewReader(conn)}
+		return newRawConn(t, conn)
 	}
 	var stalled, bombers sync.WaitGroup
 	var liars []rawConn

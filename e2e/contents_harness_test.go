@@ -108,6 +108,7 @@ func wantContents(t *testing.T, got, want contents) {
 	}
 }
 
+// keyed gives records the keys k0, k1 and so on, and a header each.
 func keyed(topic string, partition int32, count int, value string) (records []*kgo.Record) {
 	for i := range count {
 		records = append(records, &kgo.Record{
@@ -125,13 +126,12 @@ func (c *cluster) write(topic string, partition int32, count int, value string, 
 	check(c.t, client.ProduceSync(bounded(c.t), keyed(topic, partition, count, value)...).FirstErr())
 }
 
+// transact writes two records to the topic "transactions".
 func (c *cluster) transact(value string, end kgo.TransactionEndTry) {
 	t := c.t
 	client := connect(t, c.Running()[0], kgo.TransactionalID("ended"))
 	defer client.Close()
-	check(t, client.BeginTransaction())
-	check(t, client.ProduceSync(bounded(t), keyed("transactions", 0, 2, value)...).FirstErr())
-	check(t, client.EndTransaction(bounded(t), end))
+	writeTransaction(t, client, end, keyed("transactions", 0, 2, value)...)
 }
 
 // commitAsMember joins the group that is named for a protocol, and commits after count records.

@@ -26,7 +26,7 @@ func TestLoneBrokerReportsDamageAndIsRepaired(t *testing.T) {
 	flipBit(t, path, 5*batchBytes-2)
 	eventually(t, "the scrub has found it", func() bool { return logged(b, "first_offset=4 last_offset=4 file="+path) })
 	weirFails(t, "CORRUPT_MESSAGE", "consume", "t", "-e", "-b", b.Addr)
-	if got, _ := run(t, command(t, "kcat", "-b", b.Addr, "-C", "-t", "t", "-e", "-o", "5"), nil); string(got) != "5\n6\n7\n8\n9\n" {
+	if got := kcatConsume(t, b, "t", "-o", "5"); string(got) != "5\n6\n7\n8\n9\n" {
 		t.Errorf("after the damage come %q", got)
 	}
 
@@ -48,7 +48,7 @@ func TestLoneBrokerReportsDamageAndIsRepaired(t *testing.T) {
 	if got := weirPrints(t, "consume", "t", "-e", "-b", b.Addr); got != rest {
 		t.Errorf("after the repair there are %q", got)
 	}
-	if got, _ := run(t, command(t, "kcat", "-b", b.Addr, "-C", "-t", "t", "-e", "-X", "check.crcs=true"), nil); string(got) != rest {
+	if got := kcatConsume(t, b, "t"); string(got) != rest {
 		t.Errorf("after the repair kcat reads %q", got)
 	}
 }

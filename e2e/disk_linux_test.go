@@ -69,7 +69,7 @@ func takeTheRest(t *testing.T, dir string) {
 func fillUp(t *testing.T, b *launch.Broker, topic string) (count int) {
 	t.Helper()
 	for ; ; count += 1000 {
-		if _, err := produceOnce(t, b, topic, kgo.AllISRAcks(), patience, thousandRecords(count)); err != nil {
+		if _, err := produceOnce(t, b, topic, kgo.AllISRAcks(), patience, filledBatch(count, 1000)); err != nil {
 			if !errors.Is(err, kerr.KafkaStorageError) || !kerr.IsRetriable(err) {
 				t.Fatalf("a full disk refuses with %v", err)
 			}
@@ -91,11 +91,7 @@ func TestFullDiskServesStartsAndIsFreed(t *testing.T) {
 			_, err := admin.DeleteTopic(bounded(t), topic)
 			check(t, err)
 		},
-		"trimmed": func(topic string) {
-			altered, err := admin.AlterTopicConfigs(bounded(t), []kadm.AlterConfig{{Name: "retention.ms", Value: new("1")}}, topic)
-			check(t, err)
-			check(t, altered[0].Err)
-		},
+		"trimmed": func(topic string) { alterTopic(t, b, topic, "retention.ms", "1") },
 	} {
 		createTopic(t, b, topic, 1, "segment.bytes", "4194304")
 		createTopic(t, b, topic+"-next", 1)
@@ -156,7 +152,7 @@ func TestScrubReadsTheDiskAndLeavesTheCacheAlone(t *testing.T) {
 	b := weirOn(t, dir, set("log.scrub.interval.ms", 100), set("log.journal.max.append.bytes", 0))
 	for i, topic := range []string{"cached", "cold"} {
 		createTopic(t, b, topic, 1)
-		_, err := produceOnce(t, b, topic, kgo.AllISRAcks(), patience, thousandRecords(1000*i))
+		_, err := produceOnce(t, b, topic, kgo.AllISRAcks(), patience, filledBatch(1000*i, 1000))
 		check(t, err)
 		path := segmentFiles(t, b, topic, ".log")[0]
 		if topic == "cold" {
@@ -182,7 +178,7 @@ func TestLeaderWhoseWriteFailsAcknowledgesNothingAndGivesWay(t *testing.T) {
 	victim := c.Brokers[1]
 	c.create("t", []*launch.Broker{victim})
 	c.await("t", launch.InSync)
-	_, err := produceOnce(t, victim, "t", kgo.AllISRAcks(), patience, thousandRecords(0))
+	_, err := produceOnce(t, victim, "t", kgo.AllISRAcks(), patience, filledBatch(0, 1000))
 	check(t, err)
 	check(t, unix.Prlimit(victim.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1_000_000, Max: 1_000_000}, nil))
 	if offset, err := produceOnce(t, victim, "t", kgo.LeaderAck(), patience, oneRecord(nil)); err == nil {

@@ -50,6 +50,13 @@ func flipBit(t *testing.T, path string, position int) {
 	check(t, errors.Join(err, file.Close()))
 }
 
+// replaceFolder moves a copy into a folder's place.
+func replaceFolder(t *testing.T, folder, copied string) {
+	t.Helper()
+	check(t, os.RemoveAll(folder))
+	check(t, os.Rename(copied, folder))
+}
+
 // segmentFiles lists the files of a topic's partition 0 that have the extension, oldest first.
 func segmentFiles(t *testing.T, b *launch.Broker, topic, extension string) []string {
 	t.Helper()

@@ -85,9 +85,7 @@ func writeClusterFixture(t *testing.T, archive string) {
 	check(t, c.Brokers[2].Stop())
 	c.weir("topic", "delete", "--yes", "deleted")
 	m := c.writeRecentData()
-	for _, b := range c.Brokers {
-		check(t, b.Stop())
-	}
+	c.stop(c.Brokers...)
 	m.ZooKeeper = c.znodes()
 	c.mustOnZooKeeper("backup", backupBeside(archive))
 	c.pack(m, archive)
@@ -111,11 +109,7 @@ func (c *cluster) writeSettledData() {
 		r := &kgo.Record{Topic: "plain", Value: numbered(days, 60), Timestamp: time.Now().AddDate(0, 0, -days)}
 		check(t, connect(t, c.Brokers[0], kgo.DisableIdempotentWrite()).ProduceSync(ctx, r).FirstErr())
 	}
-	var before kadm.Offsets
-	before.AddOffset("plain", 0, 1, -1)
-	deleted, err := admin.DeleteRecords(ctx, before)
-	check(t, err)
-	check(t, deleted.Error())
+	trimTopic(t, c.Brokers[0], "plain", 1)
 
 	for _, codec := range []kgo.CompressionCodec{kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()} {
 		c.write("compressed", 0, 2, string(numbered(1, 200)), kgo.ProducerBatchCompression(codec))

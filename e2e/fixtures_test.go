@@ -67,7 +67,7 @@ func (c *cluster) checkManifest(m manifest) {
 	}
 	wantContents(t, c.contents(), m.Contents)
 
-	leader := c.Brokers[c.describe("idempotent")[0].Leader-1]
+	leader := c.leader("idempotent")
 	if offset, err := produceOnce(t, leader, "idempotent", kgo.AllISRAcks(), patience, m.LastBatch); offset != 0 || err != nil {
 		t.Errorf("a retry of the batch at offset 0 got offset %d and error %v", offset, err)
 	}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -40,9 +39,7 @@ func program(name string, first ...string) func(*testing.T, ...string) *exec.Cmd
 }
 
 func javaMember(t *testing.T, args ...string) *exec.Cmd {
-	cmd := java(t, "testdata/Member.java", args...)
-	cmd.Args = slices.Insert(cmd.Args, 1, "-XX:TieredStopAtLevel=1") // it starts sooner
-	return cmd
+	return briefly(java(t, "testdata/Member.java", args...))
 }
 
 func kcatMember(t *testing.T, args ...string) *exec.Cmd {
@@ -134,22 +131,10 @@ func (g *group) write(from, to int) {
 	check(g.t, g.client.ProduceSync(bounded(g.t), records...).FirstErr())
 }
 
-func (g *group) await(what string, members []*child, condition func() bool) {
-	g.t.Helper()
-	pace := time.Tick(50 * time.Millisecond) // or the questions would take the cores from members that are starting
-	eventually(g.t, what, func() bool {
-		<-pace
-		for _, m := range members {
-			m.checkRunning()
-		}
-		return condition()
-	})
-}
-
 // awaitShares waits until the members have the partitions between them, and returns those of each.
 func (g *group) awaitShares(members ...*child) (shares [][]int32) {
 	g.t.Helper()
-	g.await("the members share the partitions evenly", members, func() bool {
+	awaitBeside(g.t, members, "the members share the partitions evenly", func() bool {
 		shares = g.stableShares()
 		return len(shares) == len(members) &&
 			!slices.ContainsFunc(shares, func(share []int32) bool { return len(share) != int(g.partitions)/len(members) })
@@ -186,7 +171,7 @@ func (g *group) stableShares() (shares [][]int32) {
 
 func (g *group) awaitCommits(offset int, members ...*child) {
 	g.t.Helper()
-	g.await(fmt.Sprint("every partition has committed offset ", offset), members, func() bool {
+	awaitBeside(g.t, members, fmt.Sprint("every partition has committed offset ", offset), func() bool {
 		committed, err := kadm.NewClient(g.client).FetchOffsets(bounded(g.t), g.name)
 		check(g.t, err)
 		committed.KeepFunc(func(o kadm.OffsetResponse) bool { return o.At == int64(offset) })

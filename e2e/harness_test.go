@@ -137,11 +137,12 @@ func wantRefusal(t *testing.T, b *launch.Broker, message string) {
 	}
 }
 
-func residentBytes(t *testing.T, b *launch.Broker) int64 {
-	t.Helper()
+func residentBytes(b *launch.Broker) (int64, error) {
 	memory, err := (&process.Process{Pid: int32(b.PID())}).MemoryInfo()
-	check(t, err)
-	return int64(memory.RSS)
+	if err != nil {
+		return 0, err
+	}
+	return int64(memory.RSS), nil
 }
 
 func freeAddr(t *testing.T) string {

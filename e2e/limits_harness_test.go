@@ -4,14 +4,11 @@ package e2e
 
 import (
 	"bufio"
-	"errors"
-	"net"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/shirou/gopsutil/v4/process"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -33,12 +30,10 @@ type siege struct {
 // stay under the cap, and the good client must be served records of the given size.
 func besiege(t *testing.T, capMiB int64, recordBytes int, settings []string, misbehave func(siege)) {
 	const topic = "good"
-	var flags []string
-	for _, setting := range settings {
-		flags = append(flags, "--set", setting)
-	}
 	t.Setenv("GOMAXPROCS", "2") // Some limits are for each core.
-	b := startWeir(t, released, flags...)
+	b := newWeir(t, released)
+	b.Set(settings...)
+	check(t, b.Start(t.Context()))
 	createTopic(t, b, topic, 1)
 	good, ctx := connect(t, b, kgo.ConsumeTopics(topic), kgo.ProducerLinger(0)), bounded(t)
 	var trips []time.Duration
@@ -73,10 +68,8 @@ func besiege(t *testing.T, capMiB int64, recordBytes int, settings []string, mis
 	watchers.Go(func() { repeat(roundTrip) })
 	watchers.Go(func() {
 		repeat(func() error {
-			memory, err := (&process.Process{Pid: int32(b.PID())}).MemoryInfo()
-			if err == nil {
-				peak = max(peak, int64(memory.RSS>>20))
-			}
+			resident, err := residentBytes(b)
+			peak = max(peak, resident>>20)
 			return err
 		})
 	})
@@ -98,12 +91,7 @@ func besiege(t *testing.T, capMiB int64, recordBytes int, settings []string, mis
 
 func (s siege) dial() rawConn {
 	s.t.Helper()
-	conn, err := net.Dial("tcp", s.Addr)
-	check(s.t, err)
-	s.t.Cleanup(func() { _ = conn.Close() })
-	c := rawConn{conn.(*net.TCPConn), bufio.NewReaderSize(conn, 256)}
-	check(s.t, errors.Join(c.SetLinger(0), c.SetDeadline(time.Now().Add(patience)))) // It leaves no socket in TIME_WAIT.
-	return c
+	return dialRaw(s.t, s.Addr)
 }
 
 // atOnce runs work on n connections together.

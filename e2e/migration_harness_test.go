@@ -43,9 +43,7 @@ type side struct {
 
 func startMigration(t *testing.T) *migration {
 	t.Helper()
-	page, err := os.ReadFile("../docs/migration.md")
-	check(t, err)
-	m := &migration{secrets: newSecrets(t), page: string(page), folder: t.TempDir()}
+	m := &migration{secrets: newSecrets(t), page: repositoryFile(t, "docs/migration.md"), folder: t.TempDir()}
 	shared := []string{"offsets.topic.num.partitions=1", "transaction.state.log.num.partitions=1", "group.initial.rebalance.delay.ms=0"}
 
 	jars, err := launch.FindJars(kafkaLibs)
@@ -68,7 +66,7 @@ func startMigration(t *testing.T) *migration {
 	m.weir.Broker, m.weir.admin = weir, kadm.NewClient(connect(t, weir))
 
 	for name, target := range map[string]string{
-		"weir": released(t), "ca.pem": m.client.Authorities, "billing.password": m.file(m.password),
+		"weir": released(t), "ca.pem": m.client.Authorities, "billing.password": writeLines(t, m.password),
 		"kafka.properties": m.javaProperties(usualWay, m.kafka.secured, adminUser), "weir.properties": m.javaProperties(usualWay, m.weir.secured, adminUser),
 		"server.properties": "../internal/config/testdata/kraft-cluster.properties",
 	} {
@@ -126,7 +124,7 @@ func (m *migration) startMirror(file string) *child {
 
 // asUser connects as the application does.
 func (m *migration) asUser(s side, opts ...kgo.Opt) *kgo.Client {
-	return connect(m.t, &launch.Broker{Addr: s.secured, Options: m.franzOptions(usualWay, movedUser)}, opts...)
+	return connect(m.t, m.reach(usualWay, s.secured, movedUser), opts...)
 }
 
 var orderEpoch = time.Now().Add(-time.Hour).Truncate(time.Second)
@@ -149,9 +147,7 @@ func (m *migration) write(s side) {
 		for i := range count * movedPartitions {
 			records = append(records, order(int32(i%movedPartitions), m.written+i/movedPartitions))
 		}
-		check(m.t, client.BeginTransaction())
-		check(m.t, client.ProduceSync(bounded(m.t), records...).FirstErr())
-		check(m.t, client.EndTransaction(bounded(m.t), commit))
+		writeTransaction(m.t, client, commit, records...)
 	}
 	m.written += count
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -36,7 +35,7 @@ func TestTheMigrationPageWorks(t *testing.T) {
 	}
 
 	if sized(false, true) {
-		m.alter(m.weir, "fsync", "interval") // which Kafka would refuse
+		alterTopic(t, m.weir.Broker, movedTopic, "fsync", "interval") // which Kafka would refuse
 		m.shell("weir acl create --allow-principal newcomer --operation read --topic orders --config weir.properties")
 		m.follow("The way back")
 		m.move("back.properties", m.weir, m.kafka, groups)
@@ -85,7 +84,7 @@ func (m *migration) move(file string, from, to side, groups []*movingGroup) {
 	mirror := m.startMirror(file)
 	mirror.await("the mirror has copied the old records", func() bool { return to.holds(t, m.written) })
 	retention := from.setting(t, movedTopic, "retention.ms") + "0"
-	m.alter(from, "retention.ms", retention)
+	alterTopic(t, from.Broker, movedTopic, "retention.ms", retention)
 
 	m.write(from)
 	m.read(from, behind)
@@ -117,12 +116,6 @@ func (m *migration) move(file string, from, to side, groups []*movingGroup) {
 			t.Errorf("after the move, %s read %d records again", g.name, repeated)
 		}
 	}
-}
-
-func (m *migration) alter(s side, name, value string) {
-	altered, err := s.admin.AlterTopicConfigs(bounded(m.t), []kadm.AlterConfig{{Name: name, Value: &value}}, movedTopic)
-	check(m.t, err)
-	check(m.t, altered[0].Err)
 }
 
 func (m *migration) wantSameACLs() {

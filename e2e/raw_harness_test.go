@@ -10,6 +10,8 @@ import (
 	"io"
 	"net"
 	"os"
+	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -18,6 +20,22 @@ import (
 type rawConn struct {
 	*net.TCPConn
 	replies *bufio.Reader
+}
+
+func dialRaw(t *testing.T, addr string) rawConn {
+	t.Helper()
+	conn, err := net.Dial("tcp", addr)
+	check(t, err)
+	return newRawConn(t, conn)
+}
+
+// newRawConn closes the connection when the test ends.
+func newRawConn(t *testing.T, conn net.Conn) rawConn {
+	t.Helper()
+	t.Cleanup(func() { _ = conn.Close() })
+	c := rawConn{conn.(*net.TCPConn), bufio.NewReaderSize(conn, 256)}
+	check(t, errors.Join(c.SetLinger(0), c.SetDeadline(time.Now().Add(patience)))) // It leaves no socket in TIME_WAIT.
+	return c
 }
 
 func frameOf(req kmsg.Request) []byte { return new(kmsg.RequestFormatter).AppendRequest(nil, req, 1) }

@@ -44,8 +44,7 @@ func tryBroker(t *testing.T, dir, version string, earlier int, argv ...string) {
 	server := command(t, argv[0], argv[1:]...)
 	server.Dir, server.Env = dir, env
 	p := startChild(t, server)
-	eventually(t, "the broker is healthy", func() bool {
-		p.checkRunning()
+	p.await("the broker is healthy", func() bool {
 		_, err := weir("", "cluster", "health")
 		return err == nil
 	})

@@ -32,7 +32,7 @@ func TestEveryClientConnectsInEveryWay(t *testing.T) {
 	for _, w := range ways {
 		topic, addr := appPrefix+w.String(), addrs[w.protocol]
 		createTopic(t, b, topic, 1)
-		franz := connect(t, &launch.Broker{Addr: addr, Options: s.franzOptions(w, appUser)})
+		franz := connect(t, s.reach(w, addr, appUser))
 		check(t, franz.ProduceSync(bounded(t), &kgo.Record{Topic: topic, Value: []byte("franz-go")}).FirstErr())
 		run(t, command(t, "kcat", "-F", s.kcatProperties(w, addr, appUser), "-P", "-t", topic), []byte("kcat\n"))
 		javaArgs = append(javaArgs, topic, s.javaProperties(w, addr, appUser))
@@ -43,7 +43,7 @@ func TestEveryClientConnectsInEveryWay(t *testing.T) {
 	}
 	for _, w := range ways {
 		topic, addr := appPrefix+w.String(), addrs[w.protocol]
-		properties, at := s.kcatProperties(w, addr, appUser), &launch.Broker{Addr: addr, Options: s.franzOptions(w, appUser)}
+		properties, at := s.kcatProperties(w, addr, appUser), s.reach(w, addr, appUser)
 		runPrinting(t, command(t, "kcat", "-F", properties, "-C", "-t", topic, "-e", "-X", "fetch.wait.max.ms=10"), all)
 		runPrinting(t, command(t, released(t), "consume", topic, "-e", "--config", properties), all)
 		var read string
@@ -81,9 +81,8 @@ func TestKafkasToolsManageUsersACLsAndQuotas(t *testing.T) {
 	check(t, b.Start(t.Context()))
 	createTopic(t, b, topic, 1)
 	tool := func(name string, args ...string) *exec.Cmd {
-		cmd := java(t, "org.apache.kafka.tools."+name, append(args, "--bootstrap-server", b.Addr, "--command-config", s.javaProperties(usualWay, b.Addr, adminUser))...)
-		cmd.Env = append(launch.Environ(), "JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1") // it is over before more would pay
-		return cmd
+		args = append(args, "--bootstrap-server", b.Addr, "--command-config", s.javaProperties(usualWay, b.Addr, adminUser))
+		return briefly(java(t, "org.apache.kafka.tools."+name, args...))
 	}
 	configs := func(args ...string) *exec.Cmd {
 		return tool("ConfigCommand", append(args, "--entity-type", "users", "--entity-name", appUser)...)
@@ -91,7 +90,7 @@ func TestKafkasToolsManageUsersACLsAndQuotas(t *testing.T) {
 	acls := func(verb ...string) *exec.Cmd {
 		return tool("AclCommand", append(verb, "--allow-principal", "User:"+appUser, "--producer", "--consumer", "--topic", topic, "--group", "g")...)
 	}
-	run(t, configs("--alter", "--add-config-file", s.file("SCRAM-SHA-512=password="+s.password)), nil)
+	run(t, configs("--alter", "--add-config-file", writeLines(t, "SCRAM-SHA-512=password="+s.password)), nil)
 	run(t, acls("--add"), nil)
 	run(t, configs("--alter", "--add-config", "producer_byte_rate=409600,consumer_byte_rate=409600"), nil)
 	runPrinting(t, configs("--describe"), "SCRAM-SHA-512=iterations=4096", "producer_byte_rate=409600", "consumer_byte_rate=409600")
@@ -100,8 +99,8 @@ func TestKafkasToolsManageUsersACLsAndQuotas(t *testing.T) {
 	// A client gets a second's worth at once, and the requests that it has in flight at the end are not waited for.
 	const least = time.Second * (records<<10 - rate - 6*batchBytes) / rate
 	var throttled throttles
-	app := &launch.Broker{Addr: b.Addr, Options: append(s.franzOptions(usualWay, appUser),
-		kgo.WithHooks(&throttled), kgo.ProducerBatchMaxBytes(batchBytes), kgo.FetchMaxBytes(batchBytes))}
+	app := s.reach(usualWay, b.Addr, appUser)
+	app.Options = append(app.Options, kgo.WithHooks(&throttled), kgo.ProducerBatchMaxBytes(batchBytes), kgo.FetchMaxBytes(batchBytes))
 	wantHeld := func(verb string, move func()) {
 		start := time.Now()
 		move()

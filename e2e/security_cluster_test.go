@@ -63,25 +63,21 @@ func TestSecuredClusterSurvivesTheLossOfEachBroker(t *testing.T) {
 func transactAcrossBrokers(t *testing.T, c *cluster, s *secrets) {
 	const topic = appPrefix + "spread"
 	c.create(topic, c.Brokers)
-	app := &launch.Broker{Addr: c.Brokers[0].Addr, Options: s.franzOptions(usualWay, appUser)}
+	app := s.reach(usualWay, c.Brokers[0].Addr, appUser)
 	producer := connect(t, app, kgo.TransactionalID(appPrefix+"id"))
 	for _, end := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit} {
-		check(t, producer.BeginTransaction())
+		var records []*kgo.Record
 		for partition := range int32(len(c.Brokers)) {
-			check(t, producer.ProduceSync(bounded(t), &kgo.Record{Topic: topic, Partition: partition}).FirstErr())
+			records = append(records, &kgo.Record{Topic: topic, Partition: partition})
 		}
-		check(t, producer.EndTransaction(bounded(t), end))
+		writeTransaction(t, producer, end, records...)
 	}
 	consumer := connect(t, app, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
-	for ctx, left := bounded(t), len(c.Brokers); left > 0; {
-		fetches := consumer.PollFetches(ctx)
-		check(t, fetches.Err())
-		for r := range fetches.RecordsAll() {
-			if left--; r.Offset != 2 { // after the aborted record and its marker
-				t.Fatalf("read offset %d of partition %d", r.Offset, r.Partition)
-			}
+	consume(t, consumer, len(c.Brokers), func(r *kgo.Record) {
+		if r.Offset != 2 { // after the aborted record and its marker
+			t.Fatalf("read offset %d of partition %d", r.Offset, r.Partition)
 		}
-	}
+	})
 }
 
 // The rounds are those of docs/security.md.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -31,7 +30,6 @@ const (
 // secrets are a test's certificates and passwords. Its methods end the test on any error.
 type secrets struct {
 	t                    *testing.T
-	dir                  string
 	server, client       certs.Files
 	password, digestWord string // of every user, and of ZooKeeper's digest
 	adminWay             way    // set by listen
@@ -39,8 +37,8 @@ type secrets struct {
 
 func newSecrets(t *testing.T) *secrets {
 	t.Helper()
-	s := &secrets{t: t, dir: t.TempDir(), password: rand.Text(), digestWord: rand.Text()}
-	authority, err := testca.New(s.dir)
+	s := &secrets{t: t, password: rand.Text(), digestWord: rand.Text()}
+	authority, err := testca.New(t.TempDir())
 	check(t, err)
 	s.server, err = authority.Issue("server")
 	check(t, err)
@@ -49,23 +47,15 @@ func newSecrets(t *testing.T) *secrets {
 	return s
 }
 
-// file returns the path of a new file.
-func (s *secrets) file(lines ...string) string {
-	s.t.Helper()
-	path := filepath.Join(s.dir, rand.Text())
-	check(s.t, os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
-	return path
-}
-
 func (s *secrets) brokerFlags() []string {
 	return []string{
-		"--tls-cert", s.server.Certificate, "--tls-ca", s.server.Authorities, set("superuser.file", s.file(adminUser+":"+s.password)),
+		"--tls-cert", s.server.Certificate, "--tls-ca", s.server.Authorities, set("superuser.file", writeLines(s.t, adminUser+":"+s.password)),
 		set("connection.login.timeout.ms", patience.Milliseconds()), // a JVM's first handshake is slow on a busy machine
 	}
 }
 
 func (s *secrets) digestFlag() string {
-	return set("zookeeper.digest.file", s.file("weir:"+s.digestWord))
+	return set("zookeeper.digest.file", writeLines(s.t, "weir:"+s.digestWord))
 }
 
 // A way is one way for a client to connect.
@@ -101,6 +91,12 @@ func (s *secrets) franzOptions(w way, user string) (opts []kgo.Opt) {
 	return opts
 }
 
+// reach stands for a broker as one user gets to it, for the helpers that connect to one.
+func (s *secrets) reach(w way, addr, user string) *launch.Broker {
+	s.t.Helper()
+	return &launch.Broker{Addr: addr, Options: s.franzOptions(w, user)}
+}
+
 // javaProperties returns the path of a file for the Java client.
 func (s *secrets) javaProperties(w way, addr, user string) string {
 	lines := []string{"bootstrap.servers=" + addr, "security.protocol=" + w.protocol}
@@ -110,11 +106,11 @@ func (s *secrets) javaProperties(w way, addr, user string) string {
 	module := "scram.ScramLoginModule"
 	switch w.mechanism {
 	case "":
-		return s.file(append(lines, "ssl.keystore.type=PEM", "ssl.keystore.location="+s.client.Certificate)...)
+		return writeLines(s.t, append(lines, "ssl.keystore.type=PEM", "ssl.keystore.location="+s.client.Certificate)...)
 	case "PLAIN":
 		module = "plain.PlainLoginModule"
 	}
-	return s.file(append(lines, "sasl.mechanism="+w.mechanism,
+	return writeLines(s.t, append(lines, "sasl.mechanism="+w.mechanism,
 		fmt.Sprintf("sasl.jaas.config=org.apache.kafka.common.security.%s required username=%q password=%q;", module, user, s.password))...)
 }
 
@@ -124,9 +120,9 @@ func (s *secrets) kcatProperties(w way, addr, user string) string {
 		lines = append(lines, "ssl.ca.location="+s.client.Authorities)
 	}
 	if w.mechanism == "" {
-		return s.file(append(lines, "ssl.certificate.location="+s.client.Certificate, "ssl.key.location="+s.client.Certificate)...)
+		return writeLines(s.t, append(lines, "ssl.certificate.location="+s.client.Certificate, "ssl.key.location="+s.client.Certificate)...)
 	}
-	return s.file(append(lines, "sasl.mechanism="+w.mechanism, "sasl.username="+user, "sasl.password="+s.password)...)
+	return writeLines(s.t, append(lines, "sasl.mechanism="+w.mechanism, "sasl.username="+user, "sasl.password="+s.password)...)
 }
 
 // asAdmin prepares a client command for a broker that has been through listen.
@@ -137,7 +133,7 @@ func (s *secrets) asAdmin(b *launch.Broker, args ...string) *exec.Cmd {
 // admit makes a user, and lets it and the client's certificate use whatever starts with appPrefix.
 func (s *secrets) admit(b *launch.Broker, user string) {
 	s.t.Helper()
-	run(s.t, s.asAdmin(b, "user", "create", user, "--new-password-file", s.file(s.password)), nil)
+	run(s.t, s.asAdmin(b, "user", "create", user, "--new-password-file", writeLines(s.t, s.password)), nil)
 	run(s.t, s.asAdmin(b, "acl", "create", "--allow-principal", user, "--allow-principal", appSubject, "--operation", "read,write",
 		"--resource-pattern-type", "prefixed", "--topic", appPrefix, "--group", appPrefix, "--transactional-id", appPrefix), nil)
 }

@@ -3,14 +3,11 @@
 package e2e
 
 import (
-	"context"
 	"regexp"
 	"strconv"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 )
 
@@ -31,19 +28,9 @@ func TestShareFetchLeavesBySendfile(t *testing.T) {
 	b := newWeir(t, released)
 	stop := startTraced(t, b, "--trace=sendfile")
 	fillTopic(t, b, topic, bulkRecords)
-	_, err := connect(t, b).Request(t.Context(), &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group,
-		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "share.auto.offset.reset", Value: new("earliest")}},
-	}}})
-	check(t, err)
+	alterGroup(t, b, group, "share.auto.offset.reset", "earliest")
 	worker := connect(t, b, kgo.ShareGroup(group), kgo.ConsumeTopics(topic))
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	for got := 0; got < bulkRecords; {
-		fetches := worker.PollFetches(ctx)
-		check(t, fetches.Err())
-		got += fetches.NumRecords()
-	}
+	consume(t, worker, bulkRecords, func(*kgo.Record) {})
 	worker.Close()
 	wantSendfile(t, stop(), bulkRecords<<10)
 }
@@ -66,8 +53,7 @@ func TestPlaintextKeepsSendfileUnderACLs(t *testing.T) {
 func TestClusterFeedsFollowersBySendfile(t *testing.T) {
 	t.Parallel()
 	const topic = "large"
-	c := newCluster(t, zooKeeperAddr(t))
-	c.Binary = released(t)
+	c := newClusterOf(t, released, zooKeeperAddr(t))
 	leader := c.add()
 	stop := startTraced(t, leader, "--trace=sendfile")
 	c.start(c.add(), c.add())

@@ -9,9 +9,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 func TestJavaShareConsumer(t *testing.T) {
@@ -29,19 +27,10 @@ func TestJavaShareConsumer(t *testing.T) {
 	}
 	groups := []string{"implicit", "explicit"}
 	for _, group := range groups {
-		resp, err := b.Request(ctx, &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
-			ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group,
-			Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{
-				{Name: "share.auto.offset.reset", Value: new("earliest")}, {Name: "share.isolation.level", Value: new("read_committed")},
-			},
-		}}})
-		check(t, err)
-		check(t, kerr.ErrorForCode(resp.(*kmsg.IncrementalAlterConfigsResponse).Resources[0].ErrorCode))
+		alterGroup(t, b, group, "share.auto.offset.reset", "earliest", "share.isolation.level", "read_committed")
 	}
 
-	cmd := java(t, "testdata/Worker.java", b.Addr, topic)
-	cmd.Args = slices.Insert(cmd.Args, 1, "-XX:TieredStopAtLevel=1")
-	printed, _ := run(t, cmd, nil)
+	printed, _ := run(t, briefly(java(t, "testdata/Worker.java", b.Addr, topic)), nil)
 	want := []string{
 		"explicit accept 1", "explicit end 1", "explicit reject 1", "explicit release 1", "explicit release 2", "explicit renew 1", "explicit renew 1",
 		"implicit accept 1", "implicit end 1", "implicit reject 1", "implicit release 1", "implicit renew 1",

@@ -5,8 +5,6 @@ package e2e
 import (
 	"encoding/binary"
 	"errors"
-	"io"
-	"net"
 	"os"
 	"testing"
 	"time"
@@ -25,14 +23,17 @@ func TestReaderThatStopsReadingCostsBoundedMemoryAndBlocksNobody(t *testing.T) {
 	// With a single event loop, every other client shares it with the stalled ones.
 	b := startWeir(t, released, "--set", "num.network.threads=1")
 	fillTopic(t, b, topic, records, kgo.ProducerBatchMaxBytes(4<<10))
-	before := residentBytes(t, b)
+	before, err := residentBytes(b)
+	check(t, err)
 
 	// Small answers are copied into memory and large ones are ranges of a file: both must be bounded.
-	var stalled []net.Conn
+	var stalled []rawConn
 	for _, fetchBytes := range []int32{8 << 10, 8 << 10, 8 << 20, 8 << 20} {
 		stalled = append(stalled, stall(t, b, topic, fetchBytes))
 	}
-	if growth := residentBytes(t, b) - before; growth > maxGrowth {
+	after, err := residentBytes(b)
+	check(t, err)
+	if growth := after - before; growth > maxGrowth {
 		t.Errorf("%d stalled readers cost %d MiB, want at most %d", len(stalled), growth>>20, maxGrowth>>20)
 	}
 
@@ -49,24 +50,17 @@ func TestReaderThatStopsReadingCostsBoundedMemoryAndBlocksNobody(t *testing.T) {
 }
 
 // stall asks for the topic's start again and again, reading nothing, until the broker takes no more requests.
-func stall(t *testing.T, b *launch.Broker, topic string, fetchBytes int32) net.Conn {
+func stall(t *testing.T, b *launch.Broker, topic string, fetchBytes int32) rawConn {
 	t.Helper()
-	conn, err := net.Dial("tcp", b.Addr)
-	check(t, err)
-	t.Cleanup(func() { _ = conn.Close() })
-
-	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.PartitionMaxBytes = fetchBytes
-	req := kmsg.NewFetchRequest()
-	req.Version, req.ReplicaID, req.SessionEpoch, req.MaxBytes = stalledFetchVersion, -1, -1, fetchBytes
-	req.Topics = []kmsg.FetchRequestTopic{{Topic: topic, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+	conn, req := dialRaw(t, b.Addr), rawFetch(topic)
+	req.Version, req.MaxBytes, req.Topics[0].Partitions[0].PartitionMaxBytes = stalledFetchVersion, fetchBytes, fetchBytes
 
 	const farBeyondSocketBuffers = 128 << 20
 	formatter := kmsg.NewRequestFormatter()
 	for id, sent := int32(0), 0; sent < farBeyondSocketBuffers; {
 		var requests []byte
 		for range 1000 {
-			requests = append(requests, formatter.AppendRequest(nil, &req, id)...)
+			requests = append(requests, formatter.AppendRequest(nil, req, id)...)
 			id++
 		}
 		check(t, conn.SetWriteDeadline(time.Now().Add(time.Second)))
@@ -78,21 +72,18 @@ func stall(t *testing.T, b *launch.Broker, topic string, fetchBytes int32) net.C
 		sent += n
 	}
 	t.Fatalf("the broker took %d MiB of requests from a client that reads no answers", farBeyondSocketBuffers>>20)
-	return nil
+	return conn
 }
 
-func checkFetchAnswer(t *testing.T, conn net.Conn, id int32) {
+func checkFetchAnswer(t *testing.T, conn rawConn, id int32) {
 	t.Helper()
-	var head struct{ Size, ID int32 }
-	check(t, binary.Read(conn, binary.BigEndian, &head))
-	if head.ID != id {
-		t.Fatalf("got the answer to request %d, want %d", head.ID, id)
-	}
-	body := make([]byte, head.Size-4)
-	_, err := io.ReadFull(conn, body)
+	frame, err := conn.reply()
 	check(t, err)
+	if got := int32(binary.BigEndian.Uint32(frame)); got != id {
+		t.Fatalf("got the answer to request %d, want %d", got, id)
+	}
 	resp := kmsg.FetchResponse{Version: stalledFetchVersion}
-	check(t, resp.ReadFrom(body))
+	check(t, resp.ReadFrom(frame[4:]))
 	batch, _, err := record.Split(resp.Topics[0].Partitions[0].RecordBatches)
 	check(t, err)
 	check(t, batch.CheckCRC())

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -42,6 +43,34 @@ func createTopic(t *testing.T, b *launch.Broker, name string, partitions int32, 
 	check(t, err)
 }
 
+func alterTopic(t *testing.T, b *launch.Broker, topic, setting, value string) {
+	t.Helper()
+	altered, err := kadm.NewClient(connect(t, b)).AlterTopicConfigs(bounded(t), []kadm.AlterConfig{{Name: setting, Value: &value}}, topic)
+	check(t, err)
+	check(t, altered[0].Err)
+}
+
+// alterGroup takes settings as keys and values in turn.
+func alterGroup(t *testing.T, b *launch.Broker, group string, settings ...string) {
+	t.Helper()
+	resource := kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group}
+	for pair := range slices.Chunk(settings, 2) {
+		resource.Configs = append(resource.Configs, kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: pair[0], Value: &pair[1]})
+	}
+	resp, err := b.Request(bounded(t), &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{resource}})
+	check(t, err)
+	check(t, kerr.ErrorForCode(resp.(*kmsg.IncrementalAlterConfigsResponse).Resources[0].ErrorCode))
+}
+
+// trimTopic deletes the records of partition 0 that come before an offset.
+func trimTopic(t *testing.T, b *launch.Broker, topic string, before int64) {
+	t.Helper()
+	var offsets kadm.Offsets
+	offsets.AddOffset(topic, 0, before, -1)
+	deleted, err := kadm.NewClient(connect(t, b)).DeleteRecords(bounded(t), offsets)
+	check(t, errors.Join(err, deleted.Error()))
+}
+
 // countRecords is the sum of a topic's end offsets.
 func countRecords(t *testing.T, b *launch.Broker, topic string) (n int) {
 	t.Helper()
@@ -57,12 +86,25 @@ func readTopic(t *testing.T, b *launch.Broker, topic string, each func(*kgo.Reco
 	t.Helper()
 	client := connect(t, b, kgo.ConsumeTopics(topic))
 	defer client.Close()
-	for ctx, left := bounded(t), countRecords(t, b, topic); left > 0; {
+	consume(t, client, countRecords(t, b, topic), each)
+}
+
+// consume polls until a client has had at least so many records.
+func consume(t *testing.T, client *kgo.Client, count int, each func(*kgo.Record)) {
+	t.Helper()
+	for ctx := bounded(t); count > 0; {
 		fetches := client.PollFetches(ctx)
 		check(t, fetches.Err())
 		fetches.EachRecord(each)
-		left -= fetches.NumRecords()
+		count -= fetches.NumRecords()
 	}
+}
+
+func writeTransaction(t *testing.T, client *kgo.Client, end kgo.TransactionEndTry, records ...*kgo.Record) {
+	t.Helper()
+	check(t, client.BeginTransaction())
+	check(t, client.ProduceSync(bounded(t), records...).FirstErr())
+	check(t, client.EndTransaction(bounded(t), end))
 }
 
 // fillTopic makes a topic of one partition with the given number of 1 KiB records.
@@ -72,6 +114,7 @@ func fillTopic(t *testing.T, b *launch.Broker, topic string, count int, opts ...
 	writeFilling(t, b, topic, count, opts...)
 }
 
+// writeFilling is fillTopic for a topic that exists.
 func writeFilling(t *testing.T, b *launch.Broker, topic string, count int, opts ...kgo.Opt) {
 	t.Helper()
 	records := make([]*kgo.Record, count)
@@ -106,9 +149,10 @@ func oneRecord(producer *record.Producer) record.Batch {
 	return record.Build(record.BuildOptions{Producer: producer}, record.Record{Timestamp: time.Now().UnixMilli(), Value: []byte("v")})
 }
 
-func thousandRecords(first int) record.Batch {
+// filledBatch has some of the records that checkFilled reads.
+func filledBatch(first, count int) record.Batch {
 	var records []record.Record
-	for i := range 1000 {
+	for i := range count {
 		records = append(records, record.Record{Timestamp: time.Now().UnixMilli(), Value: numbered(first+i, 1<<10)})
 	}
 	return record.Build(record.BuildOptions{}, records...)

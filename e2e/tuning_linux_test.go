@@ -14,7 +14,10 @@ import (
 	"github.com/weir-mq/weir/bench/launch"
 )
 
-const tunedTopic = "tuned"
+const (
+	tunedTopic = "tuned"
+	noChange   = "--fsync=always" // which is the default
+)
 
 // Each case runs a load on two brokers, and only the second has the flag. What a setting does in detail
 // is tested in its package.
@@ -40,7 +43,7 @@ func TestTuningFlagsChangeTheSystemCalls(t *testing.T) {
 		{"--journal-max-append-bytes=0", writeSingly, `fdatasync\(.*\.log>`, singleWrites, false, true},
 	} {
 		t.Run(c.flag, func(t *testing.T) {
-			for flag, want := range map[string]bool{"--fsync=always": c.without, c.flag: c.with} {
+			for flag, want := range map[string]bool{noChange: c.without, c.flag: c.with} {
 				b := newWeir(t, released, flag, "--set=log.checkpoint.bytes=2097152")
 				name, _, _ := strings.Cut(c.call, `\(`)
 				stop := startTraced(t, b, "--seccomp-bpf", "--trace="+name)
@@ -56,7 +59,7 @@ func TestTuningFlagsChangeTheSystemCalls(t *testing.T) {
 
 func TestServeKeepsAProcessorSpare(t *testing.T) {
 	t.Parallel()
-	for flag, want := range map[string]string{"--fsync=always": "gomaxprocs=4 ", "--loops=9": "gomaxprocs=10 "} {
+	for flag, want := range map[string]string{noChange: "gomaxprocs=4 ", "--loops=9": "gomaxprocs=10 "} {
 		b := newWeir(t, released, flag)
 		b.Argv = append([]string{"env", "GOMAXPROCS=3", "GODEBUG=schedtrace=100"}, b.Argv...)
 		check(t, b.Start(bounded(t)))

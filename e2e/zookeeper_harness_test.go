@@ -35,6 +35,15 @@ func stopSharedZooKeeper() {
 	}
 }
 
+// ownZooKeeper is one that the test may stop or destroy.
+func ownZooKeeper(t *testing.T) *zktest.Server {
+	t.Helper()
+	zooKeeper, err := zktest.Start(t.TempDir())
+	check(t, err)
+	t.Cleanup(func() { check(t, zooKeeper.Kill()) })
+	return zooKeeper
+}
+
 // onZooKeeper runs a weir cluster command on the cluster's metadata.
 func (c *cluster) onZooKeeper(args ...string) (string, error) {
 	output, err := command(c.t, c.Binary, slices.Concat([]string{"cluster"}, args, []string{"--zookeeper", c.ZooKeeper})...).CombinedOutput()
