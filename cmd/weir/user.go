@@ -90,6 +90,7 @@ func userListCommand(flags *clientFlags) *cobra.Command {
 					for _, c := range u.CredInfos {
 						e.Mechanisms = append(e.Mechanisms, c.Mechanism.String())
 					}
+					slices.Sort(e.Mechanisms) // Kafka's come in any order
 					entries, rows = append(entries, e), append(rows, []string{e.User, strings.Join(e.Mechanisms, ",")})
 				}
 				return printResult(cmd.OutOrStdout(), flags.json, entries, rows)
