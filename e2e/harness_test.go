@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,9 +24,9 @@ var (
 	binDir string
 
 	// raced stops at the first data race. Most tests use it.
-	raced = compiled("weir-race", "1", "-race")
+	raced = compiled("weir-race", "-race")
 	// released is what users run, for tests of memory and of bulk.
-	released = compiled("weir", "0")
+	released = compiled("weir")
 )
 
 func TestMain(m *testing.M) {
@@ -47,17 +46,11 @@ func TestMain(m *testing.M) {
 type build func(*testing.T) string
 
 // compiled builds on first use.
-func compiled(name, cgo string, flags ...string) build {
-	compile := sync.OnceValues(func() ([]byte, error) {
-		cmd := exec.Command("go", append(append([]string{"build"}, flags...), "-o", filepath.Join(binDir, name), "../cmd/weir")...)
-		cmd.Env = append(os.Environ(), "CGO_ENABLED="+cgo)
-		return cmd.CombinedOutput()
-	})
+func compiled(name string, flags ...string) build {
+	compile := sync.OnceValue(func() error { return launch.Build(filepath.Join(binDir, name), flags...) })
 	return func(t *testing.T) string {
 		t.Helper()
-		if output, err := compile(); err != nil {
-			t.Fatalf("build %s: %v\n%s", name, err, output)
-		}
+		check(t, compile())
 		return filepath.Join(binDir, name)
 	}
 }
