@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -11,7 +10,7 @@ import (
 )
 
 // Idempotent is Produce with a producer id for each connection, which writes to one partition and
-// has one batch in flight. Batches are encoded as they go, since each has its own sequence.
+// has one batch in flight. Each batch gets its sequence and CRC as it goes.
 func Idempotent(ctx context.Context, load Load) (Result, error) {
 	load.Connections = max(load.Connections, load.Partitions)
 	return withTopic(ctx, load, func(ctx context.Context, t *topic) (Result, error) {
@@ -19,7 +18,7 @@ func Idempotent(ctx context.Context, load Load) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
-		return result, t.checkStored(ctx, result.Records)
+		return result, t.checkStored(ctx, result.UntimedRecords+result.Records)
 	})
 }
 
@@ -36,7 +35,12 @@ func (t *topic) sequence(ctx context.Context, newID func(context.Context) (recor
 		}
 		callers = append(callers, s)
 	}
-	return t.measure(func(m *meter) error { return callInTurn(m, callers) })
+	if err := inParallel(callers, (*sequencer).prime); err != nil {
+		return Result{}, err
+	}
+	result, err := t.measure(func(m *meter) error { return callInTurn(m, callers) })
+	result.UntimedRecords = int64(len(callers)) * t.payload.count()
+	return result, err
 }
 
 func (t *topic) newProducerID(ctx context.Context) (id record.Producer, err error) {
@@ -57,13 +61,9 @@ type sequencer struct {
 }
 
 func (s *sequencer) ask() error {
-	batch := record.Build(record.BuildOptions{Codec: s.payload.batch.Codec(), Producer: &s.id}, s.payload.records...)
-	if len(batch) != len(s.payload.batch) {
-		return fmt.Errorf("a batch of %d bytes does not fit a request made for %d", len(batch), len(s.payload.batch))
-	}
-	s.id.Sequence += int32(s.payload.count())
 	r := s.requests[0]
-	copy(r[len(r)-len(batch):], batch) // a request ends with its batch
+	record.Batch(r[len(r)-len(s.payload.batch):]).SetProducer(s.id) // a request ends with its batch
+	s.id.Sequence += int32(s.payload.count())
 	s.queue(r)
 	return s.flush()
 }
@@ -71,4 +71,12 @@ func (s *sequencer) ask() error {
 func (s *sequencer) hear() error {
 	_, err := s.awaitAck()
 	return err
+}
+
+// prime sends one batch, for the reason given at topic.primed.
+func (s *sequencer) prime() error {
+	if err := s.ask(); err != nil {
+		return err
+	}
+	return s.hear()
 }

@@ -51,12 +51,17 @@ func Build(opts BuildOptions, records ...Record) Batch {
 	b.putInt32(lastOffsetDeltaAt, int32(len(records)-1))
 	b.putInt64(firstTimestampAt, first)
 	b.putInt64(maxTimestampAt, latest)
-	b.putInt64(producerIDAt, producer.ID)
-	b.putInt16(producerEpochAt, producer.Epoch)
-	b.putInt32(baseSequenceAt, producer.Sequence)
 	b.putInt32(countAt, int32(len(records)))
-	b.Seal()
+	b.SetProducer(producer)
 	return b
+}
+
+// SetProducer makes the batch p's, and its length and CRC true.
+func (b Batch) SetProducer(p Producer) {
+	b.putInt64(producerIDAt, p.ID)
+	b.putInt16(producerEpochAt, p.Epoch)
+	b.putInt32(baseSequenceAt, p.Sequence)
+	b.Seal()
 }
 
 // assemble returns a new, unsealed batch of like's header and the plain records under codec.
