@@ -198,7 +198,7 @@ func (r *runner) runRow(ctx context.Context, row row) (outcome Outcome, err erro
 	}
 
 	outcome.Samples = make(map[product][]sample)
-	for n := range min(cmp.Or(row.rounds, r.Rounds), r.Rounds) {
+	for n := range row.rounds(r.Rounds) {
 		for _, p := range row.products() {
 			var result sample
 			if i := slices.IndexFunc(sides, func(s *side) bool { return s.product == p }); i >= 0 {

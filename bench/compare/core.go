@@ -67,7 +67,7 @@ var coreRows = []row{
 	{
 		name: "latency", title: "p99 from send to a waiting consumer, 2,000 records/s",
 		durability: neitherSyncs, drive: generator(bench.Latency), floor: latencyFloor, load: paced(2000, 1, shape(1, 1, 100, 0)),
-		metric: p99, goal: goal{ratio: 3},
+		metric: p99, goal: goal{ratio: 3}, unsteady: true,
 	},
 	{
 		name: "synced", title: "1 KiB batches of 100 B records, 16 partitions and connections",

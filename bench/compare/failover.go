@@ -45,7 +45,7 @@ func (f failover) row(name, title string, limit float64) row {
 		metric: figureOf("stall", "s"), goal: goal{limit: limit, everyRound: true},
 	}
 	if f.once {
-		r.rounds = 1
+		r.once = true
 	}
 	return r
 }

@@ -50,8 +50,19 @@ type row struct {
 	fresh         bool
 	kafkaSettings []string // key=value, for fresh brokers
 
-	warmUp warmUp
-	rounds int // 0 is Options.Rounds
+	warmUp   warmUp
+	once     bool // one round, whatever Options.Rounds says
+	unsteady bool // three times the rounds, since the machine's own noise can decide one
+}
+
+func (r row) rounds(usual int) int {
+	switch {
+	case r.once:
+		return 1
+	case r.unsteady:
+		return 3 * usual
+	}
+	return usual
 }
 
 // A driver runs one round. The load comes with the side's brokers and durability and the round's

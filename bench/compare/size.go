@@ -24,7 +24,7 @@ var sizeRows = []row{
 		},
 	},
 	{
-		name: "spread", title: "5,000 partitions of one topic: create", durability: defaults, fresh: true, rounds: 1, drive: sizeDriver(spread),
+		name: "spread", title: "5,000 partitions of one topic: create", durability: defaults, fresh: true, once: true, drive: sizeDriver(spread),
 		metric: figureOf("create", "s"), goal: goal{limit: 1},
 		more: []reading{
 			{"First write to each", figureOf("write", "s"), goal{}},
@@ -34,7 +34,7 @@ var sizeRows = []row{
 		},
 	},
 	{
-		name: "topics", title: "5,000 topics: create in one request", durability: defaults, fresh: true, rounds: 1, drive: sizeDriver(manyTopics),
+		name: "topics", title: "5,000 topics: create in one request", durability: defaults, fresh: true, once: true, drive: sizeDriver(manyTopics),
 		metric: figureOf("create", "s"), goal: goal{limit: 1},
 		more: []reading{
 			{"Metadata of all", rateOf("all", "answers/s"), goal{ratio: 2}},
@@ -42,11 +42,11 @@ var sizeRows = []row{
 		},
 	},
 	{
-		name: "topics-singly", title: "5,000 topics: create one by one", durability: defaults, fresh: true, weirOnly: true, rounds: 1,
+		name: "topics-singly", title: "5,000 topics: create one by one", durability: defaults, fresh: true, weirOnly: true, once: true,
 		drive: sizeDriver(singleTopics), metric: figureOf("create", "s"),
 	},
 	{
-		name: "huge", title: "100,000 written partitions: most memory", durability: defaults, fresh: true, weirOnly: true, rounds: 1, drive: sizeDriver(huge),
+		name: "huge", title: "100,000 written partitions: most memory", durability: defaults, fresh: true, weirOnly: true, once: true, drive: sizeDriver(huge),
 		metric: memory, goal: goal{limit: 1000},
 		more: []reading{
 			{"Create", figureOf("create", "s"), goal{}},

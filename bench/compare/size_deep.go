@@ -18,7 +18,7 @@ const (
 
 var deepRow = row{
 	name: "deep", title: "A partition of 10 GiB against one of 1 GiB, cold cache: append", durability: defaults,
-	fresh: true, weirOnly: true, rounds: 1, drive: compareDepths,
+	fresh: true, weirOnly: true, once: true, drive: compareDepths,
 	metric: slowdownOf("append"), goal: littleSlower,
 	more: []reading{
 		{"Fetch at a random offset", slowdownOf("offset"), littleSlower},

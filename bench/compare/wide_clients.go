@@ -21,13 +21,13 @@ var clientRows = []row{
 	{
 		name: "sustained", title: "A minute of `weir bench produce` while segments roll, 16 KiB batches",
 		durability: defaults, drive: sustained(produce, 3), floor: sustained(syncFloor, 1), load: rolling(shape(4, 4, 100, 16*kib)),
-		rounds: 1, warmUp: warmUp{none: true},
+		once: true, warmUp: warmUp{none: true},
 		metric: records, goal: twice, more: []reading{slowestWindow},
 	},
 	{
 		name: "sustained-java", title: "A minute of Kafka's `ProducerPerformance` while segments roll",
 		durability: defaults, drive: sustained(producerPerformance(), 1), load: rolling(shape(1, 4, 100, 16*kib)),
-		rounds: 1, warmUp: warmUp{none: true},
+		once: true, warmUp: warmUp{none: true},
 		metric: records, goal: twice, more: []reading{slowestWindow, clientShare},
 	},
 	javaRow("java-produce", "`ProducerPerformance` on its defaults, 200 B records", shape(1, 6, 200, 16*kib)),
@@ -65,7 +65,7 @@ func javaRow(name, title string, load bench.Load, properties ...string) row {
 		load.Duration *= 7
 		return producerPerformance(properties...)(ctx, s, load)
 	}, rolling(load))
-	r.rounds, r.warmUp = 1, warmUp{none: true}
+	r.once, r.warmUp = true, warmUp{none: true}
 	return r
 }
 

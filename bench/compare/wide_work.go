@@ -26,7 +26,7 @@ var workRows = []row{
 	{
 		name: "producers", title: "1,000 idempotent producers, 2 KiB batches of 300 B records, 50 partitions",
 		durability: neitherSyncs, drive: generator(bench.Idempotent), floor: floorOf(bench.FloorIdempotent, false), load: shape(1000, 50, 300, 2*kib),
-		warmUp: brief, metric: records, goal: twice,
+		warmUp: brief, metric: records, goal: twice, unsteady: true,
 	},
 	{
 		name: "fan-out", title: "200 consumers catch up on one partition",
@@ -36,7 +36,7 @@ var workRows = []row{
 	{
 		name: "fan-out-live", title: "p99 from send to each of 200 waiting consumers, 50 records/s",
 		durability: neitherSyncs, drive: generator(bench.Latency), floor: latencyFloor, load: paced(50, 200, shape(1, 1, 500, 0)),
-		metric: p99, goal: twice,
+		metric: p99, goal: twice, unsteady: true,
 	},
 	{
 		name: "cold", title: "8 KiB batches, while a consumer reads cold data and retention deletes",
@@ -46,7 +46,7 @@ var workRows = []row{
 	{
 		name: "cold-latency", title: "p99 at 1,000 records/s, while a consumer reads cold data and retention deletes",
 		durability: neitherSyncs, drive: part(2, disturbed), load: paced(1000, 1, shape(1, 1, 200, 0)), warmUp: warmUp{none: true},
-		metric: p99, goal: twice, more: []reading{coldReader},
+		metric: p99, goal: twice, more: []reading{coldReader}, unsteady: true,
 	},
 	{
 		name: "compaction", title: "A pass over 256 MiB of 150 B records, four to a key",
@@ -65,7 +65,7 @@ var workRows = []row{
 	},
 	{
 		name: "catch-up-restart", title: "A stopped follower copies the same, from its start until it is in sync",
-		durability: neitherSyncs, nodes: 3, drive: followerCatchUp(true), load: shape(2, 6, 500, 32*kib), rounds: 1, warmUp: warmUp{none: true},
+		durability: neitherSyncs, nodes: 3, drive: followerCatchUp(true), load: shape(2, 6, 500, 32*kib), once: true, warmUp: warmUp{none: true},
 		metric: wholeTime, goal: twice, more: []reading{copyRate},
 	},
 }
