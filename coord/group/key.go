@@ -52,7 +52,9 @@ func (k key) appendTo(b []byte) []byte {
 
 func (k key) tombstone() machine.Record { return k.with(nil) }
 
-func parseKey(b []byte) (k key, known bool, err error) {
+// parseKey shares the names that the key has in common with an earlier one. The offsets of a commit
+// then have one copy of their topic's.
+func parseKey(b []byte, earlier key) (k key, known bool, err error) {
 	r := kbin.Reader{Src: b}
 	if k.kind = kind(r.Int16()); k.kind > kindHolding {
 		for same, number := range shareKinds {
@@ -63,7 +65,7 @@ func parseKey(b []byte) (k key, known bool, err error) {
 	}
 	switch k.kind {
 	case kindOffset:
-		k.group, k.topic, k.partition = r.String(), r.String(), r.Int32()
+		k.group, k.topic, k.partition = readName(&r, earlier.group), readName(&r, earlier.topic), r.Int32()
 	case kindClassicGroup, kindGroupEpoch, kindTargetEpoch:
 		k.group = r.String()
 	case kindMember, kindTarget, kindHolding:
@@ -72,4 +74,11 @@ func parseKey(b []byte) (k key, known bool, err error) {
 		return k, false, nil
 	}
 	return k, true, r.Complete()
+}
+
+func readName(r *kbin.Reader, likely string) string {
+	if name := r.Span(int(r.Int16())); string(name) != likely {
+		return string(name)
+	}
+	return likely
 }

@@ -12,6 +12,7 @@ type shard struct {
 	transactions map[int64]map[string]bool
 	loaded       bool
 	scale        scale
+	lastKey      key // that was applied
 }
 
 // A group speaks the consumer or the share protocol if consumer is set, and classic is then empty. One
@@ -72,7 +73,8 @@ func (g *group) dissolve(s *machine.Step) {
 // Apply implements machine.State.
 func (sh *shard) Apply(r machine.Record, at machine.Origin) error {
 	sh.scale.written += offsetBytes + len(r.Key) + len(r.Value)
-	k, known, err := parseKey(r.Key)
+	k, known, err := parseKey(r.Key, sh.lastKey)
+	sh.lastKey = k
 	if err != nil || !known || r.Value == nil && sh.groups[k.group] == nil {
 		return err
 	}
