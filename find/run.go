@@ -135,7 +135,7 @@ func (r *run) drain(ctx context.Context, leader int32, partitions []*partition) 
 		if err != nil {
 			return err
 		}
-		largest = min(max(largest, needs), MaxRecordBytes)
+		largest = min(max(needs, PageBytes), MaxRecordBytes) // to keep the room would leave other leaders none
 		partitions = slices.DeleteFunc(partitions, func(p *partition) bool { return p.done || p.err != nil })
 	}
 	return nil

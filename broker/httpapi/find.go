@@ -27,7 +27,7 @@ const (
 func searches() func(http.ResponseWriter, *http.Request, User) {
 	places := make(chan struct{}, maxSearches)
 	return func(w http.ResponseWriter, r *http.Request, user User) {
-		out := lines{w: w}
+		out := lines{w: w, until: time.Now().Add(searchTime + clientTimeout)}
 		w.Header().Set("Content-Type", "application/x-ndjson")
 		q, err := parseQuery(r.URL.RawQuery)
 		if err != nil {
@@ -69,6 +69,7 @@ func parseQuery(raw string) (find.Query, error) {
 // lines is a search's answer. Its status is that of a failure only if no record has come before.
 type lines struct {
 	w     http.ResponseWriter
+	until time.Time // when even a client that keeps reading is cut off
 	begun bool
 }
 
@@ -102,7 +103,7 @@ func (l *lines) fail(status int, err error) {
 // send gives the client its time anew, since a search may outlast the server's bound on a whole answer.
 func (l *lines) send(status int, text []byte) error {
 	control := http.NewResponseController(l.w)
-	err := control.SetWriteDeadline(time.Now().Add(clientTimeout))
+	err := control.SetWriteDeadline(time.Now().Add(min(clientTimeout, time.Until(l.until))))
 	if !l.begun {
 		l.w.WriteHeader(status)
 		l.begun = true
