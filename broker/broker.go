@@ -180,6 +180,7 @@ func (b *Broker) start(shared *meta.Embedded) error {
 		MaxBufferedBytes:   b.settings.QueuedMaxRequestBytes,
 		MaxUnsentBytes:     b.settings.QueuedMaxResponseBytes,
 		IdleTimeout:        b.settings.ConnectionsMaxIdle,
+		CoalescePause:      time.Duration(b.settings.CoalesceMicros) * time.Microsecond,
 		Logger:             b.log,
 	}, listeners...)
 	if err != nil {

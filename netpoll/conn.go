@@ -31,9 +31,10 @@ type Conn struct {
 	posted atomic.Uint32 // signals; not zero from when the connection is enqueued until its visit
 
 	// These belong to the loop, even while the connection is lent.
-	pending signal
-	lent    bool
-	closed  bool
+	pending    signal
+	lent       bool
+	closed     bool
+	lastWindow int // the coalescer's, of its last event
 
 	// The rest belongs to the connection's owner.
 	transport transport

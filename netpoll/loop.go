@@ -33,13 +33,14 @@ type loop struct {
 	closed    bool
 
 	// The rest belongs to the loop's goroutine.
-	conns    map[int]*Conn
-	visiting []*Conn // the other half of ready's double buffer
-	shared   []byte
-	turn     Turn
-	stopping bool
-	err      error
-	moved    moved // also counted in by those that it lends connections to
+	conns     map[int]*Conn
+	visiting  []*Conn // the other half of ready's double buffer
+	shared    []byte
+	turn      Turn
+	coalescer coalescer
+	stopping  bool
+	err       error
+	moved     moved // also counted in by those that it lends connections to
 }
 
 func newLoop(s *Server) (*loop, error) {
@@ -52,6 +53,7 @@ func newLoop(s *Server) (*loop, error) {
 		return nil, errors.Join(err, poller.Close())
 	}
 	l := &loop{server: s, index: len(s.loops), poller: poller, bell: b, conns: map[int]*Conn{}, shared: make([]byte, sharedBytes)}
+	l.coalescer.window = 1
 	if err := poller.AddRead(&gnetpoll.PollAttachment{FD: b.fd}, true); err != nil {
 		return nil, errors.Join(err, l.close())
 	}
@@ -60,10 +62,17 @@ func newLoop(s *Server) (*loop, error) {
 
 // poll runs the loop until it is stopped and its last connection is closed.
 func (l *loop) poll() {
+	pause := l.server.cfg.CoalescePause
 	err := l.poller.Polling(func(fd int, event gnetpoll.IOEvent, flags gnetpoll.IOFlags) error {
 		if fd == l.bell.fd {
 			l.visitReady()
+			if l.coalescer.heard() && !l.hasReady() {
+				sleep(pause)
+			}
 		} else if c := l.conns[fd]; c != nil {
+			if pause > 0 && l.coalescer.event(&c.lastWindow) {
+				l.ring()
+			}
 			l.visit(c, signalsOf(event, flags))
 			l.shed()
 		}
@@ -103,10 +112,20 @@ func (l *loop) enqueue(c *Conn) {
 	}
 	l.ready = append(l.ready, c)
 	if len(l.ready) == 1 {
-		if err := l.bell.ring(); err != nil {
-			l.server.log.error("cannot wake an event loop", "error", err)
-		}
+		l.ring()
 	}
+}
+
+func (l *loop) ring() {
+	if err := l.bell.ring(); err != nil {
+		l.server.log.error("cannot wake an event loop", "error", err)
+	}
+}
+
+func (l *loop) hasReady() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.ready) > 0
 }
 
 func (l *loop) visitReady() {

@@ -42,6 +42,9 @@ type Config struct {
 	// StallTimeout closes a connection that holds buffer space and makes next to no progress
 	// for this long, but only while others wait for that space. The default is two seconds.
 	StallTimeout time.Duration
+	// CoalescePause is how long a loop that a crowd of connections keeps busy may pause, so that one
+	// wake-up serves several. By default it never does.
+	CoalescePause time.Duration
 	// Logger is told why connections are refused or cut off. The default is slog's.
 	Logger *slog.Logger
 }

@@ -24,8 +24,8 @@ func signalsOf(event gnetpoll.IOEvent, flags gnetpoll.IOFlags) signal {
 	return ready
 }
 
-// bell makes fd raise an event. It is a pipe, which holds a byte or two at most: a loop's bell
-// is rung once between two visits, and each visit silences it.
+// bell makes fd raise an event. It is a pipe, which holds a few bytes at most: the queue and the
+// coalescer each ring once between two visits, and each visit silences it.
 type bell struct {
 	fd, writeFd int
 	rings       []byte // where silence reads to

@@ -143,7 +143,7 @@ var brokerTable = []*setting{
 		broker: func(b *Broker) any { return &b.ConnectionsMaxIdle },
 	}, {
 		name: "socket.request.max.bytes", rule: intFrom(1), def: "104857600",
-		doc:    "The largest request. A larger one closes its connection, as does any but a Produce of over 8 MiB.",
+		doc:    "The largest request. A larger one closes its connection, as does a request over 8 MiB that is not a Produce.",
 		broker: func(b *Broker) any { return &b.MaxRequestBytes },
 	}, {
 		name: "queued.max.request.bytes", rule: longFrom(-1), def: "536870912",
@@ -165,6 +165,10 @@ var brokerTable = []*setting{
 		name: "socket.congestion.control", flag: "congestion-control", rule: text, def: "reno",
 		doc:    "The TCP congestion control on Linux; empty leaves the kernel's.",
 		broker: func(b *Broker) any { return &b.CongestionControl },
+	}, {
+		name: "socket.coalesce.us", flag: "coalesce-us", rule: intBetween(0, 1000), def: "150",
+		doc:    "The microseconds that an event loop pauses between batches of requests, while a hundred or more connections keep it busy; 0 turns that off.",
+		broker: func(b *Broker) any { return &b.CoalesceMicros },
 	}, {
 		name: "fetch.max.bytes", rule: intFrom(1024), def: "57671680",
 		doc:    "The most record bytes in one Fetch or ShareFetch reply. A first batch that is larger is still sent whole.",

@@ -92,6 +92,7 @@ type Broker struct {
 	MaxRequestBytes, MaxConnections     int
 	SendBufferBytes, ReceiveBufferBytes int    // -1: the kernel's
 	CongestionControl                   string // "": the kernel's
+	CoalesceMicros                      int    // 0: no pause
 	FetchMaxBytes, FetchSessionSlots    int
 	MaxDecompressedBytes                int
 	Decompressions                      int   // 0: one a core

@@ -28,7 +28,7 @@ var profiles = []profile{
 	}},
 	{netProfile, "lan", Values{}},
 	{netProfile, "wan", Values{"socket.congestion.control": "", "socket.send.buffer.bytes": "16777216", "socket.receive.buffer.bytes": "16777216"}},
-	{netProfile, "low-latency", Values{"socket.send.buffer.bytes": "131072", "socket.receive.buffer.bytes": "131072"}},
+	{netProfile, "low-latency", Values{"socket.coalesce.us": "0", "socket.send.buffer.bytes": "131072", "socket.receive.buffer.bytes": "131072"}},
 }
 
 func profileRule(setting string) rule {
