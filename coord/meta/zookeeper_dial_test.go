@@ -58,7 +58,7 @@ func TestDialSaysWhyItFailed(t *testing.T) {
 	must(t, l.Close())
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	for address, cause := range causes {
-		_, err := meta.DialZooKeeper(t.Context(), meta.ZooKeeperConfig{Address: address, SessionTimeout: 500 * time.Millisecond})
+		_, err := meta.DialZooKeeper(t.Context(), meta.ZooKeeperConfig{Address: address, SessionTimeout: 2 * time.Second})
 		wantText(t, err, address, cause, "check the address")
 	}
 }

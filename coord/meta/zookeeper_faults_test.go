@@ -162,7 +162,7 @@ func testCloseIsQuick(t *testing.T, s site) {
 		must(t, store.Close())
 		took := time.Since(start)
 		t.Logf("%s: Close took %v", name, took)
-		if err := <-waiting; err == nil || took > 2*time.Second {
+		if err := <-waiting; err == nil || took > longSession/4 {
 			t.Errorf("%s: Close took %v, and a waiting call got %v", name, took, err)
 		}
 		wantFired(t, watch)
