@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/internal/pause"
 )
 
 // A CatchUp is a follower, the last broker of a cluster, that has load.MaxBytes to copy.
@@ -132,10 +133,8 @@ func watchCopy(ctx context.Context, pattern string, bytes int64) (time.Duration,
 		} else if size == 0 {
 			began = time.Now()
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, lookInterval) {
 			return 0, fmt.Errorf("the follower has %d bytes of %d: %w", size, bytes, ctx.Err())
-		case <-time.After(lookInterval):
 		}
 	}
 }

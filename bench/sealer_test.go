@@ -2,7 +2,6 @@ package bench
 
 import (
 	"crypto/tls"
-	"errors"
 	"io"
 	"net"
 	"testing"
@@ -25,10 +24,8 @@ func (c *countingConn) Write(p []byte) (int, error) {
 
 func TestRequestsOverTLSLeaveInFullRecordsAndOneWrite(t *testing.T) {
 	const recordOverhead = 22 // in TLS 1.3: the header, the content's type and the tag
-	authority, err := testca.New(t.TempDir())
+	_, material, err := testca.ForServer(t.TempDir())
 	wantError(t, err, "")
-	files, issueErr := authority.Issue("broker")
-	material, loadErr := files.Load()
 	near, far := net.Pipe()
 	go func() {
 		_, _ = io.Copy(io.Discard, tls.Server(far, &tls.Config{Certificates: material.Certificates, SessionTicketsDisabled: true}))
@@ -36,7 +33,7 @@ func TestRequestsOverTLSLeaveInFullRecordsAndOneWrite(t *testing.T) {
 	defer func() { wantError(t, near.Close(), "") }()
 	socket := &countingConn{Conn: near}
 	c := &conn{socket: socket}
-	if err := errors.Join(issueErr, loadErr, c.startTLS(t.Context(), "localhost:1", &tls.Config{RootCAs: material.Authorities})); err != nil {
+	if err := c.startTLS(t.Context(), "localhost:1", &tls.Config{RootCAs: material.Authorities}); err != nil {
 		t.Fatal(err)
 	}
 	for _, size := range []int{100, 16 << 10} {

@@ -15,13 +15,8 @@ import (
 )
 
 func TestRunsOverTLSWithEachKindOfLogin(t *testing.T) {
-	authority, err := testca.New(t.TempDir())
+	files, material, err := testca.ForServer(t.TempDir())
 	if err != nil {
-		t.Fatal(err)
-	}
-	files, issueErr := authority.Issue("broker")
-	material, loadErr := files.Load()
-	if err := errors.Join(issueErr, loadErr); err != nil {
 		t.Fatal(err)
 	}
 	load := loadFor(t, "SASL_SSL://127.0.0.1:0", map[string]string{"ssl.keystore.location": files.Certificate, "superuser": "admin:secret"})

@@ -11,6 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir-mq/weir/internal/pause"
 )
 
 const (
@@ -132,10 +134,8 @@ func (s *Steady) AwaitProgress(ctx context.Context) (longest time.Duration, err 
 		if done {
 			return longest, err
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, steadyTick) {
 			return 0, fmt.Errorf("wait for partition %d to take a write: %w", partition, ctx.Err())
-		case <-time.After(steadyTick):
 		}
 	}
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/internal/pause"
 )
 
 // TopicPrefix starts the name of a topic that the Load does not name.
@@ -119,10 +121,8 @@ func await(ctx context.Context, what string, try func(context.Context) error) er
 		if err == nil {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, 20*time.Millisecond) {
 			return fmt.Errorf("wait for %s: %w", what, err)
-		case <-time.After(20 * time.Millisecond):
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/coord/share"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 // documentedRights are what Kafka's documentation asks for each API, in the order in which it checks them. Operations
@@ -236,10 +236,7 @@ func TestEveryAPITakesJustTheRightsThatKafkaDocuments(t *testing.T) {
 
 // The user may do all to other names, so that guards have to take requests apart.
 func TestRandomRequestsGetRoundNoGuard(t *testing.T) {
-	rounds := 10
-	if os.Getenv("WEIR_TEST_FULL") == "1" {
-		rounds = 1000
-	}
+	rounds := testsize.Pick(10, 1000)
 	w, noise := newWalk(t), rand.NewChaCha8([32]byte{})
 	w.admin.grant("alice", "All Topic new", "All Topic x*", "All TransactionalID x*", "Describe Group x*", "Delete Group x*")
 	before, alice := w.state(), w.as("alice")

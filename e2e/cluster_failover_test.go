@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/internal/testsize"
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -44,7 +45,7 @@ func TestClusterFreezePastTheSession(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, session(shortSession), rebalanceSoon)
 	l := c.loadBothModes(c.Brokers)
-	for _, b := range sized(c.Brokers[:1], slices.Repeat(c.Brokers, 3)) {
+	for _, b := range testsize.Pick(c.Brokers[:1], slices.Repeat(c.Brokers, 3)) {
 		check(t, b.Freeze())
 		l.awaitAll(outOfSync(b))
 		l.progress()
@@ -58,7 +59,7 @@ func TestClusterRollingRestartFailsNoWrite(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, session(longSession))
 	l := c.loadBothModes(c.Brokers)
-	for _, b := range slices.Repeat(c.Brokers, sized(1, 5)) {
+	for _, b := range slices.Repeat(c.Brokers, testsize.Pick(1, 5)) {
 		check(t, b.Stop())
 		l.progress()
 		c.start(b)

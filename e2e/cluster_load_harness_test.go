@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir-mq/weir/bench"
 	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 // A load is a steady idempotent producer on each of some topics.
@@ -24,7 +25,7 @@ func (c *cluster) load(topics ...string) load {
 	l := load{c, map[string]*bench.Steady{}}
 	for _, topic := range topics {
 		producer, err := bench.StartSteady(bench.SteadyLoad{
-			Brokers: c.Addrs(), Topic: topic, Partitions: len(c.describe(topic)), RecordBytes: 1000, Rate: sized(300, 2000),
+			Brokers: c.Addrs(), Topic: topic, Partitions: len(c.describe(topic)), RecordBytes: 1000, Rate: testsize.Pick(300, 2000),
 			Options: c.Brokers[0].Options,
 		})
 		check(c.t, err)
@@ -48,7 +49,7 @@ func (c *cluster) loadBothModes(leaders []*launch.Broker) load {
 func (l load) progress() (longest time.Duration) {
 	l.t.Helper()
 	for topic, producer := range l.producers {
-		for range sized(3, 20) {
+		for range testsize.Pick(3, 20) {
 			waited, err := producer.AwaitProgress(bounded(l.t))
 			if err != nil {
 				l.t.Fatalf("topic %s: %v", topic, err)
@@ -101,7 +102,7 @@ func preferredLeads(p launch.Partition) bool { return launch.InSync(p) && p.Lead
 // killEachBrokerInTurn needs a cluster with longSession and rebalanceSoon.
 func killEachBrokerInTurn(t *testing.T, c *cluster) {
 	l := c.loadBothModes(c.Brokers)
-	for range sized(1, 8) {
+	for range testsize.Pick(1, 8) {
 		for _, b := range slices.Concat([]*launch.Broker{c.controller()}, c.Brokers) {
 			b.Kill()
 			if waited := l.progress(); waited > soonestExpiry {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir-mq/weir/bench/launch"
 	"github.com/weir-mq/weir/engine"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 func TestClusterRecoversAfterAllReplicasCrash(t *testing.T) {
@@ -21,7 +22,7 @@ func TestClusterRecoversAfterAllReplicasCrash(t *testing.T) {
 		t.Run("fsync "+fsync, func(t *testing.T) {
 			c := startCluster(t, "--fsync", fsync)
 			l := c.loadBothModes(c.Brokers)
-			for round := range sized(1, 6) {
+			for round := range testsize.Pick(1, 6) {
 				for _, b := range c.Brokers { // so that none sees another die
 					check(t, b.Freeze())
 				}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/internal/testsize"
 	"github.com/weir-mq/weir/internal/zktest"
 )
 
@@ -53,7 +54,7 @@ func TestClusterBrokerRegistersAgainAfterItsSessionExpires(t *testing.T) {
 	l := c.loadBothModes(c.Brokers)
 
 	others := launch.Cluster{Brokers: c.Brokers[1:]}
-	for range sized(1, 4) {
+	for range testsize.Pick(1, 4) {
 		proxy.Stall()
 		for _, mode := range commitModes {
 			check(t, others.Await(bounded(t), mode, outOfSync(cutOff)))

@@ -17,6 +17,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 // A connectWorker is Kafka Connect in distributed mode.
@@ -84,7 +86,7 @@ func TestConnectCopiesAFileAcrossRestarts(t *testing.T) {
 	defer func() { check(t, source.Close()) }()
 	var lines []string
 	copyMore := func() (copied []string) {
-		for range sized(100, 5000) {
+		for range testsize.Pick(100, 5000) {
 			lines = append(lines, fmt.Sprint("line-", len(lines)))
 			_, err := fmt.Fprintln(source, lines[len(lines)-1])
 			check(t, err)
@@ -104,7 +106,7 @@ func TestConnectCopiesAFileAcrossRestarts(t *testing.T) {
 	if copied := copyMore(); !slices.Equal(copied, lines) {
 		t.Errorf("after a restart, the sink has %d lines for the source's %d", len(copied), len(lines))
 	}
-	if sized(false, true) {
+	if testsize.Pick(false, true) {
 		w.kill()
 		c.Brokers[0].Kill()
 		w = start()

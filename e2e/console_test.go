@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 // markup is a name or a value that would act if a page took it for more than text.
@@ -38,7 +39,7 @@ func TestWatchingACluster(t *testing.T) {
 	c.create("orders", c.Brokers)
 	c.create("strict", c.Brokers[:1], "min.insync.replicas", "3")
 	check(t, c.CreateTopic(bounded(t), "lonely", 1, c.Brokers[2:], nil))
-	spare := sized(1000, 10_000)
+	spare := testsize.Pick(1000, 10_000)
 	addTopicsToShow(t, c, spare)
 	l := c.load("orders")
 	keepConsuming(t, first, "billing", "orders")

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 // franzTests is the test binary of franz-go's package kgo.
@@ -53,7 +55,7 @@ func franzSelection(t *testing.T) []string {
 		}
 		names = slices.Delete(names, i, i+1)
 	}
-	return sized([]string{"TestGroupETL", "TestTxnEtl", "TestShareGroupAckOnClose", "TestShareGroupOffsetsAdmin"}, names)
+	return testsize.Pick([]string{"TestGroupETL", "TestTxnEtl", "TestShareGroupAckOnClose", "TestShareGroupOffsetsAdmin"}, names)
 }
 
 var franzVerdict = regexp.MustCompile(`(?m)^\s*--- (PASS|FAIL|SKIP): (\S+) .*`)
@@ -77,7 +79,7 @@ func runFranzTogether(t *testing.T, brokers, selected []string) {
 	// The tests mostly wait, so more of them run at once than there are cores.
 	cmd := command(t, franzTests, "-test.v", "-test.parallel=8", "-test.run=^("+strings.Join(selected, "|")+")$")
 	cmd.Env = append(cmd.Env, "KGO_SEEDS="+strings.Join(brokers, ","), "KGO_LOG_LEVEL=none",
-		fmt.Sprint("KGO_TEST_RF=", len(brokers)), fmt.Sprint("KGO_TEST_RECORDS=", sized(5000, 500_000)))
+		fmt.Sprint("KGO_TEST_RF=", len(brokers)), fmt.Sprint("KGO_TEST_RECORDS=", testsize.Pick(5000, 500_000)))
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Errorf("franz-go's tests ended with %v", err)

@@ -12,6 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 // A groupClient makes members out of an outside client. A member starts from the earliest offset
@@ -48,7 +50,7 @@ func kcatMember(t *testing.T, args ...string) *exec.Cmd {
 
 func TestGroupMembersShareCommitAndResume(t *testing.T) {
 	const partitions = 4
-	count := sized(20, 2000) // for each partition, twice
+	count := testsize.Pick(20, 2000) // for each partition, twice
 	b := startWeir(t, raced, promptGroups...)
 	for _, c := range groupClients {
 		name := c.name + "-" + c.protocol

@@ -16,6 +16,7 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 const kafkaLibs, mirrorLibs = "../.cache/kafka", "../.cache/mirror"
@@ -55,16 +56,8 @@ func compiled(name string, flags ...string) build {
 	}
 }
 
-// sized picks the short or the full form of a test's size.
-func sized[T any](short, full T) T {
-	if os.Getenv("WEIR_TEST_FULL") == "1" {
-		return full
-	}
-	return short
-}
-
 // patience is how long any one step may take before it counts as hung.
-var patience = sized(2*time.Minute, 15*time.Minute)
+var patience = testsize.Pick(2*time.Minute, 15*time.Minute)
 
 func bounded(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)

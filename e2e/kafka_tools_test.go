@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 // TestKafkasOwnTools runs Kafka's own tools against three brokers. Each step has topics of its own.
@@ -241,7 +242,7 @@ func tryCluster(k kafkaTools, c *cluster) {
 
 func tryPerf(k kafkaTools, c *cluster) {
 	c.create("measured", c.Brokers)
-	records := sized(2000, 200_000)
+	records := testsize.Pick(2000, 200_000)
 	k.run(fmt.Sprint("producer-perf-test --topic measured --record-size 1000 --throughput -1 --num-records ", records)).prints(fmt.Sprintf("^%d records sent", records))
 	if n := countRecords(k.t, c.Brokers[0], "measured"); n != records {
 		k.t.Errorf("the topic has %d records, want %d", n, records)

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 func TestKillUnderLoadLosesAndRepeatsNothing(t *testing.T) {
@@ -35,7 +36,7 @@ func TestKillUnderLoadLosesAndRepeatsNothing(t *testing.T) {
 				w.start(loading, t, &group, b, topic)
 			}
 
-			for range sized(5, 40) {
+			for range testsize.Pick(5, 40) {
 				awaitProgress(t, writers)
 				b.Kill()
 				check(t, b.Start(t.Context()))

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir-mq/weir/internal/testsize"
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -64,7 +65,7 @@ func TestLimitsOnDeafConnections(t *testing.T) {
 		fetch.MaxBytes = 12 << 10 // so little is copied into the reply
 		requests := bytes.Repeat(frameOf(fetch), 200)
 		first := s.dial()
-		for i := range sized(500, 2000) {
+		for i := range testsize.Pick(500, 2000) {
 			c := first
 			if i > 0 {
 				c = s.dial()

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir-mq/weir/internal/testsize"
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -31,12 +32,12 @@ func TestLimitsOnProducerIDs(t *testing.T) {
 	const limit = 100_000
 	besiege(t, 512, 1<<10, nil, func(s siege) {
 		createTopic(t, s.Broker, "crowded", 1)
-		counts := flood(s, sized(5000, limit), func(int) kmsg.Request { return &kmsg.InitProducerIDRequest{} },
+		counts := flood(s, testsize.Pick(5000, limit), func(int) kmsg.Request { return &kmsg.InitProducerIDRequest{} },
 			func(resp *kmsg.InitProducerIDResponse) int16 { return resp.ErrorCode })
 		if len(counts) != 1 || counts[nil] == 0 {
 			t.Errorf("InitProducerId got %v", counts)
 		}
-		n := sized(2*limit, 20*limit)
+		n := testsize.Pick(2*limit, 20*limit)
 		counts = flood(s, n, func(i int) kmsg.Request {
 			return rawProduce("crowded", record.Build(record.BuildOptions{Producer: &record.Producer{ID: int64(i)}}, record.Record{}))
 		}, func(resp *kmsg.ProduceResponse) int16 { return resp.Topics[0].Partitions[0].ErrorCode })
@@ -81,7 +82,7 @@ func TestLimitsOnGroups(t *testing.T) {
 }
 
 func TestLimitsOnMembers(t *testing.T) {
-	members := sized(500, 10_000)
+	members := testsize.Pick(500, 10_000)
 	settings := append([]string{fmt.Sprint("group.consumer.max.size=", members), "group.consumer.session.timeout.ms=3600000"}, oneShard...)
 	besiege(t, 256, 1<<10, settings, func(s siege) {
 		s.awaitCoordinators()
@@ -103,10 +104,10 @@ func TestLimitsOnFetchSessions(t *testing.T) {
 		partitions, requests, kept int
 	}{
 		"many":  {"absent", 1, 20_000, 1000},
-		"large": {sized(longName(0), "absent"), sized(800, 100_000), 20, 11},
+		"large": {testsize.Pick(longName(0), "absent"), testsize.Pick(800, 100_000), 20, 11},
 	} {
 		t.Run(name, func(t *testing.T) {
-			besiege(t, sized[int64](256, 1280), 1<<10, nil, func(s siege) {
+			besiege(t, testsize.Pick[int64](256, 1280), 1<<10, nil, func(s siege) {
 				open := rawFetch(load.topic)
 				open.SessionEpoch, open.Topics[0].Partitions = 0, make([]kmsg.FetchRequestTopicPartition, load.partitions)
 				for i := range load.partitions {
@@ -126,8 +127,8 @@ func TestLimitsOnFetchSessions(t *testing.T) {
 
 func TestLimitsOnTopics(t *testing.T) {
 	const perRequest = 1000
-	limit := sized(20_000, 200_000)
-	besiege(t, sized[int64](512, 2048), 1<<10, []string{fmt.Sprint("max.partitions=", limit)}, func(s siege) {
+	limit := testsize.Pick(20_000, 200_000)
+	besiege(t, testsize.Pick[int64](512, 2048), 1<<10, []string{fmt.Sprint("max.partitions=", limit)}, func(s siege) {
 		wantStopped(t, flood(s, 2*limit/perRequest, func(i int) kmsg.Request {
 			req := &kmsg.MetadataRequest{Version: 12, AllowAutoTopicCreation: true}
 			for j := range perRequest {
@@ -137,6 +138,6 @@ func TestLimitsOnTopics(t *testing.T) {
 		}, func(resp *kmsg.MetadataResponse) int16 { return resp.Topics[0].ErrorCode }), nil, limit/perRequest, kerr.PolicyViolation)
 
 		all := frameOf(&kmsg.MetadataRequest{Version: 12})
-		s.atOnce(sized(200, 40), func(c rawConn) error { return c.wantAnswered(kmsg.Metadata, all) })
+		s.atOnce(testsize.Pick(200, 40), func(c rawConn) error { return c.wantAnswered(kmsg.Metadata, all) })
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir-mq/weir/internal/testsize"
 	"github.com/weir-mq/weir/wire/record"
 	"github.com/weir-mq/weir/wire/wiretest"
 )
@@ -22,7 +23,7 @@ func TestLimitsOnDamagedFrames(t *testing.T) {
 	besiege(t, 256, 1<<10, nil, func(s siege) {
 		apis, rng := s.apis(), rand.New(rand.NewPCG(1, 0))
 		lies := [][]byte{{0x7f, 0xff, 0xff, 0xff}, {0xff, 0xff, 0xff, 0xff, 0x07}, {0x05, 0xff, 0xff, 0xff}, {0x80, 0, 0, 0}, {0xff}, {0}}
-		for range sized(5000, 100_000) {
+		for range testsize.Pick(5000, 100_000) {
 			a := apis[rng.IntN(len(apis))]
 			frame := frameOf(wiretest.Populated(kmsg.Key(a.ApiKey), a.MinVersion+int16(rng.IntN(int(a.MaxVersion-a.MinVersion+1)))))
 			for range 1 + rng.IntN(3) {
@@ -88,7 +89,7 @@ func TestLimitsOnDecompressionBombs(t *testing.T) {
 		createTopic(t, s.Broker, "bombed", 1, "max.message.bytes", fmt.Sprint(10<<20))
 		for _, bomb := range bombs {
 			req := rawProduce("bombed", slices.Repeat([][]byte{bomb}, max(1, 4<<20/len(bomb)))...)
-			s.atOnce(sized(4, 32), func(c rawConn) error {
+			s.atOnce(testsize.Pick(4, 32), func(c rawConn) error {
 				resp, err := exchange[*kmsg.ProduceResponse](c, req)
 				if err == nil && resp.Topics[0].Partitions[0].ErrorCode != kerr.MessageTooLarge.Code {
 					return fmt.Errorf("a bomb got %+v", resp.Topics[0].Partitions[0])
@@ -116,7 +117,7 @@ func TestLimitsOnHugeCounts(t *testing.T) {
 		costliest := []kmsg.Key{kmsg.Fetch, kmsg.DescribeConfigs, kmsg.FindCoordinator}
 		for _, a := range s.apis() {
 			key := kmsg.Key(a.ApiKey)
-			if key == kmsg.Produce || sized(!slices.Contains(costliest, key), false) {
+			if key == kmsg.Produce || testsize.Pick(!slices.Contains(costliest, key), false) {
 				continue
 			}
 			for req := range wiretest.Bloated(key, a.MaxVersion, maxEntries+1) {

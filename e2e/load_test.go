@@ -13,12 +13,13 @@ import (
 
 	"github.com/weir-mq/weir/bench"
 	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 // These tests run to a count, not to a time, and assert no speed: "make bench" measures that.
 var (
-	loadRecords      = sized(300_000, 6_000_000)
-	loadSegmentBytes = strconv.Itoa(sized(4<<20, 64<<20))
+	loadRecords      = testsize.Pick(300_000, 6_000_000)
+	loadSegmentBytes = strconv.Itoa(testsize.Pick(4<<20, 64<<20))
 )
 
 func TestProducerPerformanceWhileSegmentsRoll(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 // The names that docs/migration.md uses.
@@ -109,7 +110,7 @@ func (m *migration) shell(script string) string {
 func (m *migration) saveConfiguration() {
 	text := strings.NewReplacer("kafka-1:9093", m.kafka.secured, "weir-1:9093", m.weir.secured, "PASSWORD", m.password).Replace(m.blocks("3.", "properties"))
 	// This only spares the JVM a search of its jars for connectors.
-	text += sized("plugin.discovery=service_load\nkafka.plugin.discovery=service_load\nweir.plugin.discovery=service_load\n", "")
+	text += testsize.Pick("plugin.discovery=service_load\nkafka.plugin.discovery=service_load\nweir.plugin.discovery=service_load\n", "")
 	check(m.t, os.WriteFile(filepath.Join(m.folder, "mm2.properties"), []byte(text), 0o600))
 }
 
@@ -140,7 +141,7 @@ func order(partition int32, n int) *kgo.Record {
 // write commits more records to each partition, after aborting as many. So the mirror's offsets differ from the source's.
 func (m *migration) write(s side) {
 	m.t.Helper()
-	count, client := sized(100, 5000), m.asUser(s, kgo.TransactionalID(movedUser))
+	count, client := testsize.Pick(100, 5000), m.asUser(s, kgo.TransactionalID(movedUser))
 	defer client.Close()
 	for _, commit := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit} {
 		var records []*kgo.Record

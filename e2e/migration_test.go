@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 // TestTheMigrationPageWorks follows docs/migration.md from the real Kafka to Weir and, in the full form, back.
@@ -34,7 +36,7 @@ func TestTheMigrationPageWorks(t *testing.T) {
 		t.Errorf("a write that Kafka's ACLs deny got %v from Weir", denied)
 	}
 
-	if sized(false, true) {
+	if testsize.Pick(false, true) {
 		alterTopic(t, m.weir.Broker, movedTopic, "fsync", "interval") // which Kafka would refuse
 		m.shell("weir acl create --allow-principal newcomer --operation read --topic orders --config weir.properties")
 		m.follow("The way back")

@@ -15,13 +15,14 @@ import (
 	"testing"
 
 	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 func TestReleasedArchives(t *testing.T) {
 	t.Parallel()
-	dist := makeRelease(t, "v1.2.3", sized(true, false))
+	dist := makeRelease(t, "v1.2.3", testsize.Pick(true, false))
 	var files []string
-	for _, platform := range sized([]string{runtime.GOOS + "_" + runtime.GOARCH}, []string{"linux_amd64", "linux_arm64", "darwin_amd64", "darwin_arm64"}) {
+	for _, platform := range testsize.Pick([]string{runtime.GOOS + "_" + runtime.GOARCH}, []string{"linux_amd64", "linux_arm64", "darwin_amd64", "darwin_arm64"}) {
 		name, dir := "weir_1.2.3_"+platform, t.TempDir()
 		system, arch, _ := strings.Cut(platform, "_")
 		if files = append(files, name+".tar.gz"); system == "linux" {
@@ -76,7 +77,7 @@ func TestGoInstall(t *testing.T) {
 		run(t, git, nil)
 	}
 	// With a module cache of its own, which keeps that version from the user's, it compiles every module anew.
-	quickly := sized([]string{"-gcflags=github.com/...=-N -l -dwarf=false", "-gcflags=golang.org/...=-N -l -dwarf=false", "-ldflags=-s"}, nil)
+	quickly := testsize.Pick([]string{"-gcflags=github.com/...=-N -l -dwarf=false", "-gcflags=golang.org/...=-N -l -dwarf=false", "-ldflags=-s"}, nil)
 	install := slowCommand(t, "go", slices.Concat([]string{"install"}, quickly, []string{module + "/cmd/weir@v1.2.3"})...)
 	install.Env, install.Dir = env, bin
 	run(t, install, nil)

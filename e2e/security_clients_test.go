@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 func TestEveryClientConnectsInEveryWay(t *testing.T) {
@@ -116,7 +117,7 @@ func TestKafkasToolsManageUsersACLsAndQuotas(t *testing.T) {
 	if _, err := app.Describe(bounded(t), topic); !errors.Is(err, kerr.TopicAuthorizationFailed) {
 		t.Errorf("with its ACLs removed, the user got %v", err)
 	}
-	if sized(false, true) {
+	if testsize.Pick(false, true) {
 		s.admit(b, "other")
 		runPrinting(t, tool("AclCommand", "--list"), "name=app., patternType=PREFIXED", "principal=User:other, host=*, operation=READ")
 		run(t, configs("--alter", "--delete-config", "producer_byte_rate,consumer_byte_rate"), nil)

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 const wordsPerLine = 5
@@ -48,7 +50,7 @@ func TestStreamsWordCountIsExactAcrossKills(t *testing.T) {
 
 	startApp()
 	progress()
-	for round := range sized(3, 12) {
+	for round := range testsize.Pick(3, 12) {
 		p.outage(p.Brokers[round%len(p.Brokers)], func() {
 			if round%3 == 2 { // together with the broker
 				app.kill()

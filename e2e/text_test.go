@@ -9,13 +9,15 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 func TestRealTextSurvivesARestart(t *testing.T) {
 	const topic = "source"
 	var text []byte
 	// src/time has the longest line of all, which is over 1 MiB.
-	for _, folder := range sized([]string{"src/net", "src/time"}, []string{"."}) {
+	for _, folder := range testsize.Pick([]string{"src/net", "src/time"}, []string{"."}) {
 		text = append(text, goSource(t, folder)...)
 	}
 	if len(text) < 1<<20 {

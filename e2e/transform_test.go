@@ -18,6 +18,7 @@ import (
 
 	"github.com/weir-mq/weir/bench/launch"
 	"github.com/weir-mq/weir/coord/controller"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 const transformGroup = "transform"
@@ -120,7 +121,7 @@ func TestTransformLoopIsExactAcrossCoordinatorFailovers(t *testing.T) {
 	progress := func() { p.readOutput(p.fed.Load() + 100) }
 
 	admin := kadm.NewClient(p.client)
-	for round := range sized(8, 60) {
+	for round := range testsize.Pick(8, 60) {
 		progress()
 		if i := round % (len(transformers) + 1); i < len(transformers) {
 			p.outage(p.coordinator(admin.FindTxnCoordinators, transformers[i].id), progress)

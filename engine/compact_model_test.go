@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir-mq/weir/engine/disk/memdisk"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/testsize"
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -225,7 +226,7 @@ func (w *keyedWorld) drain() {
 
 func TestCompactionAgreesWithMap(t *testing.T) {
 	t.Parallel()
-	for seed := range quickOrFull(40, 2000) {
+	for seed := range testsize.Pick(40, 2000) {
 		synctest.Test(t, func(t *testing.T) {
 			w := newKeyedWorld(seed)
 			err := w.run(func() {

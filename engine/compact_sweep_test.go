@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/weir-mq/weir/engine/disk/memdisk"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 // sweepCompaction lets a fault strike each operation of a pass that merges, sets horizons and purges.
 func sweepCompaction(t *testing.T, kinds []memdisk.Kind, strike error, after func(*keyedWorld)) {
-	for seed := range quickOrFull(1, 12) {
+	for seed := range testsize.Pick(1, 12) {
 		runs := 0
 		for struck := true; struck; runs++ {
 			synctest.Test(t, func(t *testing.T) {

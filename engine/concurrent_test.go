@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir-mq/weir/engine/disk/memdisk"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/testsize"
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -120,7 +121,7 @@ func TestPowerCutsUnderLoad(t *testing.T) {
 		r.topic.SegmentBytes, r.topic.RetentionBytes = 10_000, 30_000
 		r.restart()
 		var acknowledged [3]int64
-		for round := range quickOrFull(40, 2000) {
+		for round := range testsize.Pick(40, 2000) {
 			d := &load{rig: r, cut: make(chan struct{})}
 			left := 1 + rand.IntN(600)
 			r.disk.SetHook(func(op memdisk.Op) error {
@@ -192,7 +193,7 @@ func TestCompactionBesideReadersAndWriters(t *testing.T) {
 	loop(s.Checkpoint)
 
 	// Each round is a record, and an aborted one of the same key.
-	for round := int64(0); !done.Load() && round < int64(quickOrFull(1500, 10000)); round++ {
+	for round := int64(0); !done.Load() && round < int64(testsize.Pick(1500, 10000)); round++ {
 		key := fmt.Append(nil, round%keys)
 		entries := []Entry{
 			{Batch: record.Build(record.BuildOptions{}, record.Record{Key: key, Value: fmt.Append(nil, 3*round)})},

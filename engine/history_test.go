@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir-mq/weir/engine/disk/memdisk"
 	"github.com/weir-mq/weir/internal/coder"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 // historyHarms spoil the history of a store that has crashed after some small appends.
@@ -53,7 +54,7 @@ func TestBrokerOfAClusterComesBackIncompleteWhereverItsStartIsCut(t *testing.T) 
 				r.must(r.log.Sync())
 				r.crash(memdisk.Nothing)
 				harm(r, journal)
-				for after, struck := 0, true; struck; after += quickOrFull(7, 1) {
+				for after, struck := 0, true; struck; after += testsize.Pick(7, 1) {
 					r.onCopy(func() {
 						cut := &fault{kinds: changes, err: memdisk.ErrDown, after: after}
 						r.disk.SetHook(cut.hook)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir-mq/weir/engine/disk/memdisk"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 func anyStorage(choose func(int) int) config.Storage {
@@ -33,7 +34,7 @@ func anyTopic(choose func(int) int) config.Topic {
 
 // A failure prints its seed, which -rapid.seed takes.
 func TestStoreAgreesWithModel(t *testing.T) {
-	setChecks(t, quickOrFull(100, 5000))
+	setChecks(t, testsize.Pick(100, 5000))
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			choose := func(ways int) int { return rapid.IntRange(0, ways-1).Draw(t, "choice") }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir-mq/weir/engine/disk/memdisk"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 func TestDamageIsNeverTakenForATail(t *testing.T) {
@@ -144,8 +145,8 @@ func TestRecoveryBlamesExactlyTheBatchWithAFlippedBit(t *testing.T) {
 	withRig(t, func(r *rig) {
 		all := r.crashedTail()
 		for _, p := range all[2:] {
-			for _, at := range []int{7, 11, 14, 80, 0, 4, 9, 12, 16, 18}[:quickOrFull(4, 10)] {
-				for _, bit := range []byte{64, 128, 1, 2, 4, 8, 16, 32}[:quickOrFull(1, 8)] {
+			for _, at := range []int{7, 11, 14, 80, 0, 4, 9, 12, 16, 18}[:testsize.Pick(4, 10)] {
+				for _, bit := range []byte{64, 128, 1, 2, 4, 8, 16, 32}[:testsize.Pick(1, 8)] {
 					r.onCopy(func() {
 						r.flipBit(p.path, p.position+at, bit)
 						r.verifies(p.path, p.flaw())

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/weir-mq/weir/engine/disk/memdisk"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 // harms are ways to lose whole runs of crashedTail's batches.
@@ -55,7 +56,7 @@ func TestRepairCanBeCutShortAnywhere(t *testing.T) {
 			withRig(t, func(r *rig) {
 				all := r.crashedTail()
 				lost := harm(r, all)
-				for after, struck := quickOrFull(len(name)%13, 0), true; struck; after += quickOrFull(13, 1) {
+				for after, struck := testsize.Pick(len(name)%13, 0), true; struck; after += testsize.Pick(13, 1) {
 					r.onCopy(func() {
 						cut := &fault{kinds: changes, err: memdisk.ErrDown, after: after}
 						r.disk.SetHook(cut.hook)

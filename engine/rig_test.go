@@ -4,7 +4,6 @@ import (
 	"io"
 	"log/slog"
 	"math"
-	"os"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,14 +18,6 @@ import (
 const dataDir = "/var/weir"
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-// quickOrFull picks a number by the form of the test.
-func quickOrFull(quick, full int) int {
-	if os.Getenv("WEIR_TEST_FULL") == "1" {
-		return full
-	}
-	return quick
-}
 
 // testStorage leaves checkpoints and retention to the test.
 func testStorage() config.Storage {

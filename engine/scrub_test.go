@@ -10,12 +10,13 @@ import (
 	"time"
 
 	"github.com/weir-mq/weir/engine/disk/memdisk"
+	"github.com/weir-mq/weir/internal/testsize"
 	"github.com/weir-mq/weir/wire/record"
 )
 
 // bitsOf returns the bits to flip in a byte of a batch: all, where no CRC helps and a small change is likeliest to pass.
 func bitsOf(at int) []byte {
-	if at == 7 || at == 15 || at < quickOrFull(0, 16) {
+	if at == 7 || at == 15 || at < testsize.Pick(0, 16) {
 		return []byte{1, 2, 4, 8, 16, 32, 64, 128}
 	}
 	return []byte{1 << (at % 8)}
@@ -27,7 +28,7 @@ func TestScrubBlamesExactlyTheBatchWithAFlippedBit(t *testing.T) {
 		all := r.mixed(11)
 		r.restart()
 		for _, p := range all {
-			for at := 0; at < len(p.Batch); at += 1 + at/21*quickOrFull(9, 0) {
+			for at := 0; at < len(p.Batch); at += 1 + at/21*testsize.Pick(9, 0) {
 				for _, bit := range bitsOf(at) {
 					r.flipBit(p.path, p.position+at, bit)
 					r.scrub()
@@ -50,7 +51,7 @@ func TestScrubFindsAFileCutAnywhereOrGone(t *testing.T) {
 		for _, segment := range [][]placed{all[:4], all[4:8], all[8:]} {
 			path := segment[0].path
 			whole := r.read(path)
-			for length := 0; length < len(whole); length += quickOrFull(len(all[0].Batch)/3, 1) {
+			for length := 0; length < len(whole); length += testsize.Pick(len(all[0].Batch)/3, 1) {
 				r.write(path, whole[:length])
 				r.scrub()
 				r.serves(all, segment[length/len(all[0].Batch):]...)

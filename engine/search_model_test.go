@@ -17,6 +17,7 @@ import (
 	"github.com/weir-mq/weir/engine/disk"
 	"github.com/weir-mq/weir/engine/disk/memdisk"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/testsize"
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -230,7 +231,7 @@ func (w *searchWorld) heal() {
 
 // A failure prints its seed, which -rapid.seed takes.
 func TestIndexedSearchAgreesWithScan(t *testing.T) {
-	setChecks(t, quickOrFull(6, 2000))
+	setChecks(t, testsize.Pick(6, 2000))
 	// A pooled zstd coder has channels, which must not pass from one fake clock to another.
 	emptyPools := func() {
 		runtime.GC()

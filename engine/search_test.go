@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/testsize"
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -159,7 +160,7 @@ func TestSearchBesideAppendsRetentionAndCompaction(t *testing.T) {
 			}
 		}
 	})
-	for end := int64(10); end <= int64(quickOrFull(1500, 100_000)); end += 10 {
+	for end := int64(10); end <= int64(testsize.Pick(1500, 100_000)); end += 10 {
 		_, err := produce(l, batchOfKeys(append(offsetKeys(end-10, 9), "again")...))
 		wantError(t, err, nil)
 		l.SetCommitted(end)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir-mq/weir/engine/disk/memdisk"
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 // sweepWorld has three partitions of small segments. The last does not wait for syncs.
@@ -70,8 +71,8 @@ func sweep(t *testing.T, seed, stride int, kinds []memdisk.Kind, strike error, s
 // sweepSeeds takes the stride of the quick form. The full one leaves no operation out.
 func sweepSeeds(t *testing.T, quickStride int, kinds []memdisk.Kind, strike error, scenario func(*world, *fault)) {
 	total := 0
-	for seed := range quickOrFull(2, 12) {
-		runs, err := sweep(t, seed, quickOrFull(quickStride+10*seed, 1), kinds, strike, scenario)
+	for seed := range testsize.Pick(2, 12) {
+		runs, err := sweep(t, seed, testsize.Pick(quickStride+10*seed, 1), kinds, strike, scenario)
 		wantError(t, err, nil)
 		total += runs
 	}
@@ -121,7 +122,7 @@ func TestCrashAtEveryOperationOfRecovery(t *testing.T) {
 			t.Parallel()
 			// The first crash comes at a few points of the workload, and the second at every
 			// point of the recovery from it.
-			for first := 75; first < 400; first += quickOrFull(201, 5) {
+			for first := 75; first < 400; first += testsize.Pick(201, 5) {
 				_, err := sweep(t, first, 1, changes, memdisk.ErrDown, func(w *world, f *fault) {
 					crash := &fault{kinds: changes, err: memdisk.ErrDown, after: first}
 					w.disk.SetHook(crash.hook)
@@ -157,7 +158,7 @@ func TestSweepNoticesAMissingSync(t *testing.T) {
 		if without.kind == memdisk.SyncAll {
 			seed = 1
 		}
-		_, err := sweep(t, seed, quickOrFull(5, 1), changes, memdisk.ErrDown, func(w *world, f *fault) {
+		_, err := sweep(t, seed, testsize.Pick(5, 1), changes, memdisk.ErrDown, func(w *world, f *fault) {
 			w.disk.SetHook(func(op memdisk.Op) error {
 				if op.Kind == without.kind && strings.Contains(op.Path+"$", without.part) {
 					return memdisk.ErrSkip

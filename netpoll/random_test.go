@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
-	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 var firstSeed = flag.Uint64("seed", 1, "the first seed of TestRandomTraffic")
@@ -99,7 +100,7 @@ func (s *randomSession) pay(out *Output) {
 // The seed fixes the traffic and the settings; the schedule differs from run to run.
 func TestRandomTraffic(t *testing.T) {
 	seeds, tlsEvery := uint64(3), uint64(3)
-	if os.Getenv("WEIR_TEST_FULL") != "" {
+	if testsize.Full() {
 		seeds, tlsEvery = 200, 1
 	}
 	for seed := *firstSeed; seed < *firstSeed+seeds; seed++ {

@@ -15,11 +15,7 @@ import (
 type tlsPair struct{ server, client *tls.Config }
 
 func newTLSPair(t *testing.T, version uint16) tlsPair {
-	ca, err := testca.New(t.TempDir())
-	must(t, err)
-	files, err := ca.Issue("server")
-	must(t, err)
-	m, err := files.Load()
+	_, m, err := testca.ForServer(t.TempDir())
 	must(t, err)
 	return tlsPair{&tls.Config{Certificates: m.Certificates}, &tls.Config{RootCAs: m.Authorities, ServerName: "localhost", MaxVersion: version}}
 }

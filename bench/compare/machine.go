@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weir-mq/weir/bench"
+	"github.com/weir-mq/weir/internal/pause"
 )
 
 // settle writes out what earlier rounds left dirty, then touches and frees the memory that the
@@ -52,10 +53,8 @@ func awaitRemoval(ctx context.Context, dataDir string) error {
 		if i < 0 {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, 20*time.Millisecond) {
 			return fmt.Errorf("wait for %s to be removed: %w", filepath.Join(dataDir, entries[i].Name()), ctx.Err())
-		case <-time.After(20 * time.Millisecond):
 		}
 	}
 }

@@ -55,15 +55,7 @@ var securityRows = []row{
 
 // addTLS gives the side's broker a TLS listener, and its loads the means to use it.
 func (s *side) addTLS() error {
-	authority, err := testca.New(s.cluster.Dir)
-	if err != nil {
-		return err
-	}
-	files, err := authority.Issue("broker")
-	if err != nil {
-		return err
-	}
-	material, err := files.Load()
+	files, material, err := testca.ForServer(s.cluster.Dir)
 	if err != nil {
 		return err
 	}

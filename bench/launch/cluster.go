@@ -7,11 +7,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/weir-mq/weir/internal/pause"
 )
 
 // A Cluster is Weir brokers that share a ZooKeeper, or the nodes that KafkaCluster made.
@@ -143,10 +144,8 @@ func (c *Cluster) Await(ctx context.Context, topic string, test func(Partition) 
 			if err == nil {
 				break
 			}
-			select {
-			case <-ctx.Done():
+			if !pause.For(ctx, 5*pollInterval) {
 				return errors.Join(ctx.Err(), err)
-			case <-time.After(5 * pollInterval):
 			}
 		}
 	}

@@ -3,7 +3,6 @@ package group
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"testing"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/weir-mq/weir/coord/group/assign"
 	"github.com/weir-mq/weir/coord/machine"
+	"github.com/weir-mq/weir/internal/testsize"
 	"github.com/weir-mq/weir/wire/record"
 )
 
@@ -40,10 +40,7 @@ var simulatedTopics = []string{"a", "b", "ab"}
 // TestSimulation runs random traffic. No partition may be read twice at once, the log must load to
 // the live state however far it has been compacted, and in the end the group must settle.
 func TestSimulation(t *testing.T) {
-	seeds := uint64(10)
-	if os.Getenv("WEIR_TEST_FULL") != "" {
-		seeds = 500
-	}
+	seeds := testsize.Pick(uint64(10), 500)
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			sim := &simulation{fixture: start(t), Rand: rand.New(rand.NewPCG(seed, 0))}

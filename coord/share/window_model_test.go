@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 // A model keeps each record's standing by itself, and follows a window through random events. Failovers
@@ -55,7 +55,7 @@ func newModel(t *testing.T, seed uint64) *model {
 func TestWindowFollowsItsModel(t *testing.T) {
 	// Working off a whole backlog is slow, so the short form does it only for its first seeds.
 	seeds, drainedSeeds, paged := uint64(40), uint64(4), false
-	if os.Getenv("WEIR_TEST_FULL") != "" {
+	if testsize.Full() {
 		seeds, drainedSeeds = 3000, 3000
 	}
 	for seed := range seeds {

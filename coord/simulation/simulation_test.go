@@ -4,13 +4,13 @@ import (
 	"flag"
 	"fmt"
 	"math"
-	"os"
 	"runtime"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/weir-mq/weir/internal/config"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 var onlySeed = flag.Uint64("seed", 0, "run only this seed, and print what happens")
@@ -49,10 +49,7 @@ func TestSimulation(t *testing.T) {
 		}
 		return
 	}
-	seeds := 2000
-	if os.Getenv("WEIR_TEST_FULL") == "1" {
-		seeds = 300_000
-	}
+	seeds := testsize.Pick(2000, 300_000)
 
 	var mu sync.Mutex
 	var wg sync.WaitGroup

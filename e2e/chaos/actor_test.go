@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir-mq/weir/internal/pause"
 )
 
 // A role is one application. Its life is that of one client, and is followed by another until the
@@ -35,7 +37,7 @@ type actor struct {
 }
 
 func (a *actor) play() {
-	for ; a.working.Err() == nil; pause(a.working, 100*time.Millisecond) {
+	for ; a.working.Err() == nil; pause.For(a.working, 100*time.Millisecond) {
 		if err := a.life(a); err != nil {
 			a.log.Printf("%s starts again after: %v", a.name, err)
 		}

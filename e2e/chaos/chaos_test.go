@@ -12,13 +12,15 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 var (
-	seeds    = flag.String("seeds", sized("1", "1-30"), "the seeds to try, as N or FIRST-LAST")
-	duration = flag.Duration("duration", sized(20*time.Second, 2*time.Minute), "how long each seed's faults go on")
+	seeds    = flag.String("seeds", testsize.Pick("1", "1-30"), "the seeds to try, as N or FIRST-LAST")
+	duration = flag.Duration("duration", testsize.Pick(20*time.Second, 2*time.Minute), "how long each seed's faults go on")
 	together = flag.Int("together", 4, "how many seeds run side by side")
-	cuts     = flag.Int("cuts", sized(3, 50), "how often the power is cut on default settings")
+	cuts     = flag.Int("cuts", testsize.Pick(3, 50), "how often the power is cut on default settings")
 )
 
 const (
@@ -90,7 +92,7 @@ func TestChaos(t *testing.T) {
 
 func TestPowerCutsLoseNothingOnDefaultSettings(t *testing.T) {
 	cut := powerCutAll
-	if !isolated && !full() {
+	if !isolated && !testsize.Full() {
 		t.Logf("%q %s, so %q stands in", cut.name, needsRoot, killAll.name)
 		cut = killAll
 	} else {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir-mq/weir/internal/pause"
 )
 
 func (a *actor) memberOptions(name, group string, more ...kgo.Opt) []kgo.Opt {
@@ -49,7 +51,7 @@ func consuming(group string, opts ...kgo.Opt) func(*actor) error {
 			return err
 		}
 		defer client.CloseAllowingRebalance()
-		for life := a.lifetime(); life(); pause(a.working, between(a.random, 0, 400*time.Millisecond)) {
+		for life := a.lifetime(); life(); pause.For(a.working, between(a.random, 0, 400*time.Millisecond)) {
 			brief, cancel := context.WithTimeout(a.working, time.Second)
 			records := a.poll(brief, client.PollFetches)
 			if cancel(); len(records) > 0 {
@@ -84,7 +86,7 @@ func lookingUp(group string) func(*actor) error {
 			return err
 		}
 		defer admin.Close()
-		for ; a.working.Err() == nil; pause(a.working, 200*time.Millisecond) {
+		for ; a.working.Err() == nil; pause.For(a.working, 200*time.Millisecond) {
 			asked := a.now()
 			offsets, err := admin.FetchOffsets(a.working, group)
 			if err != nil || offsets.Error() != nil {

@@ -8,11 +8,12 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/weir-mq/weir/internal/pause"
 )
 
 // patience is how long a cluster without faults may take over any one step.
@@ -25,28 +26,10 @@ func run(name string, args ...string) error {
 	return nil
 }
 
-func full() bool { return os.Getenv("WEIR_TEST_FULL") == "1" }
-
-// sized picks the short or the full form of a test's size.
-func sized[T any](short, long T) T {
-	if full() {
-		return long
-	}
-	return short
-}
-
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-// pause paces a load or lets a fault last. Nothing waits for a result this way.
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }
 
@@ -55,7 +38,7 @@ func await(ctx context.Context, what string, attempt func(context.Context) error
 	ctx, cancel := context.WithTimeout(ctx, *patience)
 	defer cancel()
 	var last error
-	for ; ctx.Err() == nil; pause(ctx, 50*time.Millisecond) {
+	for ; ctx.Err() == nil; pause.For(ctx, 50*time.Millisecond) {
 		err := attempt(ctx)
 		if err == nil {
 			return nil

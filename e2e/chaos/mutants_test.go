@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/weir-mq/weir/bench/launch"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 // A mutant is a broker with one safeguard taken out, and a trial that must show it.
@@ -77,7 +78,7 @@ func TestMutantsAreCaught(t *testing.T) {
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			dir := t.TempDir()
-			if overlay := m.overlay(t, dir); full() {
+			if overlay := m.overlay(t, dir); testsize.Full() {
 				requireRoot(t)
 				binary := filepath.Join(dir, "weir")
 				must(t, launch.Build(binary, "-overlay", overlay))

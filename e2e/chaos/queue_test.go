@@ -15,6 +15,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/internal/pause"
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 const (
@@ -31,7 +34,7 @@ var queued = func() workload {
 		topics: []topic{jobs}, roles: []role{{"employer", writing(100*time.Millisecond, kgo.SnappyCompression(), jobs)}},
 		least: Tally{AcceptedJobs: 50, Exhausted: 1}, prepare: prepareQueue, finish: drainQueue,
 	}
-	for i := range sized(8, 50) {
+	for i := range testsize.Pick(8, 50) {
 		w.roles = append(w.roles, role{fmt.Sprint("worker", i), doingJobs})
 	}
 	return w
@@ -97,7 +100,7 @@ func doingJobs(a *actor) error {
 	for life := a.lifetime(); ; {
 		records := a.poll(a.working, client.PollFetches)
 		deliveries := a.noteDeliveries(name, records)
-		if pause(a.working, between(a.random, 0, 300*time.Millisecond)); !life() {
+		if pause.For(a.working, between(a.random, 0, 300*time.Millisecond)); !life() {
 			return nil
 		}
 		answered, refused := answers.Load(), refusals.Load()
@@ -129,7 +132,7 @@ func (a *actor) noteDeliveries(worker string, records []*kgo.Record) (deliveries
 func drainQueue(ctx context.Context, tr *trial) error {
 	draining, stop := context.WithCancel(ctx)
 	var workers sync.WaitGroup
-	for i := range sized(8, 20) {
+	for i := range testsize.Pick(8, 20) {
 		workers.Go(tr.newActor(ctx, draining, role{fmt.Sprint("sweeper", i), doingJobs}).play)
 	}
 	admin := tr.cluster.admin

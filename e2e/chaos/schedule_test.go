@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/weir-mq/weir/internal/pause"
 )
 
 // A schedule injects faults, and leaves the cluster healed. The seed decides all but how far it gets.
@@ -53,19 +55,19 @@ func mixed(faults []fault, duration time.Duration) schedule {
 				}
 				tr.log.Print("settled")
 			}
-			pause(ctx, between(tr.random, 0, time.Second))
+			pause.For(ctx, between(tr.random, 0, time.Second))
 			for i, count := 0, 1+tr.random.IntN(3); i < count && (i == 0 || !next().opens); i++ {
 				if err := tr.strike(ctx, next()); err != nil {
 					return err
 				}
 				deck, owed = deck[1:], owed-1
-				pause(ctx, between(tr.random, 0, sessionTimeout/2))
+				pause.For(ctx, between(tr.random, 0, sessionTimeout/2))
 			}
 			hold := between(tr.random, 0, 2*sessionTimeout)
 			if tr.random.IntN(8) == 0 {
 				hold += stream.Retention
 			}
-			pause(ctx, hold)
+			pause.For(ctx, hold)
 			if err := tr.heal(ctx); err != nil {
 				return err
 			}
@@ -81,11 +83,11 @@ func repeated(f fault, times int, hold time.Duration) schedule {
 			if err := tr.awaitRecovery(ctx); err != nil {
 				return err
 			}
-			pause(ctx, between(tr.random, 0, time.Second))
+			pause.For(ctx, between(tr.random, 0, time.Second))
 			if err := tr.strike(ctx, f); err != nil {
 				return err
 			}
-			pause(ctx, hold)
+			pause.For(ctx, hold)
 			if err := tr.heal(ctx); err != nil {
 				return err
 			}

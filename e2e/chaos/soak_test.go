@@ -20,10 +20,11 @@ import (
 	"time"
 
 	"github.com/weir-mq/weir/broker"
+	"github.com/weir-mq/weir/internal/testsize"
 	"github.com/weir-mq/weir/internal/zktest"
 )
 
-var soakFor = flag.Duration("soak", sized(10*time.Second, 30*time.Minute), "how long the soak goes on")
+var soakFor = flag.Duration("soak", testsize.Pick(10*time.Second, 30*time.Minute), "how long the soak goes on")
 
 // soakSettings make what clients leave behind expire soon, so that all has its steady size early.
 func soakSettings(id int, zooKeeper string) map[string]string {

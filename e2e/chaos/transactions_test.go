@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir-mq/weir/internal/pause"
 )
 
 // begin records a transaction, which counts as aborted until its commit is asked for.
@@ -64,7 +66,7 @@ func transacting(timeout time.Duration) func(*actor) error {
 			return err
 		}
 		defer func() { w.Close() }()
-		for ; a.working.Err() == nil; pause(a.working, between(a.random, 0, 300*time.Millisecond)) {
+		for ; a.working.Err() == nil; pause.For(a.working, between(a.random, 0, 300*time.Millisecond)) {
 			txn, err := w.fill()
 			if err != nil {
 				return err
@@ -101,7 +103,7 @@ func copying(group string) func(*actor) error {
 		w.Client = session.Client()
 		// Taking the id ends what the last instance left open, which holds back the group's offsets.
 		_, _, err = w.ProducerID(a.working)
-		for life := a.lifetime(); err == nil && life(); pause(a.working, between(a.random, 0, 400*time.Millisecond)) {
+		for life := a.lifetime(); err == nil && life(); pause.For(a.working, between(a.random, 0, 400*time.Millisecond)) {
 			brief, cancel := context.WithTimeout(a.working, time.Second)
 			records := a.poll(brief, session.PollFetches)
 			if cancel(); len(records) > 0 {

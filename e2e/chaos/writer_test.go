@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir-mq/weir/internal/pause"
 )
 
 // noise is what values are cut from. It does not compress, so a large one stays large.
@@ -93,7 +95,7 @@ func writing(pace time.Duration, codec kgo.CompressionCodec, topics ...topic) fu
 			return err
 		}
 		defer w.Close()
-		for ; a.working.Err() == nil && w.err.Load() == nil; pause(a.working, between(a.random, 0, 2*pace)) {
+		for ; a.working.Err() == nil && w.err.Load() == nil; pause.For(a.working, between(a.random, 0, 2*pace)) {
 			t := topics[a.random.IntN(len(topics))]
 			for range 1 + a.random.IntN(8) {
 				w.send(w.invent(t))
@@ -113,7 +115,7 @@ func writingOnce(a *actor) error {
 		return err
 	}
 	defer w.Close()
-	for ; a.working.Err() == nil && err == nil; pause(a.working, between(a.random, 0, 20*time.Millisecond)) {
+	for ; a.working.Err() == nil && err == nil; pause.For(a.working, between(a.random, 0, 20*time.Millisecond)) {
 		w.send(w.invent(ledger))
 		err = w.flush()
 	}

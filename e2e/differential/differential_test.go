@@ -6,12 +6,13 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir-mq/weir/internal/testsize"
 )
 
 type scenario struct {
@@ -135,7 +136,7 @@ func (r *rig) play(t *testing.T) {
 		if r.old && !sc.old || sc.secured != (r.kafkaSASL != "") {
 			continue
 		}
-		if os.Getenv("WEIR_TEST_FULL") == "1" {
+		if testsize.Full() {
 			sc.seeds *= fullFactor
 		}
 		for seed := range sc.seeds {

@@ -38,6 +38,20 @@ func New(dir string) (*Authority, error) {
 	return a, errors.Join(err, os.WriteFile(a.Path, encode("CERTIFICATE", der), 0o600))
 }
 
+// ForServer makes an authority in dir, and has it issue the one certificate that a server needs.
+func ForServer(dir string) (certs.Files, certs.Material, error) {
+	a, err := New(dir)
+	if err != nil {
+		return certs.Files{}, certs.Material{}, err
+	}
+	files, err := a.Issue("broker")
+	if err != nil {
+		return certs.Files{}, certs.Material{}, err
+	}
+	material, err := files.Load()
+	return files, material, err
+}
+
 // Issue writes a key, and a certificate for CN=name,O=Weir, to one file. It is good for a client, and for a
 // server on loopback.
 func (a *Authority) Issue(name string) (certs.Files, error) {
