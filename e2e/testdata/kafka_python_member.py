@@ -18,6 +18,9 @@ consumer = KafkaConsumer(
     enable_auto_commit=False,
     heartbeat_interval_ms=200,
 )
+# If it learns of the topic only after joining, kafka-python 3.0 joins again, and never finishes
+# that join if a poll times out during it. The same happens against Kafka.
+consumer.partitions_for_topic(topic)
 while not stopping.is_set():
     polled = consumer.poll(timeout_ms=100)
     for messages in polled.values():
