@@ -48,7 +48,7 @@ lint: linter $(CONSOLE_TOOLS)
 
 # make bench ARGS='--row latency'
 bench: build $(KAFKA) zookeeper
-	tools/need.sh jdk
+	tools/need.sh jdk kcat
 	bin/weir bench compare --dir .cache --write BENCHMARKS.md $(ARGS)
 
 # make chaos ARGS='-seeds 7 -duration 5m', or ARGS='-run Soak'. docs/safety.md has the rest.
