@@ -50,6 +50,41 @@ func TestLookupsReadLittle(t *testing.T) {
 	})
 }
 
+func TestALongSliceOfOldRecordsEndsWhereTheIndexSays(t *testing.T) {
+	const records, maxBytes = 50, 2 * farBytes
+	batchBytes := int64(len(producedBy(1, 0, 0, records)))
+	withRig(t, func(r *rig) {
+		r.topic.IndexIntervalBytes = 4096
+		entries := make([]Entry, 2*maxBytes/batchBytes)
+		for i := range entries {
+			entries[i].Batch = producedBy(1, 0, int32(i*records), records)
+		}
+		r.must(appendNew(r.log, entries, 0, 0))
+		r.restart()
+		read := func(q Query) (_ Slice, next int64) {
+			r.forget()
+			q.Limit, q.MaxBytes, q.MayBlock = r.offsets().End, maxBytes, true
+			slice, err := r.log.Read(q)
+			r.must(err)
+			batches, err := batchesIn(slice)
+			r.must(err)
+			return slice, batches[len(batches)-1].LastOffset() + 1
+		}
+
+		slice, next := read(Query{})
+		equal(r, "a read beyond the first batches", slices.ContainsFunc(r.ops, func(op memdisk.Op) bool { return op.Position > seekWindow }), false)
+		equal(r, "it is full but for an interval", slice.Length <= maxBytes && slice.Length > maxBytes-4096-batchBytes, true)
+		equal(r, "its end, in the next batch", slice.End, next+records-1)
+		equal(r, "more", slice.More, true)
+
+		for _, exact := range []Query{{ForCopy: true}, {Enough: r.offsets().End}} {
+			slice, next := read(exact)
+			equal(r, "length", slice.Length, maxBytes/batchBytes*batchBytes)
+			equal(r, "end", slice.End, next)
+		}
+	})
+}
+
 func TestIndexesAreRebuilt(t *testing.T) {
 	for name, harm := range map[string]func(r *rig, path string){
 		"missing": func(r *rig, path string) { r.remove(path) },

@@ -35,7 +35,8 @@ type Query struct {
 // A Slice is whole batches from one segment. Its holder must release the Range.
 type Slice struct {
 	filerange.Range
-	// End, if there are batches, is above all their offsets and not above the query's Limit.
+	// End, if there are batches, is above all their offsets and not above the query's Limit. Unless the
+	// query has Enough or ForCopy, it may lie in the next batch.
 	End int64
 	// More says that further batches were there to be read.
 	More bool

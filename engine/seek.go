@@ -1,5 +1,8 @@
 package engine
 
+// farBytes is what Linux reads ahead by default.
+const farBytes = 128 << 10
+
 // positionOf returns where the first batch that reaches offset starts. It checks the offsets on its
 // way, which no CRC covers: a batch whose offset has fallen would be passed over in silence.
 func (v *view) positionOf(offset int64) (int64, error) {
@@ -54,12 +57,16 @@ func (v *view) boundaryAfter(q Query, from, to int64) (position, offset int64, e
 }
 
 // boundaryWithin cuts the batches between two positions, which lie below end, down to the query's
-// MaxBytes. It returns the position after the last that stays, and an offset between that and the next.
+// MaxBytes. It returns the position after the last that stays, and the slice's End.
 func (v *view) boundaryWithin(q Query, from, to, end int64) (position, offset int64, err error) {
 	limit := from + q.MaxBytes
-	floor, _, err := v.floor(func(e indexEntry) bool { return e.position() <= limit })
+	floor, reached, err := v.floor(func(e indexEntry) bool { return e.position() <= limit })
 	if err != nil {
 		return 0, 0, err
+	}
+	// To look at a header so far ahead would wait for the disk, and break the kernel's read-ahead.
+	if !v.warm && floor-from >= farBytes && q.Enough <= 0 && !q.ForCopy {
+		return floor, reached, nil
 	}
 	scan := v.scan(v.open.value, max(from, floor))
 	scan.limit = to
