@@ -105,11 +105,18 @@ func idsOf(brokers []*launch.Broker) (ids []int32) {
 	return ids
 }
 
+// leaderFirst lists brokers as a partition's replicas. Were its leader not the preferred one, the
+// controller could replace it in the middle of the load.
+func (t *topic) leaderFirst(index int32, brokers []*launch.Broker) []int32 {
+	lead := max(0, slices.IndexFunc(brokers, func(b *launch.Broker) bool { return slices.Contains(t.leaders[b.Addr], index) }))
+	return idsOf(slices.Concat(brokers[lead:], brokers[:lead]))
+}
+
 // assign starts to move every partition to the given brokers.
 func (t *topic) assign(ctx context.Context, brokers []*launch.Broker) error {
 	var req kadm.AlterPartitionAssignmentsReq
 	for index := range int32(t.load.Partitions) {
-		req.Assign(t.name, index, idsOf(brokers))
+		req.Assign(t.name, index, t.leaderFirst(index, brokers))
 	}
 	resp, err := t.admin.AlterPartitionAssignments(ctx, req)
 	if err := errors.Join(err, resp.Error()); err != nil {

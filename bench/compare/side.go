@@ -171,7 +171,7 @@ func (s *side) round(ctx context.Context, r row, number int) (sample, error) {
 			err = awaitRemoval(ctx, b.DataDir)
 		}
 	}
-	s.written[r.name] = max(s.written[r.name], result.WrittenBytes*int64(max(load.Replicas, 1)))
+	s.written[r.name] = max(s.written[r.name], result.WrittenBytes*int64(max(r.nodes, 1)))
 	fmt.Fprintf(s.Progress, "%-20s %-8s %-6s %5.1f s  %s %s\n",
 		r.name, label, s.product, time.Since(start).Seconds(), r.metric.format(r.metric.of(result)), r.metric.unit)
 	return result, err
