@@ -143,6 +143,9 @@ var shareRules = []rule{
 	{"group-settings", "DescribeConfigs.Resources.Configs", func(_ exchange, d difference) bool {
 		return d.kafka == nil && strings.HasPrefix(d.keys[1], "share.retry.backoff.") || d.weir == nil && strings.HasPrefix(d.keys[1], "streams.")
 	}},
+	{"padded-number", "ListConfigResources.ConfigResources", func(x exchange, d difference) bool {
+		return d.kafka == nil && strings.HasPrefix(d.keys[0], x.s.name("padded"))
+	}},
 	{"no-assignment-interval", "DescribeConfigs.Resources.Configs.ConfigSynonyms.Value", func(_ exchange, d difference) bool {
 		return strings.HasSuffix(d.keys[1], ".assignment.interval.ms") && d.kafka == "1000" && d.weir == "0"
 	}},

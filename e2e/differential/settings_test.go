@@ -34,7 +34,7 @@ var (
 		{"auto.create.topics.enable", "false"}, // fixed while the broker runs
 	}
 	groupSettings = [][]string{
-		{"share.record.lock.duration.ms", "20000", "15000", "14999", "60001", " 16000 ", "+17000", "x"},
+		{"share.record.lock.duration.ms", "20000", "15000", "14999", "60001", "+17000", "x"},
 		{"share.delivery.count.limit", "3", "2", "1", "10", "11"},
 		{"share.partition.max.record.locks", "100", "99", "4000", "4001"},
 		{"share.auto.offset.reset", "earliest", "latest", "Earliest", "none", "by_duration:PT1H", "by_duration:p1dt1.5s", "by_duration:-PT1H", "by_duration:P1M", "by_duration"},
@@ -91,6 +91,15 @@ func playGroupSettings(s *sequence) {
 	}}
 	s.run(100, p.describe, p.describe, p.alter, p.alterIncrementally, p.alterIncrementally, p.alterIncrementally)
 	s.run(30, p.list, p.list, p.alterIncrementally)
+
+	// Kafka does not apply a number with spaces around it, so that goes to a group of its own.
+	p.resource = func() resource { return resource{kmsg.ConfigResourceTypeGroupConfig, s.name("padded")} }
+	s.require(&kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: s.name("padded"),
+		Configs: []kmsg.AlterConfigsRequestResourceConfig{{Name: "share.record.lock.duration.ms", Value: new(" 16000 ")}},
+	}}})
+	s.run(4, p.describe)
+	s.require(&kmsg.ListConfigResourcesRequest{Version: 1})
 }
 
 func playBrokerSettings(s *sequence) {
