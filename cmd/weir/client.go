@@ -38,9 +38,8 @@ func (f *clientFlags) registerJSON(cmd *cobra.Command) {
 	cmd.PersistentFlags().BoolVar(&f.json, "json", false, "Print JSON")
 }
 
-// connect returns a client that has had an answer from a broker. Without that
-// first, single attempt, a wrong address would be retried until the timeout.
-func (f *clientFlags) connect(ctx context.Context, opts ...kgo.Opt) (*kgo.Client, error) {
+// newClient returns a client that connects when it is first used.
+func (f *clientFlags) newClient(opts ...kgo.Opt) (*kgo.Client, error) {
 	if f.timeout < time.Second {
 		return nil, errors.New("--timeout must be at least 1s")
 	}
@@ -56,6 +55,16 @@ func (f *clientFlags) connect(ctx context.Context, opts ...kgo.Opt) (*kgo.Client
 		kgo.DialTimeout(connectTimeout), kgo.RetryTimeout(f.timeout), kgo.MetadataMinAge(250*time.Millisecond))...)
 	if err != nil {
 		return nil, fmt.Errorf("%w: give the broker as -b HOST:PORT", err)
+	}
+	return client, nil
+}
+
+// connect returns a client that has had an answer from a broker. Without that
+// first, single attempt, a wrong address would be retried until the timeout.
+func (f *clientFlags) connect(ctx context.Context, opts ...kgo.Opt) (*kgo.Client, error) {
+	client, err := f.newClient(opts...)
+	if err != nil {
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, min(f.timeout, connectTimeout))
 	defer cancel()

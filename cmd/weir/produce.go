@@ -36,7 +36,7 @@ and CRLF are no part of it, unless -D is given.`,
 		if int(format.partition) >= to.partitions {
 			return errNoPartition(to.topic, format.partition, to.partitions)
 		}
-		p, err := newProducer(cmd.Context(), &flags, to, codec, format.json || format.partition != anyPartition)
+		p, err := newProducer(&flags, to, codec, format.json || format.partition != anyPartition)
 		if err != nil {
 			return err
 		}

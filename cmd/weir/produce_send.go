@@ -44,7 +44,7 @@ type producer struct {
 	finish         context.CancelCauseFunc
 }
 
-func newProducer(ctx context.Context, flags *clientFlags, to destination, codec kgo.CompressionCodec, namesPartitions bool) (p *producer, err error) {
+func newProducer(flags *clientFlags, to destination, codec kgo.CompressionCodec, namesPartitions bool) (p *producer, err error) {
 	common := []kgo.Opt{
 		kgo.DefaultProduceTopic(to.topic), kgo.MaxBufferedRecords(30_000), kgo.MaxBufferedBytes(maxLineBytes),
 		kgo.RecordDeliveryTimeout(flags.timeout), kgo.AllowIdempotentProduceCancellation(),
@@ -53,12 +53,12 @@ func newProducer(ctx context.Context, flags *clientFlags, to destination, codec 
 		common = append(common, kgo.RecordPartitioner(partitioner{}))
 	}
 	p = &producer{destination: to}
-	p.batched, err = flags.connect(ctx, append(common, kgo.ProducerLinger(2*time.Millisecond),
+	p.batched, err = flags.newClient(append(common, kgo.ProducerLinger(2*time.Millisecond),
 		kgo.ProducerBatchCompression(codec), kgo.ProducerBatchMaxBytes(int32(max(to.limit, minBatchBytes))))...)
 	if err != nil {
 		return nil, err
 	}
-	p.alone, err = flags.connect(ctx, append(common,
+	p.alone, err = flags.newClient(append(common,
 		kgo.ProducerBatchCompression(kgo.GzipCompression()), kgo.ProducerBatchMaxBytes(maxLineBytes+batchOverhead))...)
 	if err != nil {
 		p.batched.Close()
