@@ -59,7 +59,7 @@ type configResource struct {
 func (res configResource) check() (brokerID int32, err error) {
 	switch {
 	case res.kind == kmsg.ConfigResourceTypeTopic:
-		return 0, controller.ValidateTopicName(res.name)
+		return 0, config.ValidateTopicName(res.name)
 	case res.kind == kmsg.ConfigResourceTypeGroupConfig && res.name == "":
 		return 0, refusal.New(kerr.InvalidRequest, "a group must be named; the defaults of all groups are broker settings")
 	case res.kind == kmsg.ConfigResourceTypeGroupConfig:

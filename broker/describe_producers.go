@@ -3,8 +3,8 @@ package broker
 import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/engine"
+	"github.com/weir-mq/weir/internal/config"
 )
 
 // describeProducers answers DescribeProducers v0.
@@ -16,7 +16,7 @@ func (b *Broker) describeProducers(_ *request, req *kmsg.DescribeProducersReques
 	described := map[partitionKey]bool{}
 	for _, t := range req.Topics {
 		ref, out := b.topicNamed(t.Topic), kmsg.DescribeProducersResponseTopic{Topic: t.Topic}
-		if err := controller.ValidateTopicName(t.Topic); err != nil {
+		if err := config.ValidateTopicName(t.Topic); err != nil {
 			ref.unknown = err
 		}
 		for _, index := range t.Partitions {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir-mq/weir/coord/controller"
 	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/config"
 )
 
 // metadata answers Metadata v0-13.
@@ -52,7 +53,7 @@ func (b *Broker) metadata(r *request, req *kmsg.MetadataRequest) *kmsg.MetadataR
 		if t := im.Topic(name); t != nil {
 			resp.Topics = append(resp.Topics, topicMetadata(im, t))
 		} else {
-			err := cmp.Or(refused[name], controller.ValidateTopicName(name), error(kerr.UnknownTopicOrPartition))
+			err := cmp.Or(refused[name], config.ValidateTopicName(name), error(kerr.UnknownTopicOrPartition))
 			resp.Topics = append(resp.Topics, refusedMetadata(&name, meta.TopicID{}, err))
 		}
 	}
@@ -110,7 +111,7 @@ func (b *Broker) autoCreateTopics(r *request, names []string) map[string]error {
 			return true
 		}
 		refused[name] = r.access.needToCreate(name)
-		return refused[name] != nil || controller.IsInternal(name) || controller.ValidateTopicName(name) != nil
+		return refused[name] != nil || controller.IsInternal(name) || config.ValidateTopicName(name) != nil
 	})
 	if len(missing) == 0 {
 		return refused

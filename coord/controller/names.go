@@ -2,38 +2,18 @@ package controller
 
 import (
 	"strconv"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/weir-mq/weir/coord/meta"
+	"github.com/weir-mq/weir/internal/config"
 	"github.com/weir-mq/weir/internal/refusal"
 )
 
-const (
-	maxTopicNameBytes  = 249
-	maxFolderNameBytes = 255
-)
-
-// ValidateTopicName applies Kafka's rules for a name, which also make it safe as part of a folder's.
-func ValidateTopicName(name string) error {
-	switch {
-	case name == "" || name == "." || name == "..":
-		return refusal.New(kerr.InvalidTopicException, "a topic cannot be named %q", name)
-	case len(name) > maxTopicNameBytes:
-		return refusal.New(kerr.InvalidTopicException, "a topic name has at most %d characters, not %d", maxTopicNameBytes, len(name))
-	case strings.ContainsFunc(name, illegalInName):
-		return refusal.New(kerr.InvalidTopicException, "topic name %q may have only ASCII letters, digits, '.', '_' and '-'", name)
-	}
-	return nil
-}
-
-func illegalInName(r rune) bool {
-	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
-}
+const maxFolderNameBytes = 255
 
 func checkNewName(im *meta.Image, name string) error {
-	if err := ValidateTopicName(name); err != nil {
+	if err := config.ValidateTopicName(name); err != nil {
 		return err
 	}
 	switch other := im.Lookalike(name); {

@@ -41,7 +41,7 @@ func (all Inventories) traces(maxPartitions int) (traces map[meta.TopicID]*trace
 		for _, held := range all[broker].Topics {
 			t := cmp.Or(traces[held.ID], &trace{Definition: meta.Definition{ID: held.ID, Name: held.Name}, holders: map[int32][]int32{}, seen: -1})
 			for _, partition := range held.Partitions {
-				if ValidateTopicName(t.Name) == nil && partition >= 0 && int(partition) < maxPartitions {
+				if config.ValidateTopicName(t.Name) == nil && partition >= 0 && int(partition) < maxPartitions {
 					traces[t.ID], t.holders[partition] = t, append(t.holders[partition], broker)
 					t.Partitions = max(t.Partitions, int(partition)+1)
 				}

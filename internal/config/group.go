@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -159,8 +158,6 @@ var offsetReset = newRule(kmsg.ConfigTypeString, "latest, earliest, or by_durati
 	return value, ok
 })
 
-var topicNameForm = regexp.MustCompile(`^[a-zA-Z0-9._-]{0,249}$`)
-
 var deadLetterTopic = newRule(kmsg.ConfigTypeString, "empty, or a topic's name that does not start with __", func(value string) (string, bool) {
-	return value, topicNameForm.MatchString(value) && !strings.HasPrefix(value, "__") && !slices.Contains([]string{".", ".."}, value)
+	return value, value == "" || ValidateTopicName(value) == nil && !strings.HasPrefix(value, "__")
 })

@@ -37,6 +37,8 @@ func TestValidateGroup(t *testing.T) {
 		"share.auto.offset.reset=PT1H":                       "ISO 8601",
 		"errors.deadletterqueue.topic.name=__consumer_offse": "does not start with __",
 		"errors.deadletterqueue.topic.name=a b":              "a topic's name",
+		"errors.deadletterqueue.topic.name=..":               "a topic's name",
+		"errors.deadletterqueue.topic.name=":                 "",
 		"group.share.retry.backoff.ms=1":                     "a group's name for it is share.retry.backoff.ms",
 		"share.retry.backof.ms=1":                            "the nearest is share.retry.backoff.ms",
 	} {
