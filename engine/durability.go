@@ -54,9 +54,12 @@ func (d *durability) openHole(offset int64) {
 }
 
 // secure starts a run that was just written on its way to the disk, as the policy asks.
+//
+// A run that opens a leader epoch is synced under every policy, unless nothing precedes it. Its batch is what ranks
+// the replica in an election, and a power cut that took it would let a worse log replace the records before it.
 func (l *Log) secure(segmentBase, position, first int64, r *run) {
 	settings := l.settings
-	mustSync := settings.Fsync == config.FsyncAlways || settings.FlushMs == 0 ||
+	mustSync := settings.Fsync == config.FsyncAlways || settings.FlushMs == 0 || l.epochs.lastStart() >= max(first, 1) ||
 		l.end-max(l.synced, l.awaited) >= settings.FlushMessages
 	if !mustSync {
 		l.openHole(first)

@@ -31,6 +31,14 @@ func (e epochs) last() int32 {
 	return e[len(e)-1].Epoch
 }
 
+// lastStart returns where the last epoch starts, or -1.
+func (e epochs) lastStart() int64 {
+	if len(e) == 0 {
+		return -1
+	}
+	return e[len(e)-1].Offset
+}
+
 func (e epochs) with(epoch int32, offset int64) epochs {
 	if epoch > e.last() {
 		return append(e, epochStart{epoch, offset})

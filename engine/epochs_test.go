@@ -42,6 +42,43 @@ func TestRecordedEpochIsDurableWithAllBeforeItAndNeverFalls(t *testing.T) {
 	})
 }
 
+func TestBatchThatOpensAnEpochIsSyncedUnderEveryPolicy(t *testing.T) {
+	for _, policy := range []config.Fsync{config.FsyncInterval, config.FsyncNever} {
+		for _, valueBytes := range []int{small, large} {
+			for _, copied := range []bool{false, true} {
+				withRig(t, func(r *rig) {
+					r.topic.Fsync = policy
+					add := func(epoch int32) {
+						entries := []Entry{{Batch: batchOf(valueBytes, 0)}}
+						var err error
+						if copied {
+							entries[0].Batch.SetBaseOffset(r.offsets().End)
+							entries[0].Batch.SetLeaderEpoch(epoch)
+							_, err = r.log.AppendCopies(entries, 0)
+						} else {
+							_, err = r.log.Append(entries, epoch, 0)
+						}
+						r.must(err)
+					}
+					release := r.holdSyncs(1)
+					add(1)
+					equal(r, "after the log's first batch", r.marks(), [3]int64{0, 1, 1})
+					add(3)
+					add(3)
+					equal(r, "before the sync", r.marks(), [3]int64{0, 1, 3})
+					release()
+					add(3)
+					equal(r, "after a later batch", r.marks(), [3]int64{0, 4, 4})
+					if end := r.onPowerCut(); end == 4 {
+						r.Error("the later batch was synced too")
+					}
+					equal(r, "epoch after a power cut", r.offsets().LastEpoch, 3)
+				})
+			}
+		}
+	}
+}
+
 func TestEpochThatCouldNotBeSyncedIsNotReported(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.fill(1, small)

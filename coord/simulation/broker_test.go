@@ -142,9 +142,11 @@ func (b *broker) cutPower() {
 	for _, r := range b.replicas {
 		if d := r.disk; d.synced < d.end() {
 			b.seen["an unsynced tail lost"]++
-			had := d.marks().Durable
-			d.cut(d.synced + b.rand.Int64N(d.end()-d.synced))
-			r.history.harmed(r, d.end(), had)
+			had := d.durablePosition()
+			if d.cut(d.synced + b.rand.Int64N(d.end()-d.synced)); d.end() > 0 {
+				d.vouched = max(d.vouched, had.Epoch)
+			}
+			r.history.harmed(r, d.end(), had.End)
 		}
 	}
 }
@@ -165,7 +167,7 @@ func (b *broker) stop() {
 // lose replaces a replica's log with an empty one, or one that cannot be opened.
 func (b *broker) lose(r *replica, damaged bool) {
 	had := r.disk.marks().Durable
-	r.disk = newDisk(b.relaxed)
+	r.disk = b.newDisk()
 	r.disk.damaged = damaged
 	r.history.harmed(r, 0, had)
 }

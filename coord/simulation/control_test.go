@@ -29,7 +29,7 @@ func (w *world) startCluster() {
 		spec.Assignment = append(spec.Assignment, w.someBrokers(factor))
 		w.histories = append(w.histories, newHistory(w, index))
 		for _, b := range w.brokers {
-			b.replicas = append(b.replicas, &replica{broker: b, history: w.histories[index], disk: newDisk(w.relaxed)})
+			b.replicas = append(b.replicas, &replica{broker: b, history: w.histories[index], disk: w.newDisk()})
 		}
 	}
 	_, err := controller.CreateTopic(d, w.settings, spec)

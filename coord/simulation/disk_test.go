@@ -13,25 +13,42 @@ type disk struct {
 	records       []record // by offset
 	start, synced int64
 	recorded      int32
+	// vouched is the highest epoch that the log showed before a power cut which left some of it. Only the checks know it.
+	vouched int32
 	// saved is the high watermark that a restart finds.
 	committed, saved int64
 	relaxed, damaged bool
 	flawed           bool // the scrub has found damage, and the log is still in use
+	syncsEpochs      bool
 }
 
-func newDisk(relaxed bool) *disk { return &disk{recorded: rules.NoEpoch, relaxed: relaxed} }
+func (w *world) newDisk() *disk {
+	return &disk{recorded: rules.NoEpoch, vouched: rules.NoEpoch, relaxed: w.relaxed, syncsEpochs: w.sabotage != noSyncOfEpochs}
+}
 
 func (d *disk) end() int64 { return int64(len(d.records)) }
 
 func (d *disk) marks() rules.Marks {
 	m := rules.Marks{Start: d.start, Durable: d.synced, End: d.end(), LastEpoch: rules.NoEpoch, RecordedEpoch: d.recorded}
-	if d.relaxed {
-		m.Durable = m.End
+	for d.relaxed && m.Durable < m.End && !d.awaitsSync(m.Durable) {
+		m.Durable++
 	}
 	if m.End > 0 {
 		m.LastEpoch = d.records[m.End-1].epoch
 	}
 	return m
+}
+
+// durablePosition is the rank that the log has without the records that are not durable.
+func (d *disk) durablePosition() rules.Position {
+	left := *d
+	left.records = d.records[:d.marks().Durable]
+	return left.marks().Position()
+}
+
+// awaitsSync says whether a record is durable only once synced, even under a relaxed policy.
+func (d *disk) awaitsSync(offset int64) bool {
+	return d.syncsEpochs && offset > 0 && d.records[offset].epoch > d.records[offset-1].epoch
 }
 
 func (d *disk) EpochEnd(epoch int32) (found int32, end int64) {

@@ -132,3 +132,14 @@ func retain(w *world, b *broker) {
 		}
 	}
 }
+
+// failTwiceThenBlackOut gives a broker that is cut off the chance to lead for a moment, and so to write what no
+// other has. Soon after the next leader has taken over, all go down.
+func failTwiceThenBlackOut(w *world, b *broker) {
+	for _, other := range w.brokers {
+		w.links[other.id][b.id].blockedUntil = w.tick + maxDelay
+	}
+	w.after(5, func() { w.fenceLive(w.leaderOr(b)) })
+	w.after(10, func() { w.fenceLive(b) })
+	w.after(12+w.rand.IntN(15), func() { blackOut(w, b) })
+}

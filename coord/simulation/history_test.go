@@ -66,7 +66,7 @@ func (h *history) wasLost(offset int64) bool {
 	return slices.ContainsFunc(h.losses, func(l [2]int64) bool { return l[0] <= offset && offset < l[1] })
 }
 
-// excuse gives up the first committed record that faults have left with no replica that vouches for it.
+// excuse gives up the first committed record that faults have left with no replica that has vouched for it.
 func (h *history) excuse() { h.excuseFrom(0) }
 
 func (h *history) excuseFrom(offset int64) {
@@ -74,7 +74,7 @@ func (h *history) excuseFrom(offset int64) {
 		c := h.committed[offset]
 		if h.wasLost(offset) && !slices.ContainsFunc(h.state().Replicas, func(id int32) bool {
 			d := h.broker(id).replicas[h.index].disk
-			return d.holds(offset, c.record) && d.marks().Position().Epoch >= c.under
+			return d.holds(offset, c.record) && max(d.vouched, d.marks().Position().Epoch) >= c.under
 		}) {
 			h.logf("partition %d has no copy of %d left", h.index, offset)
 			h.excused = offset
@@ -164,9 +164,7 @@ func (h *history) reported(r *replica, log rules.Marks) {
 func (h *history) checkRank(id int32) {
 	d, promised := h.broker(id).replicas[h.index].disk, h.promised()
 	if last := int64(len(promised)) - 1; last >= 0 && len(h.losses) == 0 && h.excused == math.MaxInt64 {
-		left := *d
-		left.records = d.records[:d.marks().Durable]
-		if position := left.marks().Position(); position.End <= last || position.Epoch < promised[last].epoch {
+		if position := d.durablePosition(); position.End <= last || position.Epoch < promised[last].epoch {
 			h.failf("broker %d is in sync at %+v, below committed offset %d", id, position, last)
 		}
 	}

@@ -63,13 +63,13 @@ func (r *replica) assume(state *rules.State) {
 	r.role = role{}
 	switch {
 	case slices.Contains(state.Leaving, r.id):
-		r.disk = newDisk(r.relaxed)
+		r.disk = r.newDisk()
 		r.history.excuse()
 	case !slices.Contains(state.Replicas, r.id), state.Leader == rules.NoLeader:
 	case state.Leader != r.id:
 		if r.disk.damaged {
 			r.seen["a damaged log replaced"]++
-			r.disk = newDisk(r.relaxed)
+			r.disk = r.newDisk()
 		}
 		if r.sabotage == noEpochTruncation {
 			r.disk.truncate(max(r.disk.committed, r.disk.start))
@@ -84,7 +84,7 @@ func (r *replica) assume(state *rules.State) {
 
 func (r *replica) work() {
 	d := r.disk
-	if d.synced < d.end() && r.chance(r.syncs) && (!d.relaxed || r.chance(10)) {
+	if d.synced < d.end() && r.chance(r.syncs) && (d.marks().Durable < d.end() || r.chance(10)) {
 		d.sync()
 	}
 	if d.saved < d.committed && r.chance(10) {

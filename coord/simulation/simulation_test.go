@@ -111,6 +111,10 @@ func TestSimulationFailsWithoutASafeguard(t *testing.T) {
 			w.relaxed, w.writes, w.syncs, w.slow, w.faultRate = false, 80, 5, 0, 25
 			w.faults = []fault{atLeader(cutPower), (*world).fenceLive}
 		}},
+		{"a sync of each epoch's first batch", noSyncOfEpochs, func(w *world) {
+			w.relaxed, w.writes, w.syncs, w.slow, w.faultRate = true, 40, 15, 5, 5
+			w.faults = []fault{failTwiceThenBlackOut}
+		}},
 	} {
 		t.Run(test.safeguard, func(t *testing.T) {
 			run := func(seed uint64, s sabotage) error {

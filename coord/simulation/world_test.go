@@ -32,6 +32,7 @@ const (
 	noElectionRule             // all ballots are alike
 	noVouching                 // replicas claim an epoch that they have not recorded
 	noSyncToVote               // replicas vote with a tail that is not durable
+	noSyncOfEpochs             // under a relaxed policy, replicas vouch with a batch that is not synced
 	noLosses                   // brokers own up to no lost records
 )
 
