@@ -52,9 +52,9 @@ func judge(follower, leader Marks, epochs Epochs) Order {
 // A Follower is a replica's view of its leader, for one leader epoch.
 type Follower struct {
 	LeaderEpoch int32
-	// Agrees says that the log is known to be a prefix of the leader's. Only then do
-	// EpochStart and LeaderStart hold.
-	Agrees                  bool
+	// Agrees says that the log is known to be a prefix of the leader's.
+	Agrees bool
+	// EpochStart and LeaderStart are those of the last reply that was taken in.
 	EpochStart, LeaderStart int64
 }
 
@@ -91,6 +91,10 @@ type Action struct {
 func (f *Follower) Receive(reply Reply, log Marks, epochs Epochs) Action {
 	// A log without batches cannot diverge. That answer is to one that has since started over at the same end.
 	if reply.LeaderEpoch != f.LeaderEpoch || reply.End != log.End || reply.Order.Kind == Diverged && log.LastEpoch == NoEpoch {
+		return Action{Kind: Ignore}
+	}
+	// A leader's start only rises, so this was sent before a reply that has been taken in.
+	if reply.Start < f.LeaderStart {
 		return Action{Kind: Ignore}
 	}
 	// A log that agrees does so for the whole epoch, and the leader counts on it. An order to

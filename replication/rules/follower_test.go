@@ -42,6 +42,18 @@ func TestLogThatHasStartedOverIgnoresALateDivergence(t *testing.T) {
 	}
 }
 
+func TestLogThatHasStartedOverIgnoresAnOrderFromBeforeThat(t *testing.T) {
+	f, empty := Follower{}, Marks{LastEpoch: NoEpoch}
+	if got := f.Receive(Reply{Order: Order{Kind: StartOver, Offset: 7}, Start: 7}, empty, nil); got != (Action{Kind: Restart, Offset: 7}) {
+		t.Fatalf("got %+v", got)
+	}
+	empty.Start, empty.Durable, empty.End = 7, 7, 7
+	late := Reply{End: 7, Order: Order{Kind: StartOver, Offset: 2}, Start: 2}
+	if got := f.Receive(late, empty, nil); got.Kind != Ignore {
+		t.Errorf("got %+v, which takes the log's start back", got)
+	}
+}
+
 // oneEpoch is a log whose only epoch is 0, and ends at this offset.
 type oneEpoch int64
 
