@@ -22,7 +22,7 @@ const (
 	checkpointMagic = "weir checkpoint\n"
 	// countStep keeps the store-wide count of appended bytes off the path of most appends.
 	countStep = 64 << 10
-	// neverDiscount spaces out the checkpoints that fsync=never causes. They are the only syncs that
+	// neverDiscount spaces out the checkpoints that fsync=never causes. They are nearly all the syncs that
 	// it has, and its user has chosen speed over a short recovery.
 	neverDiscount = 8
 )

@@ -29,7 +29,7 @@ type Fsync uint8
 const (
 	FsyncAlways   Fsync = iota // before they are acknowledged
 	FsyncInterval              // within FsyncIntervalMs
-	FsyncNever                 // only at checkpoints, or as flush.ms and flush.messages ask
+	FsyncNever                 // at checkpoints and changes of leader, or as flush.ms and flush.messages ask
 )
 
 var fsyncNames = []string{"always", "interval", "never"}
