@@ -21,12 +21,13 @@ run: build
 	exec $(WEIR) serve $(ARGS)
 
 # The end-to-end tests run programs that the test cache cannot see, hence -count=1.
-test: TIMEOUT := 20m
-test-all: TIMEOUT := 80m
+# At full size packages take turns, since a chaos trial that is starved of CPU fails without having found anything.
+test: PACE := -timeout 20m
+test-all: PACE := -timeout 3h -p 1
 test-all: export WEIR_TEST_FULL := 1
 test test-all: $(KAFKA) $(OLD_KAFKA) zookeeper clients $(CONSOLE_TOOLS) $(PROMTOOL)
 	tools/need.sh cc chromium ip jdk kcat mkfs.ext4 openssl strace
-	go test -race -tags e2e -count=1 -timeout $(TIMEOUT) ./...
+	go test -race -tags e2e -count=1 $(PACE) ./...
 	go test -count=1 -run Alloc ./broker ./engine ./replication # the race detector allocates by itself
 
 # Each fuzz test in turn; make test runs only their seeds. make fuzz FUZZ=Handlers FUZZTIME=10m
