@@ -23,7 +23,7 @@ func TestAcknowledgementsOfAPartitionStandOrFallTogether(t *testing.T) {
 	}
 	w.want("ack:INVALID_REQUEST", "0 renew") // without saying so
 	w.want("", "0 accept", "2 accept")
-	w.wantAck("OK", "0 release") // which is before the start
+	w.wantAck("INVALID_RECORD_STATE", "0 release") // which is before the start
 	w.wantAck("INVALID_RECORD_STATE", "2 release")
 	w.want("1#2 3#2", "1 release", "3 release")
 }
@@ -47,6 +47,20 @@ func TestLockThatRunsOutCountsAsAnAttemptUnlessItIsRenewed(t *testing.T) {
 	w.configure("share.renew.acknowledge.enable=false")
 	w.wantAck("INVALID_RECORD_STATE", "0 renew")
 	w.want("", "0 accept")
+}
+
+func TestVerdictOnARecordThatDiedMeanwhileIsRefused(t *testing.T) {
+	b, w := newQueue(t)
+	w.configure("share.record.lock.duration.ms=1")
+	w.fill(1)
+	w.want("0#1")
+	w.configure("share.record.lock.duration.ms=600000")
+	other := w.colleague(b)
+	other.wait()("0#2")
+	other.wantAck("OK", "0 reject")
+	for _, late := range []string{"0 accept", "0 release", "0 reject"} {
+		w.wantAck("INVALID_RECORD_STATE", late)
+	}
 }
 
 func TestBackoffDoublesAndHoldsUpNothing(t *testing.T) {

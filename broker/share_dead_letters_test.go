@@ -55,7 +55,7 @@ func TestDeadLetterGetsNoLetterOfItsOwn(t *testing.T) {
 	w.fill(1)
 	w.want("0#1")
 	w.wantAck("OK", "0 reject")
-	eventually(t, "the record to be finished", func() bool { return outcomesOf(call[kmsg.Response](w.client, w.ackOf("0 accept"))) == "OK" })
+	eventually(t, "the record to be finished", func() bool { return testGroup{w.client, t, b, w.group}.shareOffsets() == "1 0 {0 0 1}" })
 	w.want("")
 }
 

@@ -60,8 +60,8 @@ func parseVerdicts(acks []Acknowledgement, lowest, highest verdict) (v verdicts,
 	return v, nil
 }
 
-// acknowledge carries out all of a session's verdicts, or none. As in Kafka, those that come too late
-// for everything before the window's start are passed over.
+// acknowledge carries out all of a session's verdicts, or none. Kafka confirms those that lie before the
+// window's start. They are refused here, since their records may have gone to another member, or died.
 func (w *window) acknowledge(holder uint64, v verdicts, d *config.Delivery, nowMs int64) error {
 	if !d.Renew && slices.Contains(v.of, renew) {
 		return refusal.New(kerr.InvalidRecordState, "share.renew.acknowledge.enable is false for the group")
@@ -70,7 +70,7 @@ func (w *window) acknowledge(holder uint64, v verdicts, d *config.Delivery, nowM
 		if cut.end > w.end && len(w.spans) > 0 {
 			return refusal.New(kerr.InvalidRequest, "offset %d has not been delivered", cut.end-1)
 		}
-		offset := max(cut.first, w.start())
+		offset := cut.first
 		for _, s := range w.from(offset) {
 			if offset >= cut.end || s.first > offset || s.phase != locked || s.holder != holder {
 				break

@@ -98,8 +98,8 @@ func (m *model) giveUp(r *standing, why phase) {
 
 func (m *model) acknowledge() {
 	holder, kept, stray := 1+m.Uint64N(members), accept, int64(-1)
-	if m.IntN(6) == 0 && m.w.end > m.w.start() {
-		stray = m.w.start() + m.Int64N(m.w.end-m.w.start())
+	if m.IntN(6) == 0 && m.w.end > 0 {
+		stray = m.Int64N(m.w.end)
 	}
 	var acks []Acknowledgement
 	valid := true

@@ -155,6 +155,9 @@ var shareRules = []rule{
 	{"share-unnamed", "ShareFetch.ErrorCode ShareAcknowledge.ErrorCode", func(x exchange, d difference) bool {
 		return d.codes(kerr.ShareSessionNotFound, kerr.InvalidRequest) && strings.Contains(show(x.req), `GroupID:""`)
 	}},
+	{"late-verdict", "ShareAcknowledge.Topics.Partitions.ErrorCode", func(x exchange, d difference) bool {
+		return d.codes(nil, kerr.InvalidRecordState) && x.s.unheld
+	}},
 	{"hidden-topic-id", "AlterShareGroupOffsets.Topics.TopicID", func(_ exchange, d difference) bool {
 		return d.weir == [16]byte{} && codeOf(d.weirIn.(kmsg.AlterShareGroupOffsetsResponseTopic).Partitions[0]) == kerr.TopicAuthorizationFailed.Code
 	}},

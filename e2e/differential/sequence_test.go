@@ -37,6 +37,7 @@ type sequence struct {
 	topics  []*topic          // deleted ones too
 	fences  int
 	markers bool // its logs may have transaction markers, which carry the brokers' times
+	unheld  bool // the request under way acknowledges a record that its worker does not hold
 }
 
 func newSequence(t *testing.T, r *rig, name string, seed uint64) *sequence {

@@ -39,6 +39,7 @@ func playShareDelivery(s *sequence) {
 	g.configure("share.delivery.count.limit", "2", "share.record.lock.duration.ms", "600000", "share.renew.acknowledge.enable", pick(s, "true", "true", "false"))
 	s.startShareGroup(g.id, t)
 	workers := []*worker{g.newWorker(t, "AAAAAAAAAAAAAAAAAAAAAQ"), g.newWorker(t, "AAAAAAAAAAAAAAAAAAAAAg")}
+	workers[0].acceptTwice()
 	for range 80 {
 		w := pick(s, workers...)
 		if w.epoch == 0 {
@@ -122,6 +123,27 @@ func (w *worker) acknowledge() {
 	w.call(req)
 }
 
+// acceptTwice accepts all that the group has been given so far, and then again.
+func (w *worker) acceptTwice() {
+	w.fetch()
+	all := kmsg.ShareFetchRequestTopicPartitionAcknowledgementBatch{
+		FirstOffset: slices.Min(slices.Collect(maps.Keys(w.held))), LastOffset: w.topic.delivered - 1, AcknowledgeTypes: []int8{accept},
+	}
+	w.call(w.acknowledgementOf(all))
+	clear(w.held)
+	w.epoch++
+	w.callUnheld(w.acknowledgementOf(all))
+}
+
+// callUnheld sends an acknowledgement of records that the worker does not hold.
+func (w *worker) callUnheld(req *kmsg.ShareAcknowledgeRequest) {
+	w.unheld = true
+	if w.call(req).(*kmsg.ShareAcknowledgeResponse).ErrorCode == 0 {
+		w.epoch++
+	}
+	w.unheld = false
+}
+
 // acknowledgeBadly has one fault, in the session or in a partition.
 func (w *worker) acknowledgeBadly() {
 	end := endOffset(w.kafka, w.topic, 0)
@@ -153,9 +175,7 @@ func (w *worker) acknowledgeBadly() {
 		func() { req.MemberID = pick(w.sequence, nil, new(""), new("AAAAAAAAAAAAAAAAAAAAAw")) },
 		func() { req.GroupID = pick(w.sequence, nil, new(""), new(w.name("unknown"))) },
 	)()
-	if w.call(req).(*kmsg.ShareAcknowledgeResponse).ErrorCode == 0 {
-		w.epoch++
-	}
+	w.callUnheld(req)
 }
 
 // fetchBadly has a fault for which the whole request is refused.
