@@ -128,7 +128,8 @@ func TestLimitsOnFetchSessions(t *testing.T) {
 func TestLimitsOnTopics(t *testing.T) {
 	const perRequest = 1000
 	limit := testsize.Pick(20_000, 200_000)
-	besiege(t, testsize.Pick[int64](512, 2048), 1<<10, []string{fmt.Sprint("max.partitions=", limit)}, func(s siege) {
+	// At full size the topics and the unsent listings hold about 500 MiB each, and the collector lets that more than double.
+	besiege(t, testsize.Pick[int64](512, 4096), 1<<10, []string{fmt.Sprint("max.partitions=", limit)}, func(s siege) {
 		wantStopped(t, flood(s, 2*limit/perRequest, func(i int) kmsg.Request {
 			req := &kmsg.MetadataRequest{Version: 12, AllowAutoTopicCreation: true}
 			for j := range perRequest {
